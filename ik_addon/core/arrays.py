@@ -1,0 +1,77 @@
+"""Array types and the small vector and signal helpers that numpy lacks."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+TINY = 1e-12
+UP = np.array([0.0, 0.0, 1.0])
+LEVEL = np.array([1.0, 1.0, 0.0])  # multiply by this to drop the vertical part
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def norm(vectors: Floats) -> Floats:
+    return np.sqrt(dot(vectors, vectors))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors of length one; a zero vector stays zero."""
+    return vectors / np.maximum(norm(vectors), 1e-300)[..., None]
+
+
+def across(vectors: Floats, axis: Floats) -> Floats:
+    """The part of `vectors` at right angles to the unit `axis`."""
+    return vectors - dot(vectors, axis)[..., None] * axis
+
+
+def perpendicular(axis: Floats, preferred: Floats) -> Floats:
+    """A unit vector at right angles to the unit `axis`, as near to `preferred` as there is one."""
+    wanted = across(unit(preferred), axis)
+    spare = across(np.eye(3)[np.abs(axis).argmin(-1)], axis)
+    return unit(np.where(norm(wanted)[..., None] > 1e-6, wanted, spare))
+
+
+def angle_between(a: Floats, b: Floats) -> Floats:
+    return np.arctan2(norm(np.cross(a, b)), dot(a, b))
+
+
+def shortened(vectors: Floats, longest: Floats | float) -> Floats:
+    """`vectors`, cut to the length `longest` where they exceed it."""
+    return vectors * np.minimum(1.0, longest / np.maximum(norm(vectors), TINY))[..., None]
+
+
+def transform(matrices: Floats, points: Floats) -> Floats:
+    """Points `(..., 3)` through affine matrices `(..., 4, 4)`."""
+    return np.einsum("...ij,...j->...i", matrices[..., :3, :3], points) + matrices[..., :3, 3]
+
+
+def smoothstep(values: Floats, low: float, high: float) -> Floats:
+    """Zero up to `low`, one from `high`, and an eased ramp between."""
+    ramp = np.clip((values - low) / (high - low), 0.0, 1.0)
+    return ramp * ramp * (3 - 2 * ramp)
+
+
+def runs(mask: Bools) -> list[slice]:
+    """The unbroken stretches in which `mask` is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
+
+
+def windows(values: Floats, radius: int) -> Floats:
+    """A view with a new last axis that holds each frame's neighbours; the ends are repeated."""
+    padded = np.pad(values, [(radius, radius)] + [(0, 0)] * (values.ndim - 1), mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, axis=0)
+
+
+def bridged(values: Floats, known: Bools) -> Floats:
+    """`values` where they are known, and straight lines in between."""
+    frames = np.arange(len(values))
+    return np.interp(frames, frames[known], values[known])

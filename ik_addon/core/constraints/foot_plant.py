@@ -1,0 +1,128 @@
+"""Foot planting: feet that slide, float or sink end up still on the real ground."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from ..errors import IKError
+from ..feet import anatomy, figures, legs, takes
+from ..feet.body import Body, leg_length, measure_soles
+from ..feet.legs import Leg
+from ..feet.plant import Options, Planted, Planter
+from ..feet.terrain import Terrain
+from ..ground import Ground, level
+from ..outcome import Outcome, Reason
+from ..pose import Pose
+from ..scene import Scene
+from ..settings import Angle, BoneName, Choice, Factor, Items, Length, Meshes
+from ..values import GroundChoice, Keys, Number
+
+PLANTED_ABOVE = 0.9
+TOLERANCE = 0.003  # of a leg's length
+IN_PLACE = (
+    ("treadmill", "Stay in place; planted feet move at the steady speed that the steps imply"),
+    ("root_motion", "Travel at that speed, on the root bone"),
+)
+
+
+@dataclass(frozen=True)
+class FootPlant:
+    """Keep planted feet still on the ground, and carry the body over it"""
+
+    type_name: ClassVar[str] = "foot_plant"
+
+    ground: Annotated[str, Meshes("What to stand on; empty for the visible meshes that are not the character's")] = ""
+    ignore: Annotated[str, Meshes("Decoration to leave out of the ground")] = ""
+    in_place: Annotated[str, Choice("What becomes of a clip that walks in place", IN_PLACE)] = "treadmill"
+    align: Annotated[Number, Factor("How far planted feet tilt with the surface")] = 1.0
+    slope_limit: Annotated[
+        Number, Angle("Feet tilt no further than this", low=0.0, high=math.pi / 2, advanced=True)
+    ] = math.radians(35)
+    heel_lift: Annotated[
+        Number, Angle("How far a heel may lift before the pelvis drops", low=0.0, high=math.pi / 3, advanced=True)
+    ] = math.radians(35)
+    max_drop: Annotated[
+        Number, Length("Most that the pelvis sinks so that a foot reaches; zero for no cap", advanced=True)
+    ] = 0.0
+    body_tilt: Annotated[
+        Number, Factor("How far a body with more than two legs tilts with the ground", advanced=True)
+    ] = 1.0
+    pelvis: Annotated[str, BoneName("Bone that carries the body; empty to find it", advanced=True)] = ""
+    legs: Annotated[tuple[Leg, ...], Items("The legs to plant; none to find them", Leg)] = ()
+
+    @property
+    def ground_choice(self) -> GroundChoice:
+        return GroundChoice(self.ground, self.ignore)
+
+    def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
+        named = anatomy.find_legs(pose, scene.skin, self.legs)
+        tips = legs.tip_bones(pose.skeleton, named)
+        given = legs.with_tips(pose, tips)
+        bones = legs.resolve(given, named)
+        size, joints = leg_length(given, bones), [joint for leg in bones for joint in leg.joints]
+        spans = takes.unbroken(given, joints, size)
+        longest = max(spans, key=lambda span: span.stop - span.start)
+        soles = measure_soles(given[longest], bones, scene.skin, size, scene.step)
+        body = Body(soles, anatomy.find_body(pose, scene.skin, bones, self.pelvis), size)
+
+        ground = scene.grounds.get(self.ground_choice)
+        if ground is None and self.ground:
+            raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
+        may_loop = ground is None or not ground.moves
+        options = self._options(named, scene)
+        planters = [
+            Planter(takes.take(given, span, joints, size, scene.step, may_loop), body, options, scene.step)
+            for span in spans
+            if span is longest or span.stop - span.start > 1  # a lone frame before a cut is a reference pose
+        ]
+        ground, results, notes = self._plant(planters, ground)
+
+        solved, missed, reasons = given.copy(), np.zeros(len(pose)), np.zeros(len(pose), int)
+        for planter, result in zip(planters, results, strict=True):
+            frames = planter.take.frames[planter.take.own]
+            if planter.take.loops:
+                takes.close_loop(result.pose, given[frames], joints, size)
+            solved.translation[frames], solved.rotation[frames] = result.pose.translation, result.pose.rotation
+            missed[frames] = result.missed
+            reasons[frames] = np.select(
+                [result.groundless, result.missed > TOLERANCE * size], [Reason.NO_GROUND, Reason.OUT_OF_REACH]
+            )
+        tracks = [track for result in results for track in result.tracks]
+        terrain = Terrain(ground, np.arange(len(pose)), size)
+
+        def gauge(measured: Pose) -> dict[str, float]:
+            return figures.measure(legs.with_tips(measured, tips), tracks, terrain)
+
+        if any(result.in_place for result in results):
+            notes.append(
+                "The clip walks in place; " + ("it now travels." if options.root_motion else "it stays there.")
+            )
+        if not any(track.planted.any() for track in tracks):
+            notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
+        return legs.without_tips(solved, pose.skeleton), Outcome(missed, reasons, tuple(notes), gauge)
+
+    def _options(self, named: list[Leg], scene: Scene) -> Options:
+        numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
+        align, slope_limit, heel_lift, max_drop, body_tilt = map(scene.sample, numbers)
+        keyed = [
+            scene.sample(leg.contact) > PLANTED_ABOVE if isinstance(leg.contact, Keys) or leg.contact > 0 else None
+            for leg in named
+        ]
+        return Options(align, slope_limit, heel_lift, max_drop, body_tilt, self.in_place == "root_motion", keyed)
+
+    def _plant(self, planters: list[Planter], ground: Ground | None) -> tuple[Ground, list[Planted], list[str]]:
+        """Plant on `ground`, or on a level floor if the user chose none and none is under the path."""
+        if ground is not None:
+            results = [planter.plant(ground) for planter in planters]
+            if any(result.grounded for result in results):
+                return ground, results, []
+            if self.ground:
+                raise IKError(
+                    f'the ground "{self.ground}" is nowhere under the feet. '
+                    "Move or scale it so that it lies under the path, or pick another."
+                )
+        floor = level(float(np.median(np.concatenate([planter.floor_heights() for planter in planters]))))
+        note = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."
+        return floor, [planter.plant(floor) for planter in planters], [note]

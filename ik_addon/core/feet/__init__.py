@@ -1,0 +1,1 @@
+"""Foot planting, stage by stage. `plant` puts the stages in order."""

@@ -1,0 +1,178 @@
+"""A few points that stand for a foot, measured from the skinned mesh or else from the bones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import quaternions
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, norm, perpendicular, transform, unit
+from ..pose import Pose
+from ..skin import Skin
+from .foot import Foot
+from .legs import LegBones
+
+# Lengths are in leg lengths.
+OUTLINE_POINTS, INNER_POINTS = 12, 5  # at most, for the foot and again for the toes
+OUTLINE_ERROR = 0.001
+SPACING = 0.1  # the longest stretch of sole without a point
+FLESH = 0.025  # assumed between the lowest joint and the ground where nothing shows it
+POINT_FOOT = 0.07  # a foot shorter than this has no heel and no toe
+
+
+@dataclass(frozen=True, eq=False)
+class Sole:
+    """Skinned points: each is the sum over `bones` of the bone's matrix times its row of `points`."""
+
+    leg: LegBones
+    bones: list[int]
+    points: Floats  # (points, bones, 4)
+    on_toes: Bools  # (bones,)
+    links: Ints  # (links, 2): neighbouring points, between which the sole runs straight
+    ball: Floats  # (3,), in the foot bone's space, like the two axes
+    forward: Floats
+    side: Floats
+    length: float  # in the world; zero for a leg that ends in a point
+
+    def track(self, pose: Pose) -> Foot:
+        matrices = pose.world_matrices([self.leg.ankle, *self.bones])
+        foot, others = matrices[:, 0], matrices[:, 1:, :3]
+        ball = transform(foot, self.ball)
+        rear, front = (
+            np.einsum("fbij,kbj->fki", others[:, part], self.points[:, part], optimize=True)
+            - self.points[:, part, 3].sum(1)[:, None] * ball[:, None]
+            for part in (~self.on_toes, self.on_toes)
+        )
+        forward, side = (unit(foot[:, :3, :3] @ axis) for axis in (self.forward, self.side))
+        still = np.tile(quaternions.IDENTITY, (len(pose), 1))
+        return Foot(foot[:, :3, 3], ball, rear, front, forward, side, still, still)
+
+
+def joint_points(pose: Pose, leg: LegBones) -> Floats:
+    """The ankle and the ball `(frames, 1 | 2, 3)`: enough to find stances before there is a sole."""
+    return pose.heads([leg.ankle, *leg.toes[:1]])
+
+
+def flat_frame(pose: Pose, leg: LegBones, planted: Bools, lift: Floats, size: float) -> int:
+    """The frame on which a foot stands most typically flat. The rest pose may not show that."""
+    matrices = pose.world_matrices([leg.ankle])[:, 0]
+    ankle = matrices[:, 2, 3] - joint_points(pose, leg)[..., 2].min(1) + lift
+    frames = np.flatnonzero(planted) if planted.any() else np.arange(len(pose))
+    frames = frames[ankle[frames] <= np.quantile(ankle[frames], 0.2) + 0.03 * size]
+    ups = unit(matrices[:, 2, :3])
+    turning = norm(np.gradient(ups, axis=0))[frames] if len(pose) > 1 else np.zeros(1)
+    frames = frames[turning <= np.median(turning)]
+    return int(frames[norm(ups[frames] - np.median(ups[frames], axis=0)).argmin()])
+
+
+def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
+    """Measure a sole on the single frame `flat`, on which that foot stands."""
+    matrices = flat.world_matrices()[0]
+    toes = [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)]
+    skinned = None if skin is None else _from_skin(flat, leg, toes, skin, size)
+    bones, points = skinned or _from_bones(flat, leg, size)
+    places = _placed(matrices[bones], points)
+    links = _links(places, size)
+    long = links[norm(places[links[:, 0]] - places[links[:, 1]]) > SPACING * size]
+    points = np.concatenate([points, points[long].mean(1)])
+    places = _placed(matrices[bones], points)
+
+    ankle = matrices[leg.ankle, :3, 3]
+    toward = (places.mean(0) - ankle) * LEVEL
+    if leg.toes and norm((matrices[leg.toes[0], :3, 3] - ankle) * LEVEL) > 0.03 * size:
+        toward = matrices[leg.toes[0], :3, 3] - ankle
+    forward = perpendicular(UP, toward)
+    along = places @ forward
+    ball = matrices[leg.toes[0], :3, 3] if leg.toes else places[(along - places[:, 2]).argmax()]
+    to_foot = np.linalg.inv(matrices[leg.ankle])
+    length = float(np.ptp(along)) if np.ptp(along) > POINT_FOOT * size else 0.0
+    axes = (to_foot[:3, :3] @ axis for axis in (forward, np.cross(UP, forward)))
+    return Sole(leg, bones, points, np.isin(bones, toes), _links(places, size), transform(to_foot, ball), *axes, length)
+
+
+def _placed(matrices: Floats, points: Floats) -> Floats:
+    return np.einsum("bij,kbj->ki", matrices[:, :3], points)
+
+
+def _from_skin(flat: Pose, leg: LegBones, toes: list[int], skin: Skin, size: float) -> tuple[list[int], Floats] | None:
+    skeleton = flat.skeleton
+    vertices = np.flatnonzero(skin.share(skeleton.subtree(leg.ankle)) > 0.4)
+    if len(vertices) < 3:
+        # The leg's last bone carries the foot's mesh, if there is any.
+        near = norm(
+            transform(flat.to_world[0], skin.positions) - transform(flat.to_world[0], skeleton.rest[leg.ankle, :3, 3])
+        )
+        vertices = np.flatnonzero((skin.share(skeleton.subtree(leg.joints[-2])) > 0.4) & (near < 0.15 * size))
+    if not len(vertices):
+        return None
+    bones, weights = skin.table(vertices)
+    at_rest = np.column_stack([skin.positions[vertices], np.ones(len(vertices))])
+    points = np.einsum("bij,kj,kb->kbi", np.linalg.inv(skeleton.rest[bones]), at_rest, weights, optimize=True)
+    places = _placed(flat.world_matrices(bones)[0], points) / size
+    in_front = weights[:, np.isin(bones, toes)].sum(1) > 0.5
+    chosen = [np.flatnonzero(part)[_outline(places[part])] for part in (~in_front, in_front) if part.any()]
+    return bones, points[np.concatenate(chosen)]
+
+
+def _outline(places: Floats) -> list[int]:
+    """The vertices that touch the ground however the part is tilted, then some spread over its underside."""
+    index = np.arange(200)
+    height, turn = -1 + 1.3 * (index / 200) ** 1.5, index * np.pi * (3 - np.sqrt(5))
+    ring = np.sqrt(1 - height**2)
+    reach = places @ np.array([ring * np.cos(turn), ring * np.sin(turn), height])
+    matters = np.interp(height, [-1.0, -0.5, 0.3], [1.0, 0.6, 0.15])
+    chosen = [int(reach[:, 0].argmax())]
+    for _ in range(OUTLINE_POINTS - 1):
+        error = (reach.max(0) - reach[chosen].max(0)) * matters
+        if error.max() < OUTLINE_ERROR:
+            break
+        chosen.append(int(reach[:, error.argmax()].argmax()))
+    under = np.flatnonzero(places[:, 2] < places[:, 2].min() + 0.02)
+    for _ in range(INNER_POINTS):
+        apart = norm(places[under, None] - places[chosen]).min(1)
+        if apart.max() < SPACING / 3:
+            break
+        chosen.append(int(under[apart.argmax()]))
+    return chosen
+
+
+def _from_bones(flat: Pose, leg: LegBones, size: float) -> tuple[list[int], Floats]:
+    """A sole of ordinary proportions under the ankle and the ball."""
+    bones = [leg.ankle, *leg.toes[:1]]
+    matrices, own = flat.world_matrices(bones)[0], flat.skeleton.bones[leg.ankle]
+    ankle, ball = matrices[0, :3, 3], matrices[-1, :3, 3]
+    if not leg.toes:
+        tail = transform(matrices[0], np.array([0.0, own.length, 0.0]))
+        # An importer's guess at an end bone's tail is as long as the shin, or points up.
+        if 0 < norm(tail - ankle) < 0.35 * size and tail[2] <= ankle[2]:
+            ball = tail
+    lowest = min(ankle[2], ball[2])
+    stage = flat.to_world[0, 2, 3]  # most rigs stand on their own origin
+    on_stage = -0.002 * size <= lowest - stage <= (0.06 if leg.toes else 0.15) * size
+    floor = stage if on_stage else lowest - FLESH * size * (own.length > 0)
+
+    arch = (ball - ankle) * LEVEL
+    under, half_width = ankle * LEVEL + floor * UP, np.cross(UP, arch) * 0.3
+    rows = [(0, -0.4), (0, 0.3), (0, 1.0), (len(bones) - 1, 1.4 if leg.toes else 1.0)]
+    if norm(arch) < POINT_FOOT * size / 2:
+        rows = [(0, 1.0)]
+    points = np.zeros((2 * len(rows), len(bones), 4))
+    for row, (bone, along) in enumerate(rows):
+        for rail, sign in enumerate((-1, 1)):
+            points[2 * row + rail, bone] = np.linalg.solve(
+                matrices[bone], [*(under + along * arch + sign * half_width), 1]
+            )
+    return bones, points
+
+
+def _links(places: Floats, size: float) -> Ints:
+    """Join each point to its nearest neighbour in each of six directions, seen from above."""
+    steps = places[None] - places[:, None]
+    sector = np.floor(np.arctan2(steps[..., 1], steps[..., 0]) / (np.pi / 3) + 0.37).astype(int) % 6
+    # Height counts extra, so that links run along the underside and not up to the instep.
+    apart = np.where(norm(steps * LEVEL) > 0.01 * size, norm(steps * [1.0, 1.0, 3.0]), np.inf)
+    links = set()
+    for direction in range(6):
+        within = np.where(sector == direction, apart, np.inf)
+        for point in np.flatnonzero(np.isfinite(within.min(1))):
+            links.add(tuple(sorted((int(point), int(within[point].argmin())))))
+    return np.array(sorted(links), int).reshape(-1, 2)

@@ -1,0 +1,96 @@
+"""Motion of the whole body across the ground: treadmills, platforms, and a rig that is already tilted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import quaternions
+from ..arrays import LEVEL, UP, Floats, norm, transform, unit
+from ..solvers.smooth import smoothest
+from .contacts import Contacts
+from .foot import Foot
+from .stances import Stance, Walker
+from .terrain import Terrain
+
+BOARDING = 0.12  # seconds in which the body takes on a platform's speed
+
+
+def rigid(turn: Floats, centre: Floats, shift: Floats) -> Floats:
+    """Matrices that turn about `centre` and then shift."""
+    matrices = np.tile(np.eye(4), (len(centre), 1, 1))
+    matrices[:, :3, :3] = quaternions.to_matrix(turn)
+    matrices[:, :3, 3] = centre + shift - quaternions.rotate(turn, centre)
+    return matrices
+
+
+def levelling(to_world: Floats, soles: Sequence[Floats], centre: Floats) -> Floats | None:
+    """Motions that undo a tilt that the user gave the rig to match a slope, so that it is not made twice.
+
+    A rig may also be tilted to put a crooked capture right. The stances tell which: they lie in
+    one plane of the rig in the first case, and of the world in the second.
+    """
+    axes = unit(np.swapaxes(to_world[:, :3, :3], 1, 2))
+    nearest = np.abs(axes[..., 2]).mean(0).argmax()
+    up = axes[:, nearest] * np.sign(axes[:, nearest, 2].mean())
+    if up[:, 2].min() > np.cos(np.radians(1)) or up[:, 2].min() < 0.5:
+        return None
+
+    def unevenness(heights: list[Floats]) -> float:
+        return float(np.concatenate([np.sort(h.min(1))[: max(1, len(h) * 2 // 5)] for h in heights]).std())
+
+    in_rig = [np.einsum("fki,fi->fk", sole - to_world[:, None, :3, 3], up) for sole in soles]
+    if unevenness(in_rig) > unevenness([sole[..., 2] for sole in soles]) * 1.001:
+        return None
+    return rigid(quaternions.between(up, UP), centre, np.zeros(3))
+
+
+def treadmill(contacts: Contacts, body: Floats, size: float, step: float) -> Floats | None:
+    """The floor's travel `(frames, 3)` under a clip that walks in place; None for any other clip."""
+    count = len(body)
+    if count < 3:
+        return None
+    belt, path = (smoothest(track * LEVEL, 0.6 / step) for track in (contacts.drift, body))
+    stride, travel = (norm(np.diff(track, axis=0)).sum() for track in (belt - path, path))
+    in_place = travel < 0.25 * stride and stride > 0.1 * size * (count - 1) * step
+    return belt - belt[0] if in_place else None
+
+
+def ride(
+    feet: Sequence[Foot], stances: Sequence[Stance], walker: Walker, terrain: Terrain, body: Floats, step: float
+) -> tuple[Floats | None, bool]:
+    """Level motions `(frames, 4, 4)` by which platforms carry the body, and whether the clip rides one already."""
+    carry = np.tile(np.eye(4), (len(body), 1, 1))
+    evidence: dict[int, Floats] = {}  # per part: how far feet slide on it as they are, and once carried
+    carried = rides = False
+    starts = [stance.span.start for stance in stances]
+    for stance, start, stop in zip(stances, starts, [*starts[1:], len(body) - 1], strict=False):
+        sole = feet[stance.leg].points[stance.span]
+        surface = walker.step(transform(carry[start], sole[0]), start)
+        motion = None if surface is None else terrain.motion(surface.part)
+        carry[start : stop + 1] = carry[start]
+        if surface is None or motion is None:
+            continue
+        onward = motion[stance.span][1:] @ np.linalg.inv(motion[stance.span][:-1])
+        own, taken = np.diff(sole, axis=0), transform(onward[:, None], sole[:-1]) - sole[:-1]
+        slides = np.array([norm(steps * LEVEL).mean(1) for steps in (own - taken, own)])
+        calm = slides.min(0) <= np.median(slides.min(0)) if slides.size else np.zeros(0, bool)
+        evidence[surface.part] = evidence.get(surface.part, np.zeros(2)) + slides[:, calm].sum(1)
+        if evidence[surface.part][0] < 0.7 * evidence[surface.part][1]:
+            rides = True
+        else:
+            carried = True
+            since = motion[start : stop + 1] @ np.linalg.inv(motion[start])
+            spot = transform(carry[start], sole[0].mean(0)) * LEVEL + surface.height * UP
+            carry[start : stop + 1] = _upright(since, spot) @ carry[start]
+    if not carried:
+        return None, rides
+    yaw = np.unwrap(np.arctan2(carry[:, 1, 0], carry[:, 0, 0]))
+    eased = smoothest(np.column_stack([transform(carry, body) - body, yaw]), BOARDING / step)
+    return rigid(quaternions.about(UP, eased[:, 3]), body, eased[:, :3] * LEVEL), rides
+
+
+def _upright(motion: Floats, spot: Floats) -> Floats:
+    """Only the yaw of `motion`, and the level travel that it gives `spot`."""
+    spots = np.tile(spot, (len(motion), 1))
+    yaw = quaternions.normalized(quaternions.from_matrix(motion) * [1.0, 0.0, 0.0, 1.0])
+    return rigid(yaw, spots, (transform(motion, spots) - spots) * LEVEL)

@@ -1,0 +1,39 @@
+"""What a constraint says about its own solve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .pose import Pose
+
+
+class Reason(IntEnum):
+    REACHED = 0
+    OUT_OF_REACH = 1
+    NO_GROUND = 2
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    missed: Floats  # (frames,), in world units
+    reasons: Ints  # (frames,), values of `Reason`
+    notes: tuple[str, ...] = ()
+    # Named lengths that say how good a pose is. The stack takes them before and after solving.
+    gauge: Callable[[Pose], dict[str, float]] | None = None
+
+    def summary(self) -> str:
+        """One line, such as "reached" or "out of reach on 3 of 50 frames"."""
+        counts = np.bincount(self.reasons, minlength=len(Reason))
+        failures = [
+            f"{reason.label} on {counts[reason]} of {len(self.reasons)} frames"
+            for reason in Reason
+            if reason and counts[reason]
+        ]
+        return ", ".join(failures) or Reason.REACHED.label

@@ -1,0 +1,56 @@
+"""Everything around the rig that a solve may read, on every frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .arrays import Floats, transform
+from .errors import IKError, suggestion
+from .ground import Ground
+from .pose import Pose
+from .skin import Skin
+from .values import GroundChoice, Keys, Number, Place
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    frames: Floats  # evenly spaced frame numbers, one for each frame of the pose
+    fps: float = 30.0
+    # World matrices (frames, 4, 4) by object and bone name; the bone is "" for the object itself.
+    objects: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
+    grounds: Mapping[GroundChoice, Ground] = field(default_factory=dict)
+    skin: Skin | None = None
+
+    @property
+    def step(self) -> float:
+        """Seconds from one frame to the next."""
+        spacing = self.frames[1] - self.frames[0] if len(self.frames) > 1 else 1.0
+        return float(spacing / self.fps)
+
+    def sample(self, number: Number) -> Floats:
+        """A setting's value on each frame."""
+        if isinstance(number, Keys):
+            return np.interp(self.frames, number.frames, number.values)
+        return np.full(len(self.frames), float(number))
+
+    def locate(self, place: Place, pose: Pose) -> Floats:
+        """World matrices `(frames, 4, 4)`. The rig's own bones are taken as `pose` has them."""
+        matrices = np.tile(np.eye(4), (len(pose), 1, 1))
+        if isinstance(place, np.ndarray):
+            if place.shape[-2:] == (4, 4):
+                matrices[:] = place
+            else:
+                matrices[:, :3, 3] = place
+            return matrices
+        if place.bone and place.object in ("", pose.skeleton.name):
+            matrices[:] = pose.world_matrices([pose.skeleton.index(place.bone)])[:, 0]
+        elif place.object == pose.skeleton.name:
+            matrices[:] = pose.to_world
+        elif place.object:
+            if (place.object, place.bone) not in self.objects:
+                known = {name for name, _ in self.objects}
+                raise IKError(f'no object "{place.object}" in the scene. {suggestion(place.object, sorted(known))}')
+            matrices[:] = self.objects[place.object, place.bone]
+        matrices[:, :3, 3] = transform(matrices, np.array(place.offset))
+        return matrices

@@ -1,0 +1,79 @@
+"""The ordered stack. It alone applies order, mute and influence."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Protocol
+
+import numpy as np
+
+from . import settings
+from .errors import IKError, within
+from .outcome import Outcome, Reason
+from .pose import Pose
+from .scene import Scene
+from .settings import Factor, Flag, Text
+from .values import Number
+
+
+class Constraint(Protocol):
+    """A frozen dataclass of settings that can solve."""
+
+    type_name: ClassVar[str]
+
+    def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
+        """The pose at full influence. `pose` itself is left as it is."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    constraint: Constraint
+    influence: Annotated[Number, Factor("How much of the result is used")] = 1.0
+    mute: Annotated[bool, Flag("Skip this entry")] = False
+    name: Annotated[str, Text("Name shown in the panel and in reports")] = ""
+
+    def title(self, number: int) -> str:
+        return f"constraint {number} ({self.name or self.constraint.type_name})"
+
+
+@dataclass(frozen=True)
+class Report:
+    """How one entry fared. `before` and `after` measure the stack's own input and result."""
+
+    title: str
+    outcome: Outcome
+    before: dict[str, float] = field(default_factory=dict)
+    after: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stack:
+    entries: tuple[Entry, ...] = ()
+
+    @classmethod
+    def of(cls, *constraints: Constraint) -> "Stack":
+        return cls(tuple(Entry(constraint) for constraint in constraints))
+
+    def active(self) -> list[tuple[str, Entry]]:
+        """The entries that are not muted, each with its title."""
+        return [(entry.title(number), entry) for number, entry in enumerate(self.entries, 1) if not entry.mute]
+
+    def solve(self, pose: Pose, scene: Scene | None = None) -> tuple[Pose, list[Report]]:
+        scene = scene or Scene(np.arange(float(len(pose))))
+        if len(scene.frames) != len(pose):
+            raise IKError(f"the scene has {len(scene.frames)} frames and the pose {len(pose)}. Give both the same.")
+        pose.check(scene.frames)
+        solved, outcomes = pose, []
+        for title, entry in self.active():
+            with within(title):
+                settings.check(entry)
+                settings.check(entry.constraint)
+                full, outcome = entry.constraint.solve(solved, scene)
+            influence = scene.sample(entry.influence)
+            solved = solved.blended(full, influence)
+            outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
+            outcomes.append((title, outcome))
+        return solved, [
+            Report(title, outcome, outcome.gauge(pose), outcome.gauge(solved))
+            if outcome.gauge
+            else Report(title, outcome)
+            for title, outcome in outcomes
+        ]

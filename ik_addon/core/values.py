@@ -1,0 +1,42 @@
+"""The values of settings that are more than a plain number or name."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .arrays import Floats
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A number that changes over time, in straight lines between keys."""
+
+    frames: tuple[float, ...]
+    values: tuple[float, ...]
+
+
+Number: TypeAlias = float | Keys
+
+
+@dataclass(frozen=True)
+class Target:
+    """A frame plus an offset in it.
+
+    The frame is an object, a bone of that object, a bone of the solved rig if no object is named,
+    or the world if neither is.
+    """
+
+    object: str = ""
+    bone: str = ""
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+
+# An array gives world points `(frames, 3)` or matrices `(frames, 4, 4)` directly.
+Place: TypeAlias = Target | Floats
+
+
+@dataclass(frozen=True)
+class GroundChoice:
+    """The object or collection to stand on (empty: any visible mesh), and one to leave out."""
+
+    name: str = ""
+    ignore: str = ""
