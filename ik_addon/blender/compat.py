@@ -1,0 +1,74 @@
+"""Every difference between the supported Blender versions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+
+SLOTTED = bpy.app.version >= (4, 4, 0)
+
+
+def slot_of(animation: Any) -> str:
+    """The identifier of the slot that animation data plays; empty where there is none."""
+    return animation.action_slot.identifier if SLOTTED and animation.action_slot else ""
+
+
+def play(owner: Any, action: Any, slot: str = "") -> None:
+    """Assign an Action. From 4.4 it plays nothing until a slot is assigned too."""
+    animation = owner.animation_data or owner.animation_data_create()
+    animation.action = action
+    if SLOTTED and action is not None:
+        fitting = [each for each in action.slots if each.target_id_type in ("OBJECT", "UNSPECIFIED")]
+        named = [each for each in fitting if each.identifier == slot] or [
+            each for each in fitting if each.name_display == owner.name
+        ]
+        posing = [each for each in fitting if any(_is_pose(curve) for curve in _channels(action, each))]
+        animation.action_slot = (named or posing or fitting or [action.slots.new("OBJECT", owner.name)])[0]
+
+
+def curves(owner: Any) -> Any:
+    """The F-curves that `owner` plays from its active Action."""
+    animation = owner.animation_data
+    if animation is None or animation.action is None:
+        return ()
+    return _channels(animation.action, animation.action_slot) if SLOTTED else animation.action.fcurves
+
+
+def curve_collections(action: Any) -> list[Any]:
+    """An Action's F-curves, slot by slot."""
+    return [_channels(action, slot) for slot in action.slots] if SLOTTED else [action.fcurves]
+
+
+def new_curve(owner: Any, path: str, index: int, group: str) -> Any:
+    """An empty F-curve in the active Action, in place of any that the channel has."""
+    action = owner.animation_data.action
+    holder = action
+    if SLOTTED:
+        layer = action.layers[0] if action.layers else action.layers.new("Layer")
+        strip = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+        holder = strip.channelbag(owner.animation_data.action_slot, ensure=True)
+    if old := holder.fcurves.find(path, index=index):
+        holder.fcurves.remove(old)
+    curve = holder.fcurves.new(path, index=index)
+    curve.group = holder.groups.get(group) or holder.groups.new(group)
+    return curve
+
+
+def call(operator: Any, **options: Any) -> set[str]:
+    """Run an importer or exporter with those of `options` that this version has."""
+    known = operator.get_rna_type().properties
+    return operator(**{name: value for name, value in options.items() if name in known})
+
+
+def take_names(take: str, rig: str) -> tuple[str, ...]:
+    """What importers call the Action of a file's take: before 4.4, glTF adds the armature's name."""
+    return take, f"{take}_{rig}", f"{rig}|{take}"
+
+
+def _channels(action: Any, slot: Any) -> Iterable[Any]:
+    bags = [strip.channelbag(slot) for layer in action.layers for strip in layer.strips] if slot else []
+    return next((bag.fcurves for bag in bags if bag), ())
+
+
+def _is_pose(curve: Any) -> bool:
+    return curve.data_path.startswith("pose.bones[")

@@ -1,0 +1,5 @@
+"""The operators, `bpy.ops.ik_stack.*`."""
+
+from . import baking, editing
+
+CLASSES = (*editing.CLASSES, *baking.CLASSES)

@@ -1,0 +1,130 @@
+"""Property groups, derived from the core's declared settings."""
+
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import PropertyGroup
+
+from ..core import TYPES, Entry, settings
+from ..core.settings import Setting
+
+OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
+GROWABLE: Any = {"LIBRARY_OVERRIDABLE", "USE_INSERTION"}
+FIXED: Any = {"options": set(), "override": OVERRIDABLE}  # cannot be keyed
+
+CLASSES: list[type] = []  # in the order in which they must be registered
+
+
+def _group(name: str, fields: dict[str, Any]) -> type[PropertyGroup]:
+    CLASSES.append(type(f"IK_STACK_PG_{name}", (PropertyGroup,), {"__annotations__": fields}))
+    return CLASSES[-1]
+
+
+def _show_object(self: Any, context: Any) -> None:
+    if self.object:
+        self.kind = "OBJECT"
+
+
+def _show_collection(self: Any, context: Any) -> None:
+    if self.collection:
+        self.kind = "COLLECTION"
+
+
+def _not_armature(self: Any, thing: Any) -> bool:
+    return thing.type not in ("ARMATURE", "CAMERA", "LIGHT")
+
+
+MeshesGroup = _group(
+    "meshes",
+    {
+        "kind": props.EnumProperty(
+            name="Kind",
+            items=[
+                ("OBJECT", "Object", "An object and its children", "OBJECT_DATA", 0),
+                ("COLLECTION", "Collection", "Everything in a collection", "OUTLINER_COLLECTION", 1),
+            ],
+            **FIXED,
+        ),
+        "object": props.PointerProperty(
+            name="Object", type=bpy.types.Object, poll=_not_armature, update=_show_object, override=OVERRIDABLE
+        ),
+        "collection": props.PointerProperty(
+            name="Collection", type=bpy.types.Collection, update=_show_collection, override=OVERRIDABLE
+        ),
+    },
+)
+
+TargetGroup = _group(
+    "target",
+    {
+        "object": props.PointerProperty(
+            name="Object", description="Object to follow", type=bpy.types.Object, override=OVERRIDABLE
+        ),
+        "bone": props.StringProperty(
+            name="Bone", description="Bone of that object, or of this rig if there is none", **FIXED
+        ),
+        "use_point": props.BoolProperty(
+            name="Fixed Point",
+            description="With no object and no bone, take the offset as a point in the world",
+            **FIXED,
+        ),
+        "offset": props.FloatVectorProperty(
+            name="Offset", description="Offset in the target's own axes", subtype="TRANSLATION", **FIXED
+        ),
+    },
+)
+
+
+def _property(setting: Setting) -> Any:
+    kind = setting.kind
+    words: Any = {"name": setting.label, "description": kind.help}
+    match kind:
+        case settings.Meshes():
+            return props.PointerProperty(type=MeshesGroup, override=OVERRIDABLE, **words)
+        case settings.Picker():
+            return props.PointerProperty(type=TargetGroup, override=OVERRIDABLE, **words)
+        case settings.Items():
+            return props.CollectionProperty(
+                type=_derive(kind.group.__name__.lower(), kind.group), override=GROWABLE, **words
+            )
+        case settings.Choice():
+            items = [(name, name.replace("_", " ").title(), text) for name, text in kind.options]
+            return props.EnumProperty(items=items, default=setting.default, **words, **FIXED)
+        case settings.Flag():
+            return props.BoolProperty(default=setting.default, **words, **FIXED)
+        case settings.Quantity():
+            subtype: Any = {settings.Factor: "FACTOR", settings.Angle: "ANGLE", settings.Length: "DISTANCE"}[type(kind)]
+            limits: Any = {"min": kind.low, "max": min(kind.high, 1e30)}
+            return props.FloatProperty(
+                default=setting.default, subtype=subtype, override=OVERRIDABLE, **limits, **words
+            )
+    return props.StringProperty(**words, **FIXED)
+
+
+def _derive(name: str, group: type, **more: Any) -> type[PropertyGroup]:
+    return _group(name, {setting.name: _property(setting) for setting in settings.declared(group)} | more)
+
+
+EntryGroup = _derive(
+    "entry",
+    Entry,
+    type=props.StringProperty(name="Type", **FIXED),
+    expanded=props.BoolProperty(name="Expanded", default=True, **FIXED),
+    report=props.StringProperty(name="Last Report", description="What the last bake found, as JSON", **FIXED),
+    **{
+        kind.type_name: props.PointerProperty(type=_derive(kind.type_name, kind), override=OVERRIDABLE)
+        for kind in TYPES
+    },
+)
+
+StackGroup = _group(
+    "stack",
+    {
+        "version": props.IntProperty(name="Format Version", **FIXED),
+        "entries": props.CollectionProperty(name="Constraints", type=EntryGroup, override=GROWABLE),
+        "ground": props.PointerProperty(
+            name="Ground", description="The ground that Plant Feet starts with", type=MeshesGroup, override=OVERRIDABLE
+        ),
+    },
+)

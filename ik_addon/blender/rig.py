@@ -1,0 +1,117 @@
+"""Reading an armature's bones and the meshes that it deforms."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object, Scene
+
+from ..core import Bone, IKError, Skeleton, Skin
+from ..core.arrays import Floats, transform, unit
+
+MAX_BONES = 4096
+
+
+def read_skeleton(rig: Object) -> Skeleton:
+    armature: Any = rig.data
+    if not 0 < len(armature.bones) <= MAX_BONES:
+        raise IKError(f'"{rig.name}" has {len(armature.bones)} bones. IK Stack takes rigs of 1 to {MAX_BONES}.')
+    ordered = list(armature.bones)  # Blender lists them depth first
+    index = {bone.name: number for number, bone in enumerate(ordered)}
+    bones = (
+        Bone(
+            bone.name,
+            index[bone.parent.name] if bone.parent else -1,
+            _orthonormal(np.array(bone.matrix_local)),
+            bone.length,
+            connected=bone.use_connect and bone.parent is not None,
+            deforms=bone.use_deform,
+            inherits_rotation=bone.use_inherit_rotation,
+            inherits_scale=bone.inherit_scale,
+            local_translation=bone.use_local_location,
+        )
+        for bone in ordered
+    )
+    return Skeleton(rig.name, tuple(bones))
+
+
+def read_skin(rig: Object, skeleton: Skeleton, scene: Scene) -> Skin | None:
+    """The vertices of the meshes that the rig deforms or carries on a bone, before any other modifier."""
+    meshes = [each for each in scene.objects if each.type == "MESH" and (deforms(rig, each) or _on_bone(rig, each))]
+    # Hidden meshes are spare outfits or levels of detail, unless they are all that there is.
+    meshes = [each for each in meshes if each.visible_get()] or meshes
+    index = {bone.name: number for number, bone in enumerate(skeleton.bones) if bone.deforms}
+    positions, rows, count = [], [], 0
+    for mesh in sorted(meshes, key=lambda each: each.name):
+        data: Any = mesh.data
+        local = np.empty((len(data.vertices), 3), np.float32)
+        data.vertices.foreach_get("co", local.ravel())
+        to_rig = np.linalg.solve(np.array(rig.matrix_world), np.array(mesh.matrix_world))
+        if deforms(rig, mesh):
+            bones = [index.get(group.name, -1) for group in mesh.vertex_groups]
+            own = [
+                (vertex.index, bones[group.group], group.weight)
+                for vertex in data.vertices
+                for group in vertex.groups
+                if group.group < len(bones)
+            ]
+        else:
+            carrier: Any = rig.pose.bones[mesh.parent_bone]
+            to_rig = np.array(carrier.bone.matrix_local @ carrier.matrix.inverted_safe()) @ to_rig
+            own = [(vertex, skeleton.index(carrier.name), 1.0) for vertex in range(len(local))]
+        table = np.array(own).reshape(-1, 3)
+        for matrix, influences in [(to_rig, table), *_mirrored(mesh, to_rig, table, skeleton)]:
+            positions.append(transform(matrix, local.astype(float)))
+            rows.append(influences + np.array([count, 0, 0]))
+            count += len(local)
+    table = np.concatenate([np.empty((0, 3)), *rows])
+    table = table[(table[:, 1] >= 0) & (table[:, 2] > 0)]
+    if not len(table):
+        return None
+    used, vertices = np.unique(table[:, 0].astype(int), return_inverse=True)
+    weights = table[:, 2] / np.bincount(vertices, table[:, 2])[vertices]
+    return Skin(np.concatenate(positions)[used], vertices, table[:, 1].astype(int), weights)
+
+
+def deforms(rig: Object, mesh: Object) -> bool:
+    by_parent = mesh.parent == rig and mesh.parent_type == "ARMATURE"
+    return by_parent or any(each.type == "ARMATURE" and getattr(each, "object", None) == rig for each in mesh.modifiers)
+
+
+def belongs_to(rig: Object, thing: Object) -> bool:
+    """Whether an object is part of the character: its skin, or anything that it carries."""
+    above: Object | None = thing
+    while above is not None:
+        followed = [getattr(each, "target", None) for each in above.constraints]
+        if above == rig or deforms(rig, above) or rig in followed:
+            return True
+        above = above.parent
+    return False
+
+
+def _on_bone(rig: Any, mesh: Object) -> bool:
+    return mesh.parent == rig and mesh.parent_type == "BONE" and mesh.parent_bone in rig.pose.bones
+
+
+def _mirrored(mesh: Any, to_rig: Floats, table: Floats, skeleton: Skeleton) -> list[tuple[Floats, Floats]]:
+    """The other half of a character modelled with a Mirror modifier."""
+    mirror = next((each for each in mesh.modifiers if each.type == "MIRROR" and each.show_viewport), None)
+    if mirror is None or not mirror.use_mirror_vertex_groups:
+        return []
+    flip = np.diag([-1.0 if used else 1.0 for used in mirror.use_axis] + [1.0])
+    if mirror.mirror_object:
+        centre = np.linalg.solve(np.array(mesh.matrix_world), np.array(mirror.mirror_object.matrix_world))
+        flip = centre @ flip @ np.linalg.inv(centre)
+    others = [bpy.utils.flip_name(name) for name in skeleton.names]
+    twins = np.array(
+        [skeleton.index(name) if name in skeleton.names else own for own, name in enumerate(others)] + [-1]
+    )
+    return [(to_rig @ flip, np.column_stack([table[:, 0], twins[table[:, 1].astype(int)], table[:, 2]]))]
+
+
+def _orthonormal(matrix: Floats) -> Floats:
+    """Single precision leaves a rest matrix slightly skewed, which would add up along a chain."""
+    y = unit(matrix[:3, 1])
+    z = unit(np.cross(matrix[:3, 0], y))
+    matrix[:3, :3] = np.column_stack([np.cross(y, z), y, z])
+    return matrix

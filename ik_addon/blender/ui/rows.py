@@ -1,0 +1,56 @@
+"""Panel rows, derived from the core's declared settings."""
+
+import textwrap
+from typing import Any
+
+import bpy
+
+from ...core import settings
+from ...core.settings import Setting
+
+
+def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False) -> None:
+    column = layout.column()
+    column.use_property_split = True
+    for setting in settings.declared(declaring):
+        if setting.kind.advanced == advanced and not isinstance(setting.kind, settings.Items):
+            _draw_setting(column, group, setting)
+
+
+def draw_meshes(layout: Any, group: Any, label: str, placeholder: str = "") -> None:
+    row = layout.row(align=True)
+    row.use_property_split, row.use_property_decorate = True, False
+    row.prop(group, group.kind.lower(), text=label, placeholder=placeholder)
+    row.prop(group, "kind", text="", icon_only=True)
+
+
+def draw_text(layout: Any, text: str, icon: str = "NONE") -> None:
+    """A label that wraps at the sidebar's width."""
+    letters = int(bpy.context.region.width / (6.6 * bpy.context.preferences.system.ui_scale)) - 11
+    column = layout.column(align=True)
+    column.scale_y = 0.85
+    for number, line in enumerate(textwrap.wrap(text, max(letters, 16))):
+        column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
+
+
+def _draw_setting(layout: Any, group: Any, setting: Setting) -> None:
+    rig, value = group.id_data, getattr(group, setting.name)
+    match setting.kind:
+        case settings.Meshes():
+            draw_meshes(layout, value, setting.label)
+        case settings.BoneName():
+            row = layout.row()
+            row.alert = value not in rig.data.bones if value else setting.required
+            row.prop_search(group, setting.name, rig.data, "bones")
+        case settings.Picker():
+            column = layout.column(align=True)
+            column.prop(value, "object", text=setting.label)
+            owner = value.object or rig
+            if owner.type == "ARMATURE":
+                column.prop_search(value, "bone", owner.data, "bones")
+            if not (value.object or value.bone):
+                column.prop(value, "use_point")
+            if value.object or value.bone or value.use_point:
+                column.prop(value, "offset")
+        case _:
+            layout.prop(group, setting.name)
