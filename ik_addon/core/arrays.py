@@ -75,3 +75,10 @@ def bridged(values: Floats, known: Bools) -> Floats:
     """`values` where they are known, and straight lines in between."""
     frames = np.arange(len(values))
     return np.interp(frames, frames[known], values[known])
+
+
+def sharpness(path: Floats, step: float) -> Floats:
+    """The size of a path's acceleration on each frame but the first and last, taken over 1/30 s."""
+    lag = max(1, min(round(1 / 30 / step), (len(path) - 1) // 2))
+    change = norm(path[2 * lag :] - 2 * path[lag:-lag] + path[: -2 * lag]) / (lag * step) ** 2
+    return np.pad(change, lag - 1)

@@ -10,103 +10,162 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import LEVEL, Bools, Floats, bridged, norm, runs, windows
+from ..arrays import LEVEL, Bools, Floats, bridged, dot, norm, runs, windows
 
 # Lengths are in leg lengths and times in seconds.
 GLANCE = 1 / 30  # speeds are taken over this, so that capture noise counts the same at any rate
 BEARING = 0.008  # points this near to a sole's lowest may bear the weight
 SLOW, SLOW_SHARE = 0.4, 0.3  # a planted foot's top speed: absolute, and as a share of the gait's
+SLOW_RISE = 0.5
 LOW = 0.065  # its greatest height above the floor
 LONGEST_FLIGHT = 1.3
-DRIFT_WINDOW = 1.2
+DRIFT_WINDOW, FLOOR_WINDOW = 1.2, 2.0
+BRIEF = 0.11  # no real step or stance of a walk is shorter
 
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
     planted: Bools  # (legs, frames)
     drift: Floats  # (frames, 3): how far the clip's floor seems to have moved
-    lift: Floats  # (legs, frames): each sole's height above the clip's floor
+    lift: Floats  # (legs, frames): each sole's height above the clip's floor; negative below it
 
 
 def find_contacts(
     soles: Sequence[Floats], hips: Floats, size: float, step: float, keyed: Sequence[Bools | None]
 ) -> Contacts:
     """`soles` are `(frames, points, 3)` and `hips` `(frames, legs, 3)`. A `keyed` foot is not judged."""
-    count = len(hips)
     heights = np.array([sole[..., 2].min(1) for sole in soles])
-    lag = min(max(1, round(GLANCE / step)), count - 1)
-    if lag == 0:
-        drift, planted = np.zeros((1, 3)), heights - heights.min() < LOW * size
+    if len(hips) > 1:
+        planted, drift = _detect([sole / size for sole in soles], hips / size, step)
     else:
-        bearing = [_bearing_velocities(sole / size, lag, step) for sole in soles]
-        body = (hips[lag:] - hips[:-lag]).mean(1) / (lag * step * size)
-        velocity = _drift(bearing, heights / size, body, lag, step)
-        centred = np.pad(velocity, ((lag // 2, lag - 1 - lag // 2), (0, 0)), mode="edge")
-        drift = np.concatenate([np.zeros((1, 3)), np.cumsum(centred, axis=0)]) * step * size
-
-        above = _above_floor((heights - drift[:, 2]) / size, step)
-        limit = np.maximum(SLOW, SLOW_SHARE * norm((body - velocity) * LEVEL))
-        planted = np.zeros_like(heights, bool)
-        for leg, (moves, near) in enumerate(bearing):
-            relative = moves - velocity[:, None]
-            sideways = np.where(near, norm(relative * LEVEL), np.inf).min(1)
-            rising = (heights[leg, lag:] - heights[leg, :-lag]) / (lag * step * size) - velocity[:, 2]
-            pace = np.maximum(sideways, np.abs(rising)) / limit
-            level = (heights[leg] - drift[:, 2]) / size
-            planted[leg] = _stances(pace, above[leg], level, lag, step) & (heights[leg] < hips[:, leg, 2] + 0.1 * size)
-
+        planted, drift = heights - heights.min() < LOW * size, np.zeros((1, 3))
     for leg, keys in enumerate(keyed):
         if keys is not None:
             planted[leg] = keys
-    steady = heights - drift[:, 2]
+    steady = heights - drift[:, 2] * size
     floors = [
-        bridged(height, mask) if mask.any() else _floor(steady.min(0), step)
+        bridged(_steadied(height, mask, step), mask) if mask.any() else _without_jumps(steady.min(0), step)
         for height, mask in zip(steady, planted, strict=True)
     ]
-    return Contacts(planted, drift, np.maximum(steady - floors, 0.0))
+    return Contacts(planted, drift * size, steady - floors)
 
 
-def _bearing_velocities(sole: Floats, lag: int, step: float) -> tuple[Floats, Bools]:
-    """Each point's velocity over each glance, and whether it is among the lowest then."""
-    near = sole[..., 2] <= sole[..., 2].min(1, keepdims=True) + BEARING
-    return (sole[lag:] - sole[:-lag]) / (lag * step), near[lag:] | near[:-lag]
+def _detect(soles: list[Floats], hips: Floats, step: float) -> tuple[Bools, Floats]:
+    lag = min(max(1, round(GLANCE / step)), len(hips) - 1)
+
+    def rate(values: Floats) -> Floats:
+        return (values[lag:] - values[:-lag]) / (lag * step)
+
+    heights = np.array([sole[..., 2].min(1) for sole in soles])
+    moves, bearing = [rate(sole) for sole in soles], []
+    for sole, lowest in zip(soles, heights, strict=True):
+        near = sole[..., 2] <= lowest[:, None] + BEARING
+        bearing.append(near[lag:] | near[:-lag])
+    typical = np.stack(
+        [(v * on[..., None]).sum(1) / on.sum(1)[:, None] for v, on in zip(moves, bearing, strict=True)], 1
+    )
+    typical[..., 2] = rate(heights.T)
+
+    # The middle of a sole, because stylised swings often dip their toes through the floor.
+    middles = np.array([sole[..., 2].mean(1) for sole in soles])
+    raised = np.maximum(_forgiving(middles - _without_jumps(middles.min(0), step)), 0.0)
+    body = rate(hips.mean(1))
+    drift = _drift(
+        typical, (1 + (np.maximum(raised[:, lag:], raised[:, :-lag]).T / 0.04) ** 2) ** -1.5, body, lag, step
+    )
+    centred = np.pad(drift, ((lag // 2, lag - 1 - lag // 2), (0, 0)), mode="edge")
+    path = np.concatenate([np.zeros((1, 3)), np.cumsum(centred, axis=0)]) * step
+
+    sideways = [
+        np.where(on, norm((v - drift[:, None]) * LEVEL), np.inf).min(1) for v, on in zip(moves, bearing, strict=True)
+    ]
+    gait, rising = norm((body - drift) * LEVEL), np.abs(typical[..., 2].T - drift[:, 2])
+    paces = np.maximum(
+        sideways / np.maximum(SLOW, SLOW_SHARE * gait), rising / np.maximum(SLOW_RISE, SLOW_SHARE * gait / 2)
+    )
+    levels = heights - path[:, 2]
+    still = np.pad(paces < 1, ((0, 0), (0, lag))) | np.pad(paces < 1, ((0, 0), (lag, 0)))
+    above = _forgiving(levels - _floor(levels, still, step), still)
+    planted = np.array([_stances(*foot, lag, step) for foot in zip(paces, above, levels, strict=True)])
+    return _without_scuffs(planted, step) & (heights < hips[..., 2].T + 0.1), path
 
 
-def _floor(lowest: Floats, step: float) -> Floats:
+def _steadied(height: Floats, planted: Bools, step: float) -> Floats:
+    """The heights of each stance without the brief dips of toes that poke through the floor."""
+    steady = height.copy()
+    for run in runs(planted):
+        radius = min(round(0.15 / step), run.stop - run.start - 1)
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(height[run], radius, "reflect"), 2 * radius + 1)
+        steady[run] = np.median(around, axis=1)
+    return steady
+
+
+def _without_jumps(lowest: Floats, step: float) -> Floats:
     """The lowest foot's height without its jumps. Slopes and stairs survive."""
     radius = max(1, round(LONGEST_FLIGHT / 2 / step))
     return windows(windows(lowest, radius).min(-1), radius).max(-1)
 
 
-def _above_floor(heights: Floats, step: float) -> Floats:
-    """Heights above the common floor, forgiving a foot that always floats a little more than the rest."""
-    above = heights - _floor(heights.min(0), step)
-    return above - np.minimum(np.quantile(above, 0.1, axis=1, keepdims=True), 0.1)
+def _floor(levels: Floats, still: Bools, step: float) -> Floats:
+    """The running median height of the lowest foot that is still."""
+    frames = np.flatnonzero(still.any(0))[:: max(1, round(GLANCE / step))]
+    if not len(frames):
+        return _without_jumps(levels.min(0), step)
+    lowest = np.where(still, levels, np.inf).min(0)[frames]
+    radius = min(round(FLOOR_WINDOW / 2 / max(step, GLANCE)), len(frames) - 1)
+    around = np.lib.stride_tricks.sliding_window_view(
+        np.pad(lowest, radius, "reflect", reflect_type="odd"), 2 * radius + 1
+    )
+    usual = np.median(around, axis=1)
+    # The median lags on real stairs. There, a level that lasts is the floor.
+    lasting = np.ptp(windows(lowest, max(1, round(BRIEF / max(step, GLANCE)))), axis=1) < LOW / 2
+    return np.interp(np.arange(levels.shape[1]), frames, np.where(lasting, lowest, usual))
 
 
-def _drift(bearing: list[tuple[Floats, Bools]], heights: Floats, body: Floats, lag: int, step: float) -> Floats:
-    """The floor's apparent velocity: a running median over the feet, in which low ones count most."""
-    moves = np.stack([(move * near[..., None]).sum(1) / near.sum(1)[:, None] for move, near in bearing], axis=1)
-    moves[..., 2] = ((heights[:, lag:] - heights[:, :-lag]) / (lag * step)).T
-    above = np.maximum(_above_floor(heights, step), 0.0)
-    weights = (1 + np.maximum(above[:, lag:], above[:, :-lag]).T / 0.015) ** -3.0
+def _forgiving(above: Floats, counted: Bools | None = None) -> Floats:
+    """Heights `(legs, frames)` without what a foot always floats or sinks more than the rest."""
+    rows = above if counted is None else [row[on] if on.any() else row for row, on in zip(above, counted, strict=True)]
+    return above - np.clip([[np.quantile(row, 0.1 if counted is None else 0.3)] for row in rows], -0.1, 0.1)
 
-    frames = np.arange(len(moves))
+
+def _drift(moves: Floats, weights: Floats, body: Floats, lag: int, step: float) -> Floats:
+    """The floor's apparent velocity: the one that low feet `(frames, legs, 3)` most often share around each frame."""
     radius, stride = max(1, round(DRIFT_WINDOW / 2 / (lag * step))), max(1, round(0.1 / (lag * step)))
-    padding = ((radius, radius), (0, 0))
-    votes = np.lib.stride_tricks.sliding_window_view(np.pad(weights[::lag], padding), 2 * radius + 1, axis=0)[::stride]
+    padded = np.pad(weights[::lag], ((radius, radius), (0, 0)))
+    votes = np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, axis=0)[::stride]
     votes = (votes * np.hanning(2 * radius + 3)[1:-1] ** 0.5).reshape(len(votes), -1)
-    velocity = np.empty((len(moves), 3))
-    for axis in range(3):
-        values = windows(moves[::lag, :, axis], radius)[::stride].reshape(len(votes), -1)
-        order = np.argsort(values, axis=1, kind="stable")
-        tally = np.cumsum(np.take_along_axis(votes, order, axis=1), axis=1)
-        middle = np.take_along_axis(order, (tally < tally[:, -1:] / 2).sum(1, keepdims=True), axis=1)
-        velocity[:, axis] = np.interp(frames, frames[:: lag * stride], np.take_along_axis(values, middle, axis=1)[:, 0])
+    samples = np.moveaxis(windows(moves[::lag], radius)[::stride], 2, -1).reshape(len(votes), -1, 3)
+    centres = np.arange(len(moves))[:: lag * stride]
+    modes = np.empty((len(centres), 3))
+    for start in range(0, len(centres), 64):
+        chunk = slice(start, start + 64)
+        heaviest = np.argsort(-votes[chunk], axis=1, kind="stable")[:, :128]
+        vote = np.take_along_axis(votes[chunk], heaviest, axis=1)
+        sample = np.take_along_axis(samples[chunk], heaviest[..., None], axis=1)
+        width = 0.2 * np.maximum(norm(sample - body[centres[chunk], None]), 0.8)
+        squares = dot(sample, sample)
+        apart = squares[:, :, None] + squares[:, None] - 2 * sample @ np.swapaxes(sample, 1, 2)
+        alike = vote[:, None] / (1 + np.maximum(apart, 0.0) / width[..., None] ** 2) ** 2
+        best = np.take_along_axis(alike, alike.sum(2).argmax(1)[:, None, None], axis=1)[:, 0]
+        modes[chunk] = (sample * best[..., None]).sum(1) / best.sum(1)[:, None]
+    velocity = np.column_stack([np.interp(np.arange(len(moves)), centres, column) for column in modes.T])
     # No floor drops as fast as a falling body.
     steepest = np.maximum(1.0, 0.7 * norm(body * LEVEL))
     velocity[:, 2] = np.clip(velocity[:, 2], -steepest, steepest)
     return velocity
+
+
+def _without_scuffs(planted: Bools, step: float) -> Bools:
+    """Drop the brief touches just before or after a real stance of the same foot."""
+    kept, reach = planted.copy(), round(2 * BRIEF / step)
+    for foot, mask in zip(kept, planted, strict=True):
+        for run in runs(mask):
+            length = run.stop - run.start
+            around = mask[max(run.start - 2 * reach, 0) : run.stop + 2 * reach].sum()
+            close = mask[max(run.start - reach, 0) : run.stop + reach].sum() > length
+            if (length - 1) * step < BRIEF and close and around > 2 * length:
+                foot[run] = False
+    return kept
 
 
 def _stances(pace: Floats, above: Floats, level: Floats, lag: int, step: float) -> Bools:
@@ -117,7 +176,7 @@ def _stances(pace: Floats, above: Floats, level: Floats, lag: int, step: float) 
         # A brief skid is the fault that we are here to mend, not a step.
         inside = gap.start > 0 and gap.stop < len(slow)
         hop = np.ptp(level[max(gap.start - 1, 0) : gap.stop + lag + 1])
-        if inside and (gap.stop - gap.start) * step < 0.11 and pace[gap].max() < 2.5 and hop < 0.025:
+        if inside and (gap.stop - gap.start) * step < BRIEF and pace[gap].max() < 2.5 and hop < 0.025:
             slow[gap] = True
     for run in runs(slow):
         span = slice(run.start, run.stop + lag)

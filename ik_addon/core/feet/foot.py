@@ -51,6 +51,9 @@ class Foot:
         toes = np.clip(-self.pitch, 0.0, np.maximum(angle, 0.0))
         return self._about_ball(quaternions.about(self.side, angle), quaternions.about(self.side, toes))
 
+    def with_toes_raised(self, angle: Floats) -> "Foot":
+        return self._about_ball(np.tile(quaternions.IDENTITY, (len(angle), 1)), quaternions.about(self.side, -angle))
+
     def _about_ball(self, turn: Floats, toe_turn: Floats) -> "Foot":
         foot, toes = (np.swapaxes(quaternions.to_matrix(each), -1, -2) for each in (turn, toe_turn))
         to_ankle, forward, side = np.moveaxis(

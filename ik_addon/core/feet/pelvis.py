@@ -1,30 +1,16 @@
 """Carrying the body over the ground, within every leg's reach."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, bridged, norm, shortened
+from ..arrays import LEVEL, UP, Bools, Floats, norm, sharpness, shortened, windows
 from ..solvers.smooth import smoothest
-from .foot import Foot
 
 # Lengths are in leg lengths and times in seconds.
-STRAIGHTEST = np.cos(np.radians(20) / 2)  # the extension at 20° of bend; nearer to straight, knees snap
 CARRY = 0.2  # the body follows the feet's heights within this
 DIP = 0.11  # and returns from a dip within this
-HEEL_EASE = 0.06
-STEEPEST_FOOT = np.radians(70)
-HEEL_SAMPLES = 7
-
-
-def reach_of(joints: Floats) -> Floats:
-    """How far a leg `(frames, joints, 3)` may extend: as the clip has it, or a little short of straight."""
-    straight = norm(np.diff(joints, axis=1)).sum(1)
-    own, usual = norm(joints[:, -1] - joints[:, 0]), STRAIGHTEST * straight
-    if joints.shape[1] > 3:
-        usual = 0.97 * straight
-    return np.maximum(own, usual)
+SWAY, SWAY_GAIN, MAX_SWAY = 0.22, 2.0, 0.12
+JOLT, JOLT_SHARE = 9.0, 1.5  # an acceleration past this, and past this multiple of the clip's sharpest, shows
 
 
 def support(planted: Bools, step: float) -> Floats:
@@ -63,42 +49,32 @@ def headroom(hip: Floats, ankle: Floats, reach: Floats, own_drop: Floats) -> Flo
     return ankle[..., 2] + upright - hip[..., 2]
 
 
-def heel_lifts(foot: Foot, most: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """Angles `(samples, frames)` from none to the most that the heel may lift, and the ankle at each."""
-    available = np.clip(STEEPEST_FOOT - foot.pitch, 0.0, most)
-    angles = np.linspace(0.0, 1.0, HEEL_SAMPLES)[:, None] * available
-    normals = np.column_stack([-slopes, np.ones(len(slopes))])
+def sway(toward: Floats, deficits: Floats, size: float, step: float) -> Floats:
+    """A slow, level shift toward the feet that are hard to reach, which spares the body part of its dip.
 
-    def lowest(rolled: Foot) -> Floats:
-        return np.einsum("fki,fi->fk", rolled.points, normals).min(1)
-
-    rolled = [foot.rolled(angle) for angle in angles]
-    return angles, np.array([each.ankle + (lowest(foot) - lowest(each))[:, None] * UP for each in rolled])
+    `toward` `(legs, frames, 3)` runs from hips to ankles, and `deficits` are the dips that each leg needs.
+    """
+    tangents = toward * LEVEL / np.maximum(-toward[..., 2:], 0.3 * size)
+    wanted = shortened(SWAY_GAIN * (tangents * deficits[..., None]).sum(0), MAX_SWAY * size)
+    urgency = 0.03 + np.minimum(deficits.max(0) / (0.05 * size), 1.0) ** 2
+    return shortened(smoothest(wanted, SWAY / step / urgency**0.25), MAX_SWAY * size)
 
 
-def heel_needed(angles: Floats, rooms: Floats, rise: Floats, planted: Bools, step: float) -> Floats:
-    """The smooth heel lift with which a leg allows the body's `rise`, given its `headroom` at each angle."""
-    rooms = np.maximum.accumulate(rooms, axis=0)
-    gains = np.diff(rooms, axis=0)
-    useful = gains > 1e-9
-    shares = np.clip((rise - rooms[:-1]) / np.where(useful, gains, 1.0), 0.0, 1.0) * useful
-    needed = np.where(planted, (shares * np.diff(angles, axis=0)).sum(0), 0.0)
-    if not needed.any():
-        return needed
-    return smoothest(np.zeros(len(rise)), HEEL_EASE / step, lower=needed)
+def height(
+    guide: Floats, highest: Floats, lowest: Floats, max_drop: Floats, own: Floats, size: float, step: float
+) -> Floats:
+    """The body's rise: along `guide`, dipping where a leg needs it, but by no more than a set `max_drop`.
 
-
-def height(guide: Floats, highest: Floats, lowest: Floats, max_drop: Floats, step: float) -> Floats:
-    """The body's rise: along `guide`, dipping where a leg needs it, but by no more than a set `max_drop`."""
+    A dip is as short as it can be without a jolt. `own` is the body's path in the clip.
+    """
     deepest = np.where(max_drop > 0, guide - max_drop, -np.inf)
-    dip = smoothest(
-        np.zeros(len(guide)),
-        DIP / step,
-        lower=np.maximum(lowest, deepest) - guide,
-        upper=np.maximum(highest, deepest) - guide,
-    )
-    return guide + dip
-
-
-def within_reach(hip: Floats, ankle: Floats, reach: Floats) -> Floats:
-    return hip + shortened(ankle - hip, reach)
+    lower, upper = np.maximum(lowest, deepest) - guide, np.maximum(highest, deepest) - guide
+    limit = max(JOLT * size, JOLT_SHARE * sharpness(own, step).max(initial=0.0))
+    stiffness = np.ones(max(len(guide) - 2, 0))
+    for _ in range(6):
+        rise = guide + smoothest(np.zeros(len(guide)), DIP / step, stiffness=stiffness, lower=lower, upper=upper)
+        excess = sharpness(own + rise[:, None] * UP, step) / limit
+        if excess.max(initial=0.0) < 1.03:
+            break
+        stiffness *= np.clip(windows(excess, max(1, round(0.04 / step))).max(-1), 1.0, 2.0) ** 3
+    return rise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, norm, shortened, transform
+from ..arrays import LEVEL, UP, Floats, Ints, shortened, transform
 from ..solvers import banded
 from . import footholds
 from .foot import Foot

@@ -1,19 +1,20 @@
 """Planting one take: contacts, footholds, locks, swings, pelvis and legs, in that order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from .. import limb, quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, bridged, norm, runs, transform
+from .. import quaternions
+from ..arrays import Bools, Floats, runs
 from ..ground import Ground
 from ..pose import Pose
-from . import pelvis, placement, stances, swing, travel
+from . import heel, placement, stances, travel
 from .body import Body
 from .contacts import Contacts, find_contacts
 from .figures import Track
-from .foot import Foot
+from .fit import LegPlan, fit
 from .placement import Placement
+from .posing import apply
 from .stances import Walker
 from .takes import Take
 from .terrain import STEP_UP, Terrain
@@ -64,10 +65,15 @@ class Planter:
         self._track_feet()
         self.terrain = Terrain(ground, self.take.frames, self.body.size)
         belt, in_place = self._travel()
+        lifts = zip(self.feet, self.body.soles, self.contacts.lift, strict=True)
+        self.feet = [heel.toes_on_floor(foot, sole.toe_points, lift) for foot, sole, lift in lifts]
         placements = placement.plan(self.feet, self.stances, self._walker(), self.terrain, belt, self.step)
         self.places = [[each for each in placements if each.stance.leg == leg] for leg in range(len(self.feet))]
         self.ceilings = [self._ceilings(leg, placements) for leg in range(len(self.feet))]
-        missed = self._pose_legs(*self._fit())
+        legs = [self._leg(index) for index in range(len(self.feet))]
+        tilt, max_drop = self._setting(self.options.body_tilt), self._setting(self.options.max_drop)
+        feet, motion = fit(legs, self.terrain, tilt, max_drop, self.step)
+        missed = apply(self.pose, self.body.carriers, motion, legs, feet, self.terrain)
 
         own, groundless = self.take.own, np.zeros(len(self.pose), bool)
         tracks = []
@@ -129,102 +135,19 @@ class Planter:
             ceilings[span] = np.nanmax(ceilings[max(span.start - 1, 0) : span.stop + 1])
         return ceilings
 
-    def _place(self, leg: int, free: Foot) -> tuple[Foot, Floats, Floats]:
-        """Settle a foot's stances and join them; see `swing.join` for the result."""
-        sole = self.body.soles[leg]
-        shift, turn = np.zeros((2, len(self.pose), 3))
-        for place in self.places[leg]:
-            span, frame = place.stance.span, self.take.frames[place.stance.flattest]
-            align, steepest = self.options.align[frame] * (sole.length > 0), self.options.slope_limit[frame]
-            held = placement.settle(free, place, sole.links, self.terrain, align, steepest, self.step)
-            shift[span] = held.ankle - free.ankle[span]
-            turn[span] = quaternions.to_vector(quaternions.multiply(held.turn, quaternions.inverse(free.turn[span])))
-        planted, lift = self.contacts.planted[leg], self.contacts.lift[leg]
-        swings = swing.Swings(free, planted, shift, turn, lift, self.ceilings[leg], sole.links)
-        return swing.join(swings, self.terrain, self.step)
-
-    def _fit(self) -> tuple[list[Foot], Floats, Floats]:
-        """Where the feet go, how the body moves `(frames, 4, 4)`, and each leg's reach."""
-        size, step, planted, legs = self.body.size, self.step, self.contacts.planted, range(len(self.feet))
-        joints = [self.pose.heads(leg.joints) for leg in self.body.legs]
-        reach = np.array([pelvis.reach_of(each) for each in joints])
-        own_drop = np.array([each[:, 0, 2] - each[:, -1, 2] for each in joints])
-        joined = [self._place(leg, self.feet[leg]) for leg in legs]
-        feet = [
-            swing.raised(foot, planted[leg], guide, lowest, step) for leg, (foot, guide, lowest) in enumerate(joined)
-        ]
-
-        ankles, given = (np.array([foot.ankle for foot in each]) for each in (feet, self.given))
-        weights = pelvis.support(planted, step)
-        turn = np.tile(quaternions.IDENTITY, (len(self.pose), 1))
-        if len(feet) > 2:
-            lean = pelvis.lean(ankles, (ankles - given)[..., 2], weights, size, step)
-            turn = quaternions.from_vector(lean * self._setting(self.options.body_tilt)[:, None])
-        leaning = travel.rigid(turn, self.centre, np.zeros(3))
-        shift = pelvis.follow(ankles - transform(leaning, given), weights, step)
-        hips = transform(leaning, np.array([each[:, 0] for each in joints])) + shift * LEVEL
-        guide = shift[:, 2]
-
-        frames = np.arange(len(self.pose))
-        slack = np.zeros_like(reach)
-        for leg in legs:
-            # A swinging foot gives way to the body, more so the further it is from a stance.
-            marks = np.flatnonzero(planted[leg])
-            slack[leg] = np.inf
-            if len(marks):
-                after = marks[np.minimum(np.searchsorted(marks, frames), len(marks) - 1)]
-                before = marks[np.maximum(np.searchsorted(marks, frames, "right") - 1, 0)]
-                slack[leg] = 2.0 * size * (np.minimum(np.abs(after - frames), np.abs(frames - before)) * step) ** 2
-
-        max_drop, lowest = self._setting(self.options.max_drop), np.full(len(frames), -np.inf)
-        lifts = []
-        for leg in legs:
-            slopes = np.zeros((len(frames), 2))
-            for place in self.places[leg]:
-                slopes[place.stance.span] = place.foothold.slope
-            most = self._setting(self.options.heel_lift) * (self.body.soles[leg].length > 0)
-            angles, lifted = pelvis.heel_lifts(feet[leg], most, slopes)
-            lifts.append((angles, pelvis.headroom(hips[leg], lifted, reach[leg], own_drop[leg])))
-        highest = np.min([rooms.max(0) + slack[leg] for leg, (_, rooms) in enumerate(lifts)], axis=0)
-        rise = pelvis.height(guide, highest, lowest, max_drop, step)
-        for leg, (angles, rooms) in enumerate(lifts):
-            heel = pelvis.heel_needed(angles, rooms, rise, planted[leg], step)
-            if heel.any():
-                joined[leg] = self._place(leg, self.feet[leg].rolled(heel))
-                feet[leg] = swing.raised(joined[leg][0], planted[leg], *joined[leg][1:], step)
-
-        rooms = pelvis.headroom(hips, np.array([foot.ankle for foot in feet]), reach, own_drop)
-        rise = pelvis.height(guide, (rooms + slack).min(0), lowest, max_drop, step)
-        for leg, (foot, wanted, bound) in enumerate(joined):
-            reachable = rise - pelvis.headroom(hips[leg], foot.ankle, reach[leg], own_drop[leg])
-            feet[leg] = swing.raised(foot, planted[leg], wanted, np.maximum(bound, reachable), step)
-        return feet, travel.rigid(turn, self.centre, shift * LEVEL + rise[:, None] * UP), reach
-
-    def _pose_legs(self, feet: list[Foot], motion: Floats, reach: Floats) -> Floats:
-        """Move the body and turn the legs. Returns how far a planted ankle is off, on each frame."""
-        pose, space = self.pose, self.pose.to_world[:, :3, :3]
-        ends = [[leg.ankle, *leg.toes] for leg in self.body.legs]
-        rotations = [quaternions.from_matrix(pose.matrices(bones)) for bones in ends]
-        for bone in self.body.carriers:
-            pose.carry(bone, motion)
-        missed = np.zeros(len(pose))
-        for index, (sole, foot) in enumerate(zip(self.body.soles, feet, strict=True)):
-            leg, target = sole.leg, foot.ankle
-            hip, start = pose.heads(leg.joints[:1])[:, 0], pose.rotation[:, leg.joints].copy()
-            turns = [quaternions.seen_from(turn, space) for turn in (foot.turn, *[foot.toe_turn] * len(leg.toes))]
-            # Vertices that partly follow the shin do not go quite where the plan has them.
-            above = foot.points[..., 2] - foot.points[..., 2].min(1, keepdims=True)
-            bearing = np.exp(-above / (0.01 * self.body.size))
-            for _ in range(3):
-                pose.rotation[:, leg.joints] = start
-                limb.reach(pose, leg.joints, leg.hinges, pelvis.within_reach(hip, target, reach[index] * 1.0005))
-                for bone, turn, rotation in zip(ends[index], turns, np.moveaxis(rotations[index], 1, 0), strict=True):
-                    pose.orient(bone, quaternions.multiply(turn, rotation))
-                posed = sole.track(pose)
-                off = foot.points - posed.points - (foot.ankle - posed.ankle)[:, None]
-                aim = foot.ankle + (off * bearing[..., None]).sum(1) / bearing.sum(1)[:, None]
-                target, settled = aim, norm(aim - target).max() < 1e-4 * self.body.size
-                if settled:
-                    break
-            missed = np.maximum(missed, norm(posed.ankle - target) * self.contacts.planted[index])
-        return missed
+    def _leg(self, index: int) -> LegPlan:
+        sole, contacts = self.body.soles[index], self.contacts
+        has_sole = sole.length > 0
+        return LegPlan(
+            sole,
+            self.pose.heads(sole.leg.joints),
+            self.given[index],
+            self.feet[index],
+            contacts.planted[index],
+            np.maximum(contacts.lift[index], 0.0),
+            self.places[index],
+            self.ceilings[index],
+            self._setting(self.options.align) * has_sole,
+            self._setting(self.options.slope_limit),
+            self._setting(self.options.heel_lift) * has_sole,
+        )

@@ -33,6 +33,10 @@ class Sole:
     side: Floats
     length: float  # in the world; zero for a leg that ends in a point
 
+    @property
+    def toe_points(self) -> Bools:
+        return self.points[:, self.on_toes, 3].sum(1) > 0.5
+
     def track(self, pose: Pose) -> Foot:
         matrices = pose.world_matrices([self.leg.ankle, *self.bones])
         foot, others = matrices[:, 0], matrices[:, 1:, :3]
@@ -55,7 +59,7 @@ def joint_points(pose: Pose, leg: LegBones) -> Floats:
 def flat_frame(pose: Pose, leg: LegBones, planted: Bools, lift: Floats, size: float) -> int:
     """The frame on which a foot stands most typically flat. The rest pose may not show that."""
     matrices = pose.world_matrices([leg.ankle])[:, 0]
-    ankle = matrices[:, 2, 3] - joint_points(pose, leg)[..., 2].min(1) + lift
+    ankle = matrices[:, 2, 3] - joint_points(pose, leg)[..., 2].min(1) + np.maximum(lift, 0.0)
     frames = np.flatnonzero(planted) if planted.any() else np.arange(len(pose))
     frames = frames[ankle[frames] <= np.quantile(ankle[frames], 0.2) + 0.03 * size]
     ups = unit(matrices[:, 2, :3])
@@ -70,10 +74,7 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
     toes = [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)]
     skinned = None if skin is None else _from_skin(flat, leg, toes, skin, size)
     bones, points = skinned or _from_bones(flat, leg, size)
-    places = _placed(matrices[bones], points)
-    links = _links(places, size)
-    long = links[norm(places[links[:, 0]] - places[links[:, 1]]) > SPACING * size]
-    points = np.concatenate([points, points[long].mean(1)])
+    points = _filled_in(matrices[bones], points, size)
     places = _placed(matrices[bones], points)
 
     ankle = matrices[leg.ankle, :3, 3]
@@ -91,6 +92,27 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
 
 def _placed(matrices: Floats, points: Floats) -> Floats:
     return np.einsum("bij,kbj->ki", matrices[:, :3], points)
+
+
+def _filled_in(matrices: Floats, points: Floats, size: float) -> Floats:
+    """`points`, and more between them wherever a stone could slip through a coarse underside."""
+    places = _placed(matrices, points)
+    spacing = max(SPACING * size, np.ptp(places, axis=0).max() / 3)
+    between = points[_links(places, size)].mean(1)
+    spots = _placed(matrices, between)
+    low = spots[:, 2] < places[:, 2].min() + spacing / 2
+    chosen = _spread(np.concatenate([places, spots[low]]), list(range(len(places))), spacing / 2.5, 2 * INNER_POINTS)
+    return np.concatenate([points, between[low]])[chosen]
+
+
+def _spread(places: Floats, chosen: list[int], apart: float, most: int) -> list[int]:
+    """Add up to `most` of `places` to the chosen ones, each time the one furthest from them."""
+    for _ in range(most):
+        distances = norm(places[:, None] - places[chosen]).min(1)
+        if distances.max() < apart:
+            break
+        chosen = [*chosen, int(distances.argmax())]
+    return chosen
 
 
 def _from_skin(flat: Pose, leg: LegBones, toes: list[int], skin: Skin, size: float) -> tuple[list[int], Floats] | None:
@@ -126,13 +148,8 @@ def _outline(places: Floats) -> list[int]:
         if error.max() < OUTLINE_ERROR:
             break
         chosen.append(int(reach[:, error.argmax()].argmax()))
-    under = np.flatnonzero(places[:, 2] < places[:, 2].min() + 0.02)
-    for _ in range(INNER_POINTS):
-        apart = norm(places[under, None] - places[chosen]).min(1)
-        if apart.max() < SPACING / 3:
-            break
-        chosen.append(int(under[apart.argmax()]))
-    return chosen
+    pool = np.concatenate([chosen, np.flatnonzero(places[:, 2] < places[:, 2].min() + 0.02)])
+    return pool[_spread(places[pool], list(range(len(chosen))), SPACING / 3, INNER_POINTS)].tolist()
 
 
 def _from_bones(flat: Pose, leg: LegBones, size: float) -> tuple[list[int], Floats]:

@@ -14,6 +14,7 @@ def smoothest(
     follow: Floats | float,
     *,
     settle: float = np.inf,
+    stiffness: Floats | None = None,
     pinned: Bools | None = None,
     lower: Floats | None = None,
     upper: Floats | None = None,
@@ -21,13 +22,14 @@ def smoothest(
     """Minimise squared acceleration along the first axis of `guide`.
 
     The curve returns to the guide within about `follow` frames, and a slope dies out within about
-    `settle` frames. It equals the guide on `pinned` frames, whatever the bounds say. Bounds are for
+    `settle` frames. `stiffness` weighs the acceleration of each frame but the first and last.
+    The curve equals the guide on `pinned` frames, whatever the bounds say. Bounds are for
     a one-dimensional guide, may be infinite or NaN, and `upper` wins where they cross.
     """
     count = len(guide)
     pinned = np.zeros(count, bool) if pinned is None else pinned
     weights = np.where(pinned, PIN_WEIGHT, np.maximum(np.asarray(follow, float) ** -4.0, 1e-12))
-    diagonal, first, second = _stiffness(count, settle**-2.0)
+    diagonal, first, second = _diagonals(count, 1.0 if stiffness is None else stiffness, settle**-2.0)
     diagonal += weights
 
     columns = guide.reshape(count, -1)
@@ -42,14 +44,14 @@ def smoothest(
     return curve
 
 
-def _stiffness(count: int, tension: float) -> tuple[Floats, Floats, Floats]:
-    """The diagonals of the cost of squared second differences plus `tension` times squared first ones."""
-    diagonal, first, second = np.zeros(count), np.zeros(max(count - 1, 0)), np.ones(max(count - 2, 0))
-    diagonal[:-2] += 1
-    diagonal[1:-1] += 4
-    diagonal[2:] += 1
-    first[:-1] -= 2
-    first[1:] -= 2
+def _diagonals(count: int, bending: Floats | float, tension: float) -> tuple[Floats, Floats, Floats]:
+    """The cost of `bending` times squared second differences plus `tension` times squared first ones."""
+    diagonal, first, second = np.zeros(count), np.zeros(max(count - 1, 0)), bending * np.ones(max(count - 2, 0))
+    diagonal[:-2] += second
+    diagonal[1:-1] += 4 * second
+    diagonal[2:] += second
+    first[:-1] -= 2 * second
+    first[1:] -= 2 * second
     diagonal[:-1] += tension
     diagonal[1:] += tension
     return diagonal, first - tension, second
