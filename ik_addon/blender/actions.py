@@ -110,6 +110,21 @@ def playing_source(rig: Object) -> Iterator[Playing]:
         raise
 
 
+def play_alone(rig: Any, action: Action) -> None:
+    """Play one clip with nothing left over from the one before: bones that it does not key go to rest."""
+    if rig.animation_data and rig.animation_data.action == action and not curves.is_layered(rig):
+        return
+    if rig.animation_data and rig.animation_data.action:
+        rig.animation_data.action.use_fake_user = True
+    posed = {path.rpartition(".")[0] for path, _ in curves.playing(rig)}
+    Playing(action).apply(rig)
+    for track in rig.animation_data.nla_tracks:
+        track.mute, track.is_solo = True, False
+    for bone in rig.pose.bones:
+        if bone.path_from_id() in posed:
+            bone.matrix_basis.identity()
+
+
 def actions_of(rig: Object) -> list[Action]:
     """The clips that animate this rig's bones, without the bakes."""
     prefixes = tuple(bone.path_from_id() + "." for bone in rig.pose.bones)

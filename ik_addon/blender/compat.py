@@ -65,6 +65,24 @@ def take_names(take: str, rig: str) -> tuple[str, ...]:
     return take, f"{take}_{rig}", f"{rig}|{take}"
 
 
+def plain_material(name: str, colour: tuple[float, float, float]) -> Any:
+    """A matt material. From 5.0 every material has nodes."""
+    material: Any = bpy.data.materials.new(name)
+    material.diffuse_color, material.roughness = (*colour, 1.0), 0.7
+    if bpy.app.version >= (5, 0, 0):
+        shader = material.node_tree.nodes["Principled BSDF"]
+        shader.inputs["Base Color"].default_value, shader.inputs["Roughness"].default_value = (*colour, 1.0), 0.7
+    return material
+
+
+def plain_world(colour: tuple[float, float, float]) -> Any:
+    world: Any = bpy.data.worlds.new("World")
+    world.color = colour
+    if bpy.app.version >= (5, 0, 0):
+        world.node_tree.nodes["Background"].inputs["Color"].default_value = (*colour, 1.0)
+    return world
+
+
 def _channels(action: Any, slot: Any) -> Iterable[Any]:
     bags = [strip.channelbag(slot) for layer in action.layers for strip in layer.strips] if slot else []
     return next((bag.fcurves for bag in bags if bag), ())

@@ -27,6 +27,12 @@ def named(name: str) -> tuple[Any, Any]:
     return thing, collection
 
 
+def name_of(chosen: Any) -> str:
+    """The name that means just this object or collection."""
+    kind = "object" if isinstance(chosen, bpy.types.Object) else "collection"
+    return f"{kind}:{chosen.name}" if all(named(chosen.name)) else chosen.name
+
+
 def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats) -> MeshGround | None:
     """The chosen ground, or None if nothing was chosen and the scene has none. `path` is where the rig goes."""
     ignored = _members(choice.ignore) if choice.ignore else set()

@@ -1,10 +1,11 @@
-"""Reading an armature's bones and the meshes that it deforms."""
+"""Armatures to and from the core's skeletons, and the meshes that they deform."""
 
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object, Scene
+from mathutils import Matrix
 
 from ..core import Bone, IKError, Skeleton, Skin
 from ..core.arrays import Floats, transform, unit
@@ -33,6 +34,24 @@ def read_skeleton(rig: Object) -> Skeleton:
         for bone in ordered
     )
     return Skeleton(rig.name, tuple(bones))
+
+
+def build_rig(skeleton: Skeleton) -> Object:
+    """A new armature with these bones, which becomes the active object."""
+    armature = bpy.data.armatures.new(skeleton.name)
+    rig = bpy.data.objects.new(skeleton.name, armature)
+    bpy.context.collection.objects.link(rig)
+    bpy.context.view_layer.objects.active = rig
+    rig.select_set(True)
+    bpy.ops.object.mode_set(mode="EDIT")
+    made: list[Any] = []
+    for bone in skeleton.bones:
+        made.append(armature.edit_bones.new(bone.name))
+        made[-1].tail = (0.0, bone.length, 0.0)
+        made[-1].matrix = Matrix(bone.rest.tolist())
+        made[-1].parent = made[bone.parent] if bone.parent >= 0 else None
+    bpy.ops.object.mode_set(mode="OBJECT")
+    return rig
 
 
 def read_skin(rig: Object, skeleton: Skeleton, scene: Scene) -> Skin | None:

@@ -1,5 +1,6 @@
 """The stack that a rig stores, to and from the core's `Stack`."""
 
+import json
 import re
 from typing import Any
 
@@ -7,13 +8,13 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..core import Entry, IKError, Keys, Stack, Target, settings
+from ..core import Entry, IKError, Keys, Report, Stack, Target, settings
 from ..core.arrays import Floats
 from ..core.constraints import constraint_type
 from ..core.errors import suggestion, within
 from ..core.settings import Setting
-from . import actions, compat, curves, read
-from .ground import named
+from . import actions, compat, curves, read, summary
+from .ground import name_of, named
 
 FORMAT_VERSION = 1
 
@@ -87,6 +88,12 @@ def remove_item(rig: Object, collection: Any, index: int) -> None:
     collection.remove(index)
 
 
+def remember(rig: Object, reports: list[Report]) -> None:
+    """Keep what a bake found, for the panel."""
+    for entry, report in zip([each for each in entries(rig) if not each.mute], reports, strict=True):
+        entry.report = json.dumps(summary.as_data(report))
+
+
 def find_object(name: str) -> Object:
     if name not in bpy.data.objects:
         raise IKError(f'no object "{name}" in the file. {suggestion(name, bpy.data.objects.keys())}')
@@ -95,14 +102,13 @@ def find_object(name: str) -> Object:
 
 def meshes_name(group: Any) -> str:
     chosen = group.object if group.kind == "OBJECT" else group.collection
-    if chosen is None:
-        return ""
-    return f"{group.kind.lower()}:{chosen.name}" if all(named(chosen.name)) else chosen.name
+    return "" if chosen is None else name_of(chosen)
 
 
 def set_meshes(group: Any, name: str) -> None:
     group.kind = "OBJECT"
-    group.object, group.collection = named(name) if name else (None, None)
+    thing, collection = named(name) if name else (None, None)
+    group.object, group.collection = thing, collection
 
 
 def _check_names(rig: Object, constraint: object) -> None:

@@ -10,17 +10,14 @@ from ..core import Report
 def as_data(report: Report) -> dict[str, Any]:
     """Lengths are in millimetres, by the scene's unit scale."""
     millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+    miss = float(report.outcome.missed.max()) * millimetres
+    by = f", by up to {miss:.1f} mm" if report.outcome.reasons.any() and miss >= 0.05 else ""
     return {
         "constraint": report.title,
-        "outcome": report.outcome.summary(),
+        "outcome": report.outcome.summary() + by,
         "reached": not report.outcome.reasons.any(),
-        "largest_miss_mm": float(report.outcome.missed.max()) * millimetres,
+        "largest_miss_mm": miss,
         "before_mm": {name: value * millimetres for name, value in report.before.items()},
         "after_mm": {name: value * millimetres for name, value in report.after.items()},
         "notes": list(report.outcome.notes),
     }
-
-
-def outcome_line(data: dict[str, Any]) -> str:
-    missed = not data["reached"] and data["largest_miss_mm"] >= 0.05
-    return data["outcome"] + (f", by up to {data['largest_miss_mm']:.1f} mm" if missed else "")

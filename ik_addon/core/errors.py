@@ -17,7 +17,7 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except IKError as error:
-        raise IKError(f"{place}: {error}") from None
+        raise IKError(f"{place}: {error}" if place else str(error)) from None
 
 
 def listing(names: Iterable[str]) -> str:

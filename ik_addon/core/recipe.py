@@ -1,6 +1,5 @@
 """Recipes: a stack written as TOML."""
 
-import codecs
 import tomllib
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from . import settings
 from .constraints import constraint_type
 from .errors import IKError, within
 from .stack import Entry, Stack
+from .text import decode
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -23,18 +23,12 @@ def load(path: str | Path) -> Stack:
             raise IKError(f"cannot read the recipe {path}: {error.strerror}. Check the path.") from None
         if len(data) > MAX_BYTES:
             raise IKError(f"a recipe is at most {MAX_BYTES // 2**20} MB. Check that this is the right file.")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        try:
-            text = data.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = data[: error.start].count(b"\n") + 1
-            raise IKError(f"line {line} is not UTF-8 text. Save the recipe as UTF-8.") from None
-        return loads(text)
+        return loads(decode(data))
 
 
 def loads(text: str) -> Stack:
     try:
-        document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise IKError(
             f'not valid TOML: {error}. Write each setting as key = value, names in "straight quotes", '

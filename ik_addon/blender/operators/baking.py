@@ -1,21 +1,18 @@
 """Operators that solve: Plant Feet, Bake, and the way back to the source."""
 
-import json
 from typing import Any
 
 from bpy.types import Operator
 
 from ...core import FootPlant, IKError
-from .. import actions, stored, summary
+from .. import actions, stored
 from ..bake import bake, is_animated
 from .base import RigOperator, active_rig
 
 
 def _bake_and_report(operator: Operator, rig: Any) -> None:
     baked = bake(rig)
-    solved = [entry for entry in rig.ik_stack.entries if not entry.mute]
-    for entry, report in zip(solved, baked.reports, strict=True):
-        entry.report = json.dumps(summary.as_data(report))
+    stored.remember(rig, baked.reports)
     operator.report({"INFO"}, f'Baked {len(baked.frames)} frames to "{baked.action.name}"')
     for warning in baked.warnings:
         operator.report({"WARNING"}, warning)

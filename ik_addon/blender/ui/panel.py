@@ -6,7 +6,7 @@ from typing import Any
 from bpy.types import Panel
 
 from ...core import TYPES, FootPlant, Leg, settings
-from .. import actions, summary
+from .. import actions
 from ..operators.base import active_rig
 from .rows import draw_meshes, draw_settings, draw_text
 
@@ -95,7 +95,7 @@ def _draw_legs(layout: Any, legs: Any, index: int) -> None:
 
 
 def _draw_report(layout: Any, data: dict[str, Any]) -> None:
-    draw_text(layout, summary.outcome_line(data).capitalize(), "CHECKMARK" if data["reached"] else "ERROR")
+    draw_text(layout, data["outcome"].capitalize(), "CHECKMARK" if data["reached"] else "ERROR")
     if data["before_mm"]:
         table = layout.column(align=True)
         figures = [

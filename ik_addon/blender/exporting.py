@@ -1,0 +1,144 @@
+"""Saving a baked scene, whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ..core import IKError, Pose, Skeleton, quaternions
+from ..core.arrays import Floats, norm
+from . import actions, compat, curves, read, write
+from .bake import Baked
+from .rig import build_rig, read_skeleton
+
+FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf")
+Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+
+
+def save(path: Path, rig: Object, bakes: Sequence[Baked]) -> None:
+    """Write the scene, or for BVH the rig's last bake. Other formats than .blend use the scene up."""
+    suffix = path.suffix.lower()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if suffix == ".blend":
+            _save_blend(path)
+            return
+        with tempfile.TemporaryDirectory(prefix=".ik_stack_", dir=path.parent) as folder:
+            draft = Path(folder, path.stem + suffix)
+            if suffix == ".bvh":
+                _export_bvh(draft, rig, bakes[-1].frames)
+            else:
+                _replace_sources(rig, bakes)
+                (_export_fbx if suffix == ".fbx" else _export_gltf)(draft, rig)
+            # A .gltf has its buffers and images beside it; it goes last, once they are there.
+            for companion in set(Path(folder).iterdir()) - {draft}:
+                companion.replace(path.with_name(companion.name))
+            draft.replace(path)
+    except (OSError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else str(error).strip().splitlines()[-1]
+        raise IKError(f"cannot write {path} ({cause}). Check the folder, its permissions and its free space.") from None
+
+
+def _save_blend(path: Path) -> None:
+    # In the same folder, so that relative paths to textures and libraries are remapped rightly.
+    draft = path.resolve().with_name(f".ik_stack_{os.getpid()}.blend")
+    try:
+        bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
+    """An engine knows a take by its name, so each bake takes the name and the place of its source."""
+    animation, slot = rig.animation_data, compat.slot_of(rig.animation_data)
+    playing = animation.action
+    for baked in bakes:
+        del baked.action[actions.MARK]
+        for each in compat.curve_collections(baked.action):
+            curves.rename_paths(each, lambda path: None if path.startswith(actions.SETTINGS) else path)
+        if baked.source is None:
+            continue
+        name = baked.source.name
+        for track in list(animation.nla_tracks):
+            if any(strip.action == baked.source for strip in track.strips):
+                name = track.name if track.mute and name in compat.take_names(track.name, rig.name) else name
+                animation.nla_tracks.remove(track)
+        baked.source.user_remap(baked.action)
+        bpy.data.actions.remove(baked.source)
+        baked.action.name = name.removeprefix(f"{rig.name}|")
+        track = animation.nla_tracks.new()
+        track.name, track.mute = baked.action.name, True
+        track.strips.new(track.name, int(baked.frames[0]), baked.action)
+    compat.play(rig, playing, slot)
+
+
+def _export_fbx(path: Path, rig: Object) -> None:
+    compat.call(
+        bpy.ops.export_scene.fbx,
+        filepath=str(path),
+        add_leaf_bones=False,
+        bake_anim_simplify_factor=0.0,  # simplified keys make planted feet jitter
+        bake_anim_use_nla_strips=False,
+        bake_anim_use_all_actions=True,
+        path_mode="COPY",
+        embed_textures=True,
+    )
+
+
+def _export_gltf(path: Path, rig: Object) -> None:
+    layout = "GLB" if path.suffix == ".glb" else "GLTF_SEPARATE"
+    compat.call(bpy.ops.export_scene.gltf, filepath=str(path), export_format=layout, export_animation_mode="ACTIONS")
+
+
+def _export_bvh(path: Path, rig: Object, frames: Floats) -> None:
+    """Blender's exporter writes Z-up and leaves out the object's own motion, so it gets a stand-in with neither."""
+    frames = np.arange(round(frames[0]), round(frames[-1]) + 1.0)
+    pose = _as_bvh(read.read_pose(rig, read_skeleton(rig), frames))
+    if rig.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    stand_in: Any = build_rig(pose.skeleton)
+    for bone in stand_in.pose.bones:
+        mode = rig.pose.bones[bone.name].rotation_mode
+        bone.rotation_mode = "ZXY" if mode in read.ROTATION_CHANNELS else mode
+    compat.play(stand_in, bpy.data.actions.new("BVH"))
+    write.write_pose(stand_in, pose, frames, {name: ["location", "rotation"] for name in pose.skeleton.names})
+    sliding = np.abs(pose.translation[:, [bone.parent >= 0 for bone in pose.skeleton.bones]]).max(initial=0.0)
+    size = np.ptp(pose.skeleton.rest[:, :3, 3], axis=0).max()
+    bpy.ops.export_anim.bvh(
+        filepath=str(path),
+        frame_start=int(frames[0]),
+        frame_end=int(frames[-1]),
+        root_transform_only=bool(sliding < 1e-5 * size),
+    )
+
+
+def _as_bvh(pose: Pose) -> Pose:
+    """The same joints in the world, on a rig that is Y-up, unscaled and standing still."""
+    placing = Y_UP @ pose.to_world[0]
+    placing[:3, 3] = 0
+    rests, posed = (_rigid(each) for each in (placing @ pose.skeleton.rest, Y_UP @ pose.world_matrices()))
+    scale = float(norm(placing[:3, :3].T).mean())
+    bones = zip(pose.skeleton.bones, rests, strict=True)
+    skeleton = Skeleton(
+        pose.skeleton.name, tuple(replace(bone, rest=rest, length=bone.length * scale) for bone, rest in bones)
+    )
+    above = np.stack(
+        [posed[:, b.parent] if b.parent >= 0 else np.tile(np.eye(4), (len(pose), 1, 1)) for b in skeleton.bones], 1
+    )
+    local = np.linalg.inv(above @ skeleton.offsets) @ posed
+    return replace(
+        Pose.at_rest(skeleton, len(pose)), translation=local[..., :3, 3], rotation=quaternions.from_matrix(local)
+    )
+
+
+def _rigid(matrices: Floats) -> Floats:
+    rigid = matrices.copy()
+    rigid[..., :3, :3] = quaternions.to_matrix(quaternions.from_matrix(matrices))
+    return rigid

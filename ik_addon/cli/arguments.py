@@ -1,0 +1,160 @@
+"""The command line, checked and turned into one job for each input."""
+
+import argparse
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import __version__
+
+OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf")
+EXAMPLE = "example:"
+
+
+@dataclass(frozen=True)
+class Job:
+    source: str  # a path, or example:NAME
+    out: Path
+    recipe: Path | None
+    ground: str | None
+    armature: str | None
+    action: str | None
+    all_actions: bool
+    frames: tuple[float, float] | None
+    scale: float
+
+    def arguments(self) -> list[str]:
+        """The call that does this job alone."""
+        frames = self.frames and f"{self.frames[0]!r}:{self.frames[1]!r}"
+        values = {"out": self.out, "recipe": self.recipe, "ground": self.ground, "armature": self.armature}
+        values |= {"action": self.action, "frames": frames, "scale": repr(self.scale)}
+        options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        source = self.source if self.source.startswith(EXAMPLE) else str(Path(self.source).absolute())
+        return ["bake", source, *options, "--overwrite", *["--all-actions"] * self.all_actions]
+
+
+@dataclass(frozen=True)
+class Call:
+    jobs: list[Job]
+    report: Path | None
+    workers: int
+
+
+def parse(arguments: Sequence[str]) -> Call:
+    """Exits with status 2 on a wrong call."""
+    parser = argparse.ArgumentParser(prog="ik-stack", description="IK constraints and foot planting, baked to keys.")
+    parser.add_argument("--version", action="version", version=f"IK Stack {__version__}")
+    bake = _bake_parser(parser)
+    given = parser.parse_args(_with_negative_frames(arguments))
+    jobs = [
+        Job(
+            source,
+            _output(bake, given, source),
+            given.recipe,
+            given.ground,
+            given.armature,
+            given.action,
+            given.all_actions,
+            given.frames,
+            given.scale,
+        )
+        for source in given.inputs
+    ]
+    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe) if each]
+    written: set[str] = set()
+    for path in [job.out for job in jobs] + [given.report] * bool(given.report):
+        if str(path.resolve()).casefold() in written:
+            bake.error(f"two results would both be written to {path}. Rename one, or bake them in separate calls.")
+        written.add(str(path.resolve()).casefold())
+        if not given.overwrite and path.exists() and any(each.exists() and each.samefile(path) for each in read):
+            bake.error(f"{path} is an input. Write somewhere else, or add --overwrite.")
+    if given.all_actions and any(
+        job.out.suffix.lower() == ".bvh" for job in jobs if not job.source.lower().endswith(".bvh")
+    ):
+        bake.error("a .bvh holds one clip. Use --action, or another format.")
+    if given.report and given.report.suffix.lower() != ".json":
+        bake.error("a report is written as JSON. Give --report a name that ends in .json.")
+    return Call(jobs, given.report, given.jobs)
+
+
+def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    bake = parser.add_subparsers(dest="command", required=True).add_parser(
+        "bake",
+        help="solve clips and write them as keys",
+        description="Solve the recipe, else the armature's own stack, else automatic foot planting, and bake it.",
+        epilog="Exit status: 0 done, 1 some input failed, 2 wrong call.",
+    )
+    add = bake.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help=".blend, .bvh, .fbx, .glb or .gltf, or example:stairs")
+    add("--out", required=True, metavar="PATH", help="the file to write, or a folder for several inputs")
+    add("--format", type=_format, metavar="EXT", help="the format of outputs in a folder (default: as their inputs)")
+    add("--recipe", type=Path, metavar="FILE", help="the stack, as TOML")
+    add("--ground", metavar="FILE_OR_NAME", help="a mesh file, or an object or collection in the input")
+    add("--armature", metavar="NAME", help="which armature, if the input has several")
+    clips = bake.add_mutually_exclusive_group()
+    clips.add_argument("--action", metavar="NAME", help="which clip (default: the one that is playing)")
+    clips.add_argument("--all-actions", action="store_true", help="every clip of the armature")
+    add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
+    add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
+    add("--report", type=Path, metavar="FILE", help="also write the figures as JSON")
+    add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
+    add("--overwrite", action="store_true", help="allow an output to replace an input")
+    return bake
+
+
+def _output(parser: argparse.ArgumentParser, given: argparse.Namespace, source: str) -> Path:
+    out = Path(given.out)
+    suffix = out.suffix.lower()[1:]
+    if len(given.inputs) == 1 and not out.is_dir() and suffix and not given.out.endswith(("/", "\\")):
+        if suffix not in OUTPUT_FORMATS:
+            parser.error(f'cannot write "{out.suffix}" files. End --out in one of: {", ".join(OUTPUT_FORMATS)}.')
+        if given.format not in (None, suffix):
+            parser.error(f"--out ends in {out.suffix} but --format is {given.format}. Leave --format out.")
+        return out
+    if not out.is_dir() and (out.exists() or suffix in OUTPUT_FORMATS):
+        parser.error(f"--out must be a folder here, and {out} names a file.")
+    name = Path(source.removeprefix(EXAMPLE))
+    own = {"vrm": "glb"}.get(name.suffix.lower()[1:], name.suffix.lower()[1:])
+    return out / f"{name.stem}.{given.format or (own if own in OUTPUT_FORMATS else 'blend')}"
+
+
+def _with_negative_frames(arguments: Sequence[str]) -> list[str]:
+    """argparse would take the value of `--frames -10:20` for an option."""
+    words = list(arguments)
+    if "--frames" in words[:-1]:
+        at = words.index("--frames")
+        words[at : at + 2] = [f"--frames={words[at + 1]}"]
+    return words
+
+
+def _format(text: str) -> str:
+    if text.lower().lstrip(".") not in OUTPUT_FORMATS:
+        raise argparse.ArgumentTypeError(f'cannot write "{text}". Choose from: {", ".join(OUTPUT_FORMATS)}.')
+    return text.lower().lstrip(".")
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text) if math.isfinite(float(text)) else math.nan
+    except ValueError:
+        return math.nan
+
+
+def _frames(text: str) -> tuple[float, float]:
+    start, _, end = text.partition(":")
+    if not -1e6 <= _number(start) <= _number(end) <= 1e6:
+        raise argparse.ArgumentTypeError(f'"{text}" is no frame range. Give the first and last frame, as in 1:120.')
+    return _number(start), _number(end)
+
+
+def _scale(text: str) -> float:
+    if not 1e-6 <= _number(text) <= 1e6:
+        raise argparse.ArgumentTypeError(f'"{text}" is no scale. Give a number above zero, as in 0.01.')
+    return _number(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'"{text}" is no count. Give a whole number from 1 up.')
+    return int(text)

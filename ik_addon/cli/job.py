@@ -1,0 +1,184 @@
+"""One input, from opening it to saving the bake."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ..blender import actions, compat, exporting, ground, importing, registration, stored, summary
+from ..blender.bake import Baked, bake, clip_frames, is_animated
+from ..core import FootPlant, IKError, Stack, recipe
+from ..core.errors import listing, suggestion, within
+from ..examples import stairs
+from .arguments import EXAMPLE, Job
+from .reports import Result
+
+EXAMPLES = {"stairs": stairs.build}
+
+
+def attempt(job: Job) -> Result:
+    """Do the job. Whatever goes wrong fails this input alone."""
+    try:
+        with quiet():
+            return {"input": job.source, "output": str(job.out), **_do(job)}
+    except IKError as error:
+        return {"input": job.source, "error": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        return {"input": job.source, "error": f"a fault in IK Stack ({error!r}). Please report it with the text above."}
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Hide what Blender and its importers print, much of it from C."""
+
+    def flush() -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+
+    flush()
+    kept = {stream: os.dup(stream) for stream in (1, 2)}
+    with Path(os.devnull).open("w") as nowhere:
+        try:
+            for stream in kept:
+                os.dup2(nowhere.fileno(), stream)
+            yield
+        finally:
+            flush()
+            for stream, original in kept.items():
+                os.dup2(original, stream)
+                os.close(original)
+
+
+def _do(job: Job) -> Result:
+    registration.register()
+    _open(job)
+    rig = _armature(job.armature)
+    clips = _clips(rig, job)
+    imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None
+    chosen = ground.name_of(imported) if imported else job.ground
+    written = recipe.load(job.recipe) if job.recipe else None
+
+    bakes: list[Baked] = []
+    clip_results = []
+    for clip in clips:
+        if clip is not None:
+            actions.play_alone(rig, clip)
+        stack = written or stored.read_stack(rig, clip_frames(rig, job.frames))
+        stack = _on_ground(stack if stack.entries else Stack.of(FootPlant()), chosen)
+        with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
+            bakes.append(bake(rig, stack, job.frames))
+        bakes[-1].action.use_fake_user = True
+        clip_results.append(_describe(bakes[-1]))
+
+    scene, frames = bpy.context.scene, bakes[-1].frames
+    if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
+        scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
+        scene.frame_set(scene.frame_start)
+    if job.out.suffix.lower() == ".blend":
+        if written or chosen or not stored.entries(rig):
+            stored.write_stack(rig, stack)
+        stored.remember(rig, bakes[-1].reports)
+        if not bpy.context.view_layer.objects.active:
+            bpy.context.view_layer.objects.active = rig
+    elif imported:
+        bpy.data.batch_remove([*imported.objects, imported])
+    exporting.save(job.out, rig, bakes)
+    return {"armature": rig.name, "clips": clip_results}
+
+
+def _open(job: Job) -> None:
+    if not job.source.startswith(EXAMPLE):
+        importing.open_clip(Path(job.source), job.scale)
+        return
+    name = job.source.removeprefix(EXAMPLE)
+    if name not in EXAMPLES:
+        raise IKError(f'there is no example "{name}". {suggestion(name, EXAMPLES)}')
+    importing.empty_scene()
+    EXAMPLES[name]()
+    importing.scale_scene(job.scale)
+
+
+def _is_file(name: str) -> bool:
+    """Whether `--ground` means a file. A name in the input comes first."""
+    if name in bpy.data.objects or name in bpy.data.collections:
+        return False
+    if Path(name).suffix.lower() in importing.MESH_FORMATS or os.path.isfile(name):  # noqa: PTH113 (long names)
+        return True
+    ground.named(name)
+    return False
+
+
+def _armature(name: str | None) -> Object:
+    rigs = {each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE"}
+    if not rigs:
+        raise IKError("the file has no armature. Give a file with a rigged, animated character.")
+    if name is None and len(rigs) > 1:
+        raise IKError(f"the file has several armatures: {listing(rigs)}. Pick one with --armature.")
+    if name is not None and name not in rigs:
+        raise IKError(f'no armature "{name}" in the file. {suggestion(name, rigs)}')
+    return rigs[name or next(iter(rigs))]
+
+
+def _clips(rig: Object, job: Job) -> list[Any]:
+    """The Actions to bake; None stands for whatever the rig plays."""
+    available = {action.name: action for action in actions.actions_of(rig)}
+    if job.action and available:
+        named = [available[name] for name in compat.take_names(job.action, rig.name) if name in available]
+        named = named or [action for name, action in available.items() if job.action in name.split("|")[1:]]
+        if len(named) != 1 and not (named and named[0].name == job.action):
+            raise IKError(f'no action "{job.action}" for "{rig.name}". {suggestion(job.action, available)}')
+        return named[:1]
+    if job.all_actions and available:
+        return list(available.values())
+    if is_animated(rig) and not job.action:
+        return [None]
+    if len(available) == 1:
+        return list(available.values())
+    if available:
+        raise IKError(f'"{rig.name}" plays no animation. Pick one with --action: {listing(available)}.')
+    if not (job.action or job.all_actions) and _has_targets(rig, job):
+        return [None]
+    raise IKError(f'"{rig.name}" has no animation. Give a file with a clip in it.')
+
+
+def _has_targets(rig: Object, job: Job) -> bool:
+    """Whether the stack has something to do on a rig that stands still."""
+    types = (
+        [each.constraint.type_name for each in recipe.load(job.recipe).entries]
+        if job.recipe
+        else [each.type for each in stored.entries(rig)]
+    )
+    return any(name != FootPlant.type_name for name in types)
+
+
+def _on_ground(stack: Stack, name: str | None) -> Stack:
+    """The stack, with every foot planting on the ground that the call names."""
+    return Stack(
+        tuple(
+            replace(entry, constraint=replace(entry.constraint, ground=name))
+            if name and isinstance(entry.constraint, FootPlant)
+            else entry
+            for entry in stack.entries
+        )
+    )
+
+
+def _describe(baked: Baked) -> Result:
+    return {
+        "action": (baked.source or baked.action).name,
+        "first_frame": float(baked.frames[0]),
+        "last_frame": float(baked.frames[-1]),
+        "constraints": [summary.as_data(report) for report in baked.reports],
+        "warnings": baked.warnings,
+    }

@@ -1,0 +1,46 @@
+"""What the command says about each input: on the terminal, and in a report file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ..core import IKError
+
+Result: TypeAlias = dict[str, Any]  # "input", and either "error" or "output", "armature" and "clips"
+
+
+def show(result: Result) -> None:
+    if "error" in result:
+        _say(f"error: {result['input']}: {result['error']}", sys.stderr)
+        return
+    lines = [f"{result['input']} -> {result['output']}"]
+    for clip in result["clips"]:
+        lines.append(f"  {clip['action']}, frames {clip['first_frame']:g} to {clip['last_frame']:g}")
+        for entry in clip["constraints"]:
+            lines.append(f"    {entry['constraint']}: {entry['outcome']}")
+            if entry["before_mm"]:
+                lines.append(f"      {'mm':12}{'before':>10}{'after':>10}")
+            for name, before in entry["before_mm"].items():
+                lines.append(f"      {name:12}{before:10.1f}{entry['after_mm'][name]:10.1f}")
+            lines += [f"      note: {note}" for note in entry["notes"]]
+        lines += [f"    warning: {warning}" for warning in clip["warnings"]]
+    _say("\n".join(lines), sys.stdout)
+
+
+def write(path: Path, results: list[Result]) -> None:
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps({"inputs": results}, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        if draft.is_file():
+            draft.unlink()
+        raise IKError(f"cannot write the report {path} ({error.strerror}). Choose another place.") from None
+
+
+def _say(text: str, stream: Any) -> None:
+    """Names may have letters that the terminal lacks."""
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -1,0 +1,1 @@
+"""Text formats, read without Blender."""

@@ -1,0 +1,27 @@
+"""Build a walker whose feet slide, plant it on rough ground, and leave a .blend and a before/after picture."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import environment
+
+sys.path.insert(0, str(environment.ROOT))
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=environment.ROOT / "demo", metavar="FOLDER")
+    folder = parser.parse_args().out
+    environment.enter_unless_importable("bpy")
+
+    from ik_addon.cli import leave, run
+
+    status = run(["bake", "example:stairs", "--out", str(folder / "planted.blend")], [])
+    if not status:
+        from ik_addon.cli.job import quiet
+        from ik_addon.examples.picture import before_and_after
+
+        with quiet():
+            before_and_after("Walker", folder / "before_after.png")
+        print(f"Before and after: {folder / 'before_after.png'}")
+    leave(status)
