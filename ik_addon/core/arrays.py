@@ -82,3 +82,11 @@ def sharpness(path: Floats, step: float) -> Floats:
     lag = max(1, min(round(1 / 30 / step), (len(path) - 1) // 2))
     change = norm(path[2 * lag :] - 2 * path[lag:-lag] + path[: -2 * lag]) / (lag * step) ** 2
     return np.pad(change, lag - 1)
+
+
+def frames_from(marked: Bools) -> Floats:
+    """How many frames away the nearest marked one is."""
+    frames = np.arange(len(marked), dtype=float)
+    before = np.maximum.accumulate(np.where(marked, frames, -np.inf))
+    after = np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1]
+    return np.minimum(frames - before, after - frames)

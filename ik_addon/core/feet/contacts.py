@@ -20,6 +20,7 @@ SLOW_RISE = 0.5
 LOW = 0.065  # its greatest height above the floor
 LONGEST_FLIGHT = 1.3
 DRIFT_WINDOW, FLOOR_WINDOW = 1.2, 2.0
+UNEVEN = 0.25  # a clip in which more than this share of pushing feet are not slow has no one floor speed
 BRIEF = 0.11  # no real step or stance of a walk is shorter
 
 
@@ -44,7 +45,7 @@ def find_contacts(
             planted[leg] = keys
     steady = heights - drift[:, 2] * size
     floors = [
-        bridged(_steadied(height, mask, step), mask) if mask.any() else _without_jumps(steady.min(0), step)
+        bridged(_steadied(height, mask, step), mask) if mask.any() else without_jumps(steady.min(0), step)
         for height, mask in zip(steady, planted, strict=True)
     ]
     return Contacts(planted, drift * size, steady - floors)
@@ -56,38 +57,45 @@ def _detect(soles: list[Floats], hips: Floats, step: float) -> tuple[Bools, Floa
     def rate(values: Floats) -> Floats:
         return (values[lag:] - values[:-lag]) / (lag * step)
 
+    def travel(velocity: Floats) -> Floats:
+        centred = np.pad(velocity, ((lag // 2, lag - 1 - lag // 2), (0, 0)), mode="edge")
+        return np.concatenate([np.zeros((1, 3)), np.cumsum(centred, axis=0)]) * step
+
     heights = np.array([sole[..., 2].min(1) for sole in soles])
-    moves, bearing = [rate(sole) for sole in soles], []
-    for sole, lowest in zip(soles, heights, strict=True):
-        near = sole[..., 2] <= lowest[:, None] + BEARING
-        bearing.append(near[lag:] | near[:-lag])
-    typical = np.stack(
-        [(v * on[..., None]).sum(1) / on.sum(1)[:, None] for v, on in zip(moves, bearing, strict=True)], 1
-    )
-    typical[..., 2] = rate(heights.T)
+    near = [sole[..., 2] <= lowest[:, None] + BEARING for sole, lowest in zip(soles, heights, strict=True)]
+    bearing = [(rate(sole), on[lag:] | on[:-lag]) for sole, on in zip(soles, near, strict=True)]
+    moves = np.stack([(v * on[..., None]).sum(1) / on.sum(1)[:, None] for v, on in bearing], axis=1)
+    moves[..., 2] = rate(heights.T)
 
     # The middle of a sole, because stylised swings often dip their toes through the floor.
     middles = np.array([sole[..., 2].mean(1) for sole in soles])
-    raised = np.maximum(_forgiving(middles - _without_jumps(middles.min(0), step)), 0.0)
-    body = rate(hips.mean(1))
-    drift = _drift(
-        typical, (1 + (np.maximum(raised[:, lag:], raised[:, :-lag]).T / 0.04) ** 2) ** -1.5, body, lag, step
-    )
-    centred = np.pad(drift, ((lag // 2, lag - 1 - lag // 2), (0, 0)), mode="edge")
-    path = np.concatenate([np.zeros((1, 3)), np.cumsum(centred, axis=0)]) * step
+    raised = np.maximum(_forgiving(middles - without_jumps(middles.min(0), step)), 0.0)
+    body, weights = rate(hips.mean(1)), (1 + (np.maximum(raised[:, lag:], raised[:, :-lag]).T / 0.04) ** 2) ** -1.5
+    drift = _drift(moves, weights, body, lag, step)
 
-    sideways = [
-        np.where(on, norm((v - drift[:, None]) * LEVEL), np.inf).min(1) for v, on in zip(moves, bearing, strict=True)
-    ]
-    gait, rising = norm((body - drift) * LEVEL), np.abs(typical[..., 2].T - drift[:, 2])
-    paces = np.maximum(
-        sideways / np.maximum(SLOW, SLOW_SHARE * gait), rising / np.maximum(SLOW_RISE, SLOW_SHARE * gait / 2)
-    )
-    levels = heights - path[:, 2]
+    gait = (body - drift) * LEVEL
+    sideways = [np.where(on, norm((v - drift[:, None]) * LEVEL), np.inf).min(1) for v, on in bearing]
+    rising = np.abs(moves[..., 2].T - drift[:, 2]) / np.maximum(SLOW_RISE, SLOW_SHARE * norm(gait) / 2)
+    paces = np.maximum(sideways / np.maximum(SLOW, SLOW_SHARE * norm(gait)), rising)
+    levels = heights - travel(drift)[:, 2]
     still = np.pad(paces < 1, ((0, 0), (0, lag))) | np.pad(paces < 1, ((0, 0), (lag, 0)))
     above = _forgiving(levels - _floor(levels, still, step), still)
+
+    # Feet keyed by hand ease in and out of a stance, each at its own speed. There, a foot is planted
+    # while it is down and pushes back against the way that the body goes.
+    down = np.maximum(np.abs(above[:, lag:]), np.abs(above[:, :-lag])) < LOW / 2
+    backward = dot(body[:, None] - moves, gait[:, None]).T > 0.15 * dot(gait, gait)
+    pushing = down & backward & (rising < 1) & (paces < 4) & (norm(gait) > SLOW / 2)
+    if (paces[pushing] >= 1).sum() > UNEVEN * pushing.sum():
+        paces = np.where(pushing, np.minimum(paces, 0.5), paces)
+
     planted = np.array([_stances(*foot, lag, step) for foot in zip(paces, above, levels, strict=True)])
-    return _without_scuffs(planted, step) & (heights < hips[..., 2].T + 0.1), path
+    planted = _without_scuffs(planted, step) & (heights < hips[..., 2].T + 0.1)
+    held = (planted[:, lag:] & planted[:, :-lag]).T
+    if held.any():
+        usual = (moves * held[..., None]).sum(1) / np.maximum(held.sum(1), 1)[:, None]
+        drift[:, :2] = np.column_stack([bridged(usual[:, axis], held.any(1)) for axis in range(2)])
+    return planted, travel(drift)
 
 
 def _steadied(height: Floats, planted: Bools, step: float) -> Floats:
@@ -100,7 +108,7 @@ def _steadied(height: Floats, planted: Bools, step: float) -> Floats:
     return steady
 
 
-def _without_jumps(lowest: Floats, step: float) -> Floats:
+def without_jumps(lowest: Floats, step: float) -> Floats:
     """The lowest foot's height without its jumps. Slopes and stairs survive."""
     radius = max(1, round(LONGEST_FLIGHT / 2 / step))
     return windows(windows(lowest, radius).min(-1), radius).max(-1)
@@ -110,7 +118,7 @@ def _floor(levels: Floats, still: Bools, step: float) -> Floats:
     """The running median height of the lowest foot that is still."""
     frames = np.flatnonzero(still.any(0))[:: max(1, round(GLANCE / step))]
     if not len(frames):
-        return _without_jumps(levels.min(0), step)
+        return without_jumps(levels.min(0), step)
     lowest = np.where(still, levels, np.inf).min(0)[frames]
     radius = min(round(FLOOR_WINDOW / 2 / max(step, GLANCE)), len(frames) - 1)
     around = np.lib.stride_tricks.sliding_window_view(

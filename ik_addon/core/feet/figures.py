@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, norm, runs, transform
 from ..pose import Pose
-from .lock import bearing_steps
+from .lock import bearing_steps, on_plane
 from .sole import Sole
-from .terrain import Terrain
+from .terrain import Clearance, Terrain
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,14 @@ def measure(pose: Pose, tracks: Sequence[Track], terrain: Terrain) -> dict[str, 
     slides, floats, depths = [], [0.0], [0.0]
     for track in tracks:
         points = track.sole.track(pose[track.frames]).points
-        gaps, least = terrain.clearance(points, track.sole.links, track.frames, track.ceilings)
-        floats.append(least[track.planted & np.isfinite(least)].max(initial=0.0))
-        depths.append(-least.min())
+        found = terrain.clearance(points, track.sole.links, track.frames, track.ceilings)
+        floats.append(found.least[track.planted & np.isfinite(found.least)].max(initial=0.0))
+        depths.append(-found.least.min())
         for span in runs(track.planted):
             on_ground = transform(np.linalg.inv(track.to_world[span])[:, None], points[span])
-            heights = np.where(np.isfinite(gaps[span]).any(1, keepdims=True), gaps[span], on_ground[..., 2])
-            slides.append(norm(bearing_steps(on_ground, heights, terrain.size)).sum())
+            # Far from the ground, the foot's own lowest point says what it would stand on.
+            near = np.abs(found.least[span]).max() < 0.1 * terrain.size
+            heights = on_ground[..., 2] - on_ground[..., 2].min()
+            clearance = Clearance(*(each[span] for each in found)) if near else on_plane(heights)
+            slides.append(norm(bearing_steps(on_ground, clearance, terrain.size)).sum())
     return {"slide": float(np.mean(slides or [0.0])), "float": float(max(floats)), "penetration": float(max(depths))}

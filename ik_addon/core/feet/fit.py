@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, norm, transform
+from ..arrays import LEVEL, UP, Bools, Floats, frames_from, norm, smoothstep, transform, unit
 from . import heel, knees, pelvis, placement, swing, travel
 from .foot import Foot
 from .placement import Placement
@@ -92,7 +92,7 @@ class _Leg:
     def __init__(self, plan: LegPlan, terrain: Terrain, step: float) -> None:
         self._plan, self._terrain, self._step = plan, terrain, step
         self._reach = knees.reach(plan.joints)
-        self.slack = YIELD * terrain.size * (_frames_from(plan.planted) * step) ** 2
+        self.slack = YIELD * terrain.size * (frames_from(plan.planted) * step) ** 2
         self._place(plan.level)
 
     def headroom(self, hip: Floats, ankle: Floats) -> Floats:
@@ -126,7 +126,12 @@ class _Leg:
         below = fold**2 - norm((ankle - hip) * LEVEL) ** 2
         hanging = (below > 0) & (self._plan.joints[:, -1, 2] < self._plan.joints[:, 0, 2])
         unfolded = np.where(hanging, hip[:, 2] + rise - np.sqrt(np.abs(below)) - ankle[:, 2], np.inf)
-        self.foot = self._swing.raised(self._step, rise - self.headroom(hip, ankle), unfolded)
+        # Raising a foot does little for a leg that is kicked out level. Posing draws that one in instead.
+        hip = hip + rise[:, None] * UP
+        reachable = -self.headroom(hip, ankle)
+        hangs = smoothstep(unit(hip - self.foot.ankle)[:, 2], 0.3, 0.6)
+        reachable -= (1 - hangs) * self._terrain.size
+        self.foot = self._swing.raised(self._step, reachable, unfolded)
 
     def ease_knee(self, hip: Floats) -> bool:
         """Shorten the reach where the knee would snap. Says whether that was needed."""
@@ -146,11 +151,3 @@ class _Leg:
         stances = swing.Stances(free, plan.planted, shift, turn, plan.lift, plan.ceilings, plan.sole.links)
         self._swing = swing.join(stances, self._terrain, self._step)
         self.foot = self._swing.raised(self._step)
-
-
-def _frames_from(marked: Bools) -> Floats:
-    """How many frames away the nearest marked one is."""
-    frames = np.arange(len(marked), dtype=float)
-    before = np.maximum.accumulate(np.where(marked, frames, -np.inf))
-    after = np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1]
-    return np.minimum(frames - before, after - frames)

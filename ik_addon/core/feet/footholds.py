@@ -9,12 +9,12 @@ from .terrain import Terrain
 
 # Lengths are in leg lengths and times in seconds. Pairs are along the foot and across it.
 CELL = np.array([0.02, 0.03])
-SEARCH = np.array([11, 4])  # cells that a foot may move either way
+SEARCH = np.array([10, 4])  # cells that a foot may move either way
 ROOM = 0.25  # around the foot, in which obstacles to its landing and lift-off count
 CLIMB = 14.0  # the acceleration with which a swinging foot gets out of an obstacle's way
 SMOOTH = 0.01  # ground that keeps this near to a plane has no edge
 # Each of these costs the same.
-GAP, OBSTACLE, SHIFT = 0.012, 0.02, 0.1
+GAP, OBSTACLE, SHIFT = 0.014, 0.024, 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,9 @@ def choose(
         obstacles = np.maximum(np.nan_to_num(above, nan=0.0).max(1), 0.0)
 
     moves = shifts @ axes
-    cost = (gap / GAP) ** 2 + (obstacles / OBSTACLE) ** 2
+    cost = (gap / (GAP * size)) ** 2 + (np.minimum(obstacles, size) / (OBSTACLE * size)) ** 2
     for wanted, weight in [(np.zeros(3), 1.0), *pulls]:
-        cost = cost + weight * ((moves - wanted) ** 2).sum(1) / SHIFT**2
+        cost = cost + weight * ((moves - wanted) ** 2).sum(1) / (SHIFT * size) ** 2
     if not np.isfinite(level).any():
         return None
     best = int(np.where(np.isfinite(level), cost, np.inf).argmin())

@@ -1,4 +1,4 @@
-"""Bending the foot at the ball: heels lift for reach and to spare the ankle, and toes give way to the floor."""
+"""Lifting a heel, which lengthens a leg's reach and spares an overbent ankle."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,6 @@ from .foot import Foot
 
 EASE = 0.075  # seconds
 STEEPEST_FOOT = np.radians(70)
-MOST_TOE_BEND = np.radians(50)
 MOST_FLEX = np.radians(45)  # how far a shin can lean over a flat foot
 FAIR_LIFT, FAIR_DIP = np.radians(15), 0.025  # these are equally unwelcome; the dip is in leg lengths
 SAMPLES = 7
@@ -22,17 +21,6 @@ class Lifts:
 
     angles: Floats
     ankles: Floats
-
-
-def toes_on_floor(foot: Foot, toes: Bools, lift: Floats) -> Foot:
-    """Bend up the `toes` (a mask of points) where the clip pokes them through its own floor."""
-    if toes.all() or not toes.any():
-        return foot
-    heights = foot.points[..., 2]
-    floor = np.minimum(heights.min(1) - np.minimum(lift, 0.0), heights[:, ~toes].min(1))
-    angles = np.linspace(0.0, MOST_TOE_BEND, SAMPLES)[:, None] * np.ones(len(lift))
-    lows = np.array([foot.with_toes_raised(angle).points[:, toes, 2].min(1) for angle in angles])
-    return foot.with_toes_raised(_least_angle(angles, lows, floor))
 
 
 def possible(foot: Foot, most: Floats, slopes: Floats) -> Lifts:
@@ -55,7 +43,7 @@ def worthwhile(lifts: Lifts, rooms: Floats, rise: Floats, size: float) -> Floats
 
 def needed(lifts: Lifts, rooms: Floats, rise: Floats, overflex: Floats, planted: Bools, step: float) -> Floats:
     """The smooth lift with which a leg allows the body's `rise`, given its headroom at each angle."""
-    least = _least_angle(lifts.angles, rooms, rise)
+    least = least_angle(lifts.angles, rooms, rise)
     least = np.where(planted, np.maximum(least, np.minimum(overflex, lifts.angles[-1])), 0.0)
     return smoothest(np.zeros(len(rise)), EASE / step, lower=least) if least.any() else least
 
@@ -68,7 +56,7 @@ def overflex(foot: Foot, shin: Floats, given: Foot, given_shin: Floats) -> Float
     return np.maximum(now - np.maximum(MOST_FLEX, before + MOST_FLEX / 3), 0.0)
 
 
-def _least_angle(angles: Floats, results: Floats, wanted: Floats) -> Floats:
+def least_angle(angles: Floats, results: Floats, wanted: Floats) -> Floats:
     """Per frame, the angle at which sampled `results` reach `wanted`, or else stop growing."""
     results = np.maximum.accumulate(results, axis=0)
     gains = np.diff(results, axis=0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats, across, norm, sharpness, unit, windows
 
-STRAIGHTEST = np.radians(20)  # a knee is not straightened further than this unless the clip does so
+STRAIGHTEST = np.radians(16)  # a knee is not straightened further than this unless the clip does so
 STRAIGHTEST_ANIMAL = np.radians(28)  # the same, as one joint, for legs with more joints to share it
 DEEPEST = np.radians(125)
 SNAP, SNAP_SHARE = 100.0, 1.1  # rad/s²: past this, and past this multiple of the clip's sharpest, a knee snaps

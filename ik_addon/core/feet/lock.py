@@ -5,6 +5,7 @@ import numpy as np
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, norm, smoothstep
 from .foot import Foot
+from .terrain import Clearance
 
 BEARING = 0.003  # leg lengths: points this near to being the lowest may bear the weight
 CREEP = np.radians([25.0, 60.0])  # per second: a slower turn of a flat foot is a skid, a faster one a pivot
@@ -12,22 +13,30 @@ MAX_UNTWIST = np.radians(15)
 MAX_PULL = 0.6  # leg lengths: a foot that is dragged further than this has to give
 
 
-def bearing_steps(sole: Floats, gaps: Floats, size: float) -> Floats:
-    """Per frame step, the level travel of the point that bears the weight.
+def on_plane(gaps: Floats) -> Clearance:
+    """The clearance of a sole whose points have these heights above ground without edges."""
+    return Clearance(gaps, gaps.min(1), np.eye(gaps.shape[1])[gaps.argmin(1)])
+
+
+def bearing_steps(sole: Floats, clearance: Clearance, size: float) -> Floats:
+    """Per frame step, the level travel of the spot that bears the weight.
 
     Of the points that touch, that is the one that moves least: the foot rolls or pivots about it.
+    If none does, the sole rocks on an edge between them.
     """
-    above = gaps - gaps.min(1, keepdims=True)
+    above = np.minimum(clearance.gaps, size) - np.minimum(clearance.least, size)[:, None]
     above = above[1:] + above[:-1]
     touching = above <= above.min(1, keepdims=True) + 2 * BEARING * size
     steps = np.diff(sole, axis=0) * LEVEL
-    chosen = np.where(touching, norm(steps), np.inf).argmin(1)
-    return steps[np.arange(len(steps)), chosen]
+    at_point = steps[np.arange(len(steps)), np.where(touching, norm(steps), np.inf).argmin(1)]
+    on_edge = np.einsum("fk,fki->fi", clearance.touch[1:] + clearance.touch[:-1], steps) / 2
+    edges = (clearance.touch.max(1) < 1) & (clearance.gaps.min(1) > clearance.least + BEARING * size / 2)
+    return np.where((edges[1:] & edges[:-1])[:, None], on_edge, at_point)
 
 
-def locked(foot: Foot, gaps: Floats, anchor: int, size: float) -> Foot:
+def locked(foot: Foot, clearance: Clearance, anchor: int, size: float) -> Foot:
     """The foot of one stance with its travel cancelled. On the frame `anchor` it stays where it is."""
-    travel = np.concatenate([np.zeros((1, 3)), np.cumsum(bearing_steps(foot.points, gaps, size), axis=0)])
+    travel = np.concatenate([np.zeros((1, 3)), np.cumsum(bearing_steps(foot.points, clearance, size), axis=0)])
     pull = travel[anchor] - travel
     distance, free = np.maximum(norm(pull), 1e-300), 0.75 * MAX_PULL * size
     give = MAX_PULL * size - free

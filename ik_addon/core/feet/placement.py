@@ -11,7 +11,7 @@ from ..solvers import banded
 from . import footholds
 from .foot import Foot
 from .footholds import Foothold, Footprint
-from .lock import locked, untwisted
+from .lock import locked, on_plane, untwisted
 from .stances import Stance, Walker
 from .terrain import STEP_UP, Terrain
 
@@ -32,7 +32,13 @@ class Placement:
 
 
 def plan(
-    feet: Sequence[Foot], stances: Sequence[Stance], walker: Walker, terrain: Terrain, belt: Floats | None, step: float
+    feet: Sequence[Foot],
+    links: Sequence[Ints],
+    stances: Sequence[Stance],
+    walker: Walker,
+    terrain: Terrain,
+    belt: Floats | None,
+    step: float,
 ) -> list[Placement]:
     """Choose every stance's place. `belt` is the travel `(frames, 3)` of an in-place clip's treadmill."""
     surfaces, spaces, offsets = [], [], []
@@ -58,9 +64,9 @@ def plan(
     placements: list[Placement] = []
     latest: dict[int, Placement] = {}
     for index, (stance, surface, space) in enumerate(zip(stances, surfaces, spaces, strict=True)):
-        foot, (held, pull) = feet[stance.leg], level[index]
+        foot, held = feet[stance.leg], level[index][0]
         low = foot.points[stance.flattest, :, 2].min()
-        footprint = _footprint(foot, stance, held.shifted(centring[index]), pull + centring[index], step)
+        footprint = _footprint(foot, stance, held.shifted(centring[index]), links[stance.leg], step)
         pulls = [(placements[-1].foothold.shift, 0.5)] if placements else []
         if before := latest.get(stance.leg):
             swing = (stance.span.start - before.stance.span.stop + 1) * step
@@ -86,18 +92,18 @@ def settle(
 
     held = untwisted(_in_ground_space(foot[stance.span], place.to_world), anchor, step).turned(tilt)
     held = held.shifted((place.ball - held.ball[anchor]) * LEVEL)
-    held = locked(held, held.points[..., 2] - place.foothold.heights(held.points), anchor, size)
-    on_plane = held.points[..., 2] - place.foothold.heights(held.points)
-    held = held.shifted(-on_plane.min(1)[:, None] * UP)
+    held = locked(held, on_plane(held.points[..., 2] - place.foothold.heights(held.points)), anchor, size)
+    guess = held.points[..., 2] - place.foothold.heights(held.points)
+    held, guess = held.shifted(-guess.min(1)[:, None] * UP), guess - guess.min(1, keepdims=True)
     if not place.grounded:
         return held.carried(place.to_world)
 
-    # The plane was a guess: edges and bumps decide which point really bears the weight.
-    gaps, least = terrain.clearance(held.carried(place.to_world).points, links, stance.frames, place.ceilings)
-    if np.abs(gaps - on_plane + on_plane.min(1, keepdims=True)).max() > 1e-4 * size:
-        held = locked(held, np.minimum(gaps, size), anchor, size)
-        _, least = terrain.clearance(held.carried(place.to_world).points, links, stance.frames, place.ceilings)
-    return held.carried(place.to_world).shifted(-np.where(least < 0.5 * size, least, 0.0)[:, None] * UP)
+    # The plane was a guess: edges and bumps decide which spot really bears the weight.
+    found = terrain.clearance(held.carried(place.to_world).points, links, stance.frames, place.ceilings)
+    if np.abs(found.gaps - guess).max() > 1e-4 * size:
+        held = locked(held, found, anchor, size)
+        found = terrain.clearance(held.carried(place.to_world).points, links, stance.frames, place.ceilings)
+    return held.carried(place.to_world).shifted(-np.where(found.least < 0.5 * size, found.least, 0.0)[:, None] * UP)
 
 
 def _in_ground_space(foot: Foot, to_world: Floats) -> Foot:
@@ -110,7 +116,7 @@ def _on_level_floor(foot: Foot, stance: Stance, space: Floats, size: float, step
     """A stance locked on a floor at height zero, and how far that moves the ankle on each frame."""
     anchor = stance.flattest - stance.span.start
     free = untwisted(_in_ground_space(foot[stance.span], space), anchor, step)
-    held = locked(free, free.points[..., 2], anchor, size)
+    held = locked(free, on_plane(free.points[..., 2]), anchor, size)
     return held.shifted(-held.points[..., 2].min(1)[:, None] * UP), held.ankle - free.ankle
 
 
@@ -132,13 +138,14 @@ def _centring(stances: Sequence[Stance], pulls: list[Floats], step: float) -> Fl
     return shifts
 
 
-def _footprint(foot: Foot, stance: Stance, held: Foot, pull: Floats, step: float) -> Footprint:
+def _footprint(foot: Foot, stance: Stance, held: Foot, links: Ints, step: float) -> Footprint:
     """The locked stance, with the swings around it attached as the clip has them."""
     span, reach = stance.span, max(1, round(APPROACH / step))
     before, after = slice(max(span.start - reach, 0), span.start), slice(span.stop, span.stop + reach)
     landing = foot.points[before] + (held.ankle[0] - foot.ankle[span.start])
     leaving = foot.points[after] + (held.ankle[-1] - foot.ankle[span.stop - 1])
-    leeway = np.concatenate([np.arange(len(landing), 0, -1), np.zeros(len(pull)), np.arange(1, len(leaving) + 1)])
+    leeway = np.concatenate([np.arange(len(landing), 0, -1), np.zeros(len(held.ankle)), np.arange(1, len(leaving) + 1)])
     anchor = stance.flattest - span.start
     swept = np.concatenate([landing, held.points, leaving])
+    swept = np.concatenate([swept, swept[:, links].mean(2)], axis=1)
     return Footprint(held.points[anchor], held.forward[anchor], swept, leeway * step)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Bools, Floats, runs
+from ..arrays import UP, Bools, Floats, runs
 from ..ground import Ground
 from ..pose import Pose
-from . import heel, placement, stances, travel
+from . import placement, stances, toes, travel
 from .body import Body
 from .contacts import Contacts, find_contacts
 from .figures import Track
@@ -43,16 +43,27 @@ class Planted:
     in_place: bool
 
 
+def _without_climb(take: Take, body: Body, step: float) -> Pose:
+    pose, above = take.pose.copy(), take.pose.skeleton.bones[body.carriers[0]].parent
+    stage = pose.to_world[:, 2, 3] if above < 0 else pose.heads(pose.skeleton.lineage(above)[:1])[:, 0, 2]
+    climb = travel.climb(stage, [sole.track(pose).points for sole in body.soles], body.size, step)
+    if climb is not None:
+        down = (climb[take.own.start] - climb)[:, None] * UP
+        for bone in body.carriers:
+            pose.carry(bone, travel.rigid(quaternions.IDENTITY, np.zeros_like(down), down))
+    return pose
+
+
 class Planter:
     """Holds one take while the stages work on it."""
 
     def __init__(self, take: Take, body: Body, options: Options, step: float) -> None:
         self.take, self.body, self.options, self.step = take, body, options, step
-        self.pose = take.pose
-        self._track_feet()
-        keyed = [None if keys is None else keys[take.frames] for keys in options.keyed]
-        soles = [foot.points for foot in self.feet]
-        self.contacts: Contacts = find_contacts(soles, body.hips(self.pose), body.size, step, keyed)
+        self.pose = self._level = _without_climb(take, body, step)
+        self.contacts = self._find_contacts()
+        feet = zip(body.legs, self.contacts.planted, strict=True)
+        if sum(toes.steady(self.pose, [leg.ankle, *leg.toes], planted, step) for leg, planted in feet):
+            self.contacts = self._find_contacts()
         self.stances = stances.in_order(self.feet, self.contacts.planted, body.size)
 
     def floor_heights(self) -> Floats:
@@ -61,13 +72,21 @@ class Planter:
         return np.array(heights or [min(foot.points[..., 2].min() for foot in self.feet)])
 
     def plant(self, ground: Ground) -> Planted:
-        self.pose = self.take.pose.copy()
+        self.pose = self._level.copy()
         self._track_feet()
         self.terrain = Terrain(ground, self.take.frames, self.body.size)
         belt, in_place = self._travel()
         lifts = zip(self.feet, self.body.soles, self.contacts.lift, strict=True)
-        self.feet = [heel.toes_on_floor(foot, sole.toe_points, lift) for foot, sole, lift in lifts]
-        placements = placement.plan(self.feet, self.stances, self._walker(), self.terrain, belt, self.step)
+        self.feet = [toes.on_floor(foot, sole.toe_points, lift) for foot, sole, lift in lifts]
+        placements = placement.plan(
+            self.feet,
+            [sole.links for sole in self.body.soles],
+            self.stances,
+            self._walker(),
+            self.terrain,
+            belt,
+            self.step,
+        )
         self.places = [[each for each in placements if each.stance.leg == leg] for leg in range(len(self.feet))]
         self.ceilings = [self._ceilings(leg, placements) for leg in range(len(self.feet))]
         legs = [self._leg(index) for index in range(len(self.feet))]
@@ -87,6 +106,12 @@ class Planter:
             tracks.append(Track(sole, self.take.frames[own], planted[own], ceilings[own], to_world[own]))
         grounded = any(place.grounded for place in placements) or not placements
         return Planted(self.pose[own], missed[own], groundless[own], grounded, tracks, in_place)
+
+    def _find_contacts(self) -> Contacts:
+        self._track_feet()
+        keyed = [None if keys is None else keys[self.take.frames] for keys in self.options.keyed]
+        soles = [foot.points for foot in self.feet]
+        return find_contacts(soles, self.body.hips(self.pose), self.body.size, self.step, keyed)
 
     def _setting(self, values: Floats) -> Floats:
         return values[self.take.frames]
@@ -124,15 +149,18 @@ class Planter:
         self._track_feet()
 
     def _ceilings(self, leg: int, everyone: list[Placement]) -> Floats:
-        """Where a foot's casts start: above its stance, or above the higher of the two around a swing."""
+        """Where a foot's casts start: above its stance, and in a swing above the highest stance around it."""
         ceilings = np.full(len(self.pose), np.nan)
         for place in self.places[leg] or everyone:
             ceilings[place.stance.span] = place.ceilings
         known = np.isfinite(ceilings)
         if not known.any():
             return self.feet[leg].points[..., 2].min(1) + STEP_UP * self.body.size
+        others = np.full(len(self.pose), -np.inf)
+        for place in everyone:
+            others[place.stance.span] = np.maximum(others[place.stance.span], place.ceilings)
         for span in runs(~known):
-            ceilings[span] = np.nanmax(ceilings[max(span.start - 1, 0) : span.stop + 1])
+            ceilings[span] = max(np.nanmax(ceilings[max(span.start - 1, 0) : span.stop + 1]), others[span].max())
         return ceilings
 
     def _leg(self, index: int) -> LegPlan:

@@ -55,7 +55,7 @@ def _pose_leg(pose: Pose, plan: LegPlan, foot: Foot, rotations: Floats, terrain:
         if not passes_left or np.abs(off).max() < EXACT * terrain.size:
             break
         if gaps is None:
-            gaps = terrain.clearance(foot.points, plan.sole.links[:0], np.arange(len(pose)), plan.ceilings)[0]
+            gaps = terrain.clearance(foot.points, plan.sole.links[:0], np.arange(len(pose)), plan.ceilings).gaps
             gaps = np.minimum(gaps, terrain.size + foot.points[..., 2] - foot.points[..., 2].min(1, keepdims=True))
             gaps -= gaps.min(1, keepdims=True)
         bearing = np.exp(-gaps / (0.005 * terrain.size))

@@ -101,7 +101,7 @@ def _filled_in(matrices: Floats, points: Floats, size: float) -> Floats:
     between = points[_links(places, size)].mean(1)
     spots = _placed(matrices, between)
     low = spots[:, 2] < places[:, 2].min() + spacing / 2
-    chosen = _spread(np.concatenate([places, spots[low]]), list(range(len(places))), spacing / 2.5, 2 * INNER_POINTS)
+    chosen = _spread(np.concatenate([places, spots[low]]), list(range(len(places))), spacing / 3, 3 * INNER_POINTS)
     return np.concatenate([points, between[low]])[chosen]
 
 

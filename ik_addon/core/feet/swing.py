@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import UP, Bools, Floats, Ints, bridged, runs
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, bridged, frames_from, runs, unit
 from ..solvers.smooth import smoothest
 from .foot import Foot
 from .terrain import Terrain
@@ -13,6 +13,7 @@ from .terrain import Terrain
 # Lengths are in leg lengths and times in seconds.
 FOLLOW = 0.25  # a longer swing returns to the ground below it
 SETTLE = 0.08  # the speed of a correction dies out within this
+CLIMB, SLIGHT = 30.0, 0.015  # the most that a foot accelerates upward to clear an edge, and a rise that is free
 KEPT_LIFT, ENOUGH_LIFT = 0.6, 0.05  # of the clip's own clearance, at least this share stays, up to this height
 
 
@@ -53,11 +54,15 @@ def join(stances: Stances, terrain: Terrain, step: float) -> Path:
     known = np.column_stack([stances.shift, stances.turn])
     guide = np.column_stack([bridged(column, planted) for column in known.T]) if planted.any() else known
     smooth = smoothest(guide, FOLLOW / step, settle=SETTLE / step, pinned=planted)
-    foot = stances.free.turned(quaternions.from_vector(smooth[:, 3:])).shifted(smooth[:, :3] * [1.0, 1.0, 0.0])
+    foot = stances.free.turned(quaternions.from_vector(smooth[:, 3:])).shifted(smooth[:, :3] * LEVEL)
 
     frames = np.flatnonzero(~planted)
     clearance = np.full(len(planted), np.inf)
-    clearance[frames] = terrain.clearance(foot.points[frames], stances.links, frames, stances.ceilings[frames])[1]
+    clearance[frames] = _clearance(foot.points[frames], frames, stances, terrain)
+    retreat = _retreat(foot, guide[:, 2], clearance, stances, terrain, step)
+    if retreat is not None:
+        foot, moved = foot.shifted(retreat), np.flatnonzero(retreat.any(1))
+        clearance[moved] = _clearance(foot.points[moved], moved, stances, terrain)
     lowest = np.minimum(KEPT_LIFT * stances.lift, ENOUGH_LIFT * size) - clearance
 
     height = guide[:, 2].copy()
@@ -68,3 +73,38 @@ def join(stances: Stances, terrain: Terrain, step: float) -> Path:
         bottom = height[ends].min() - (0.5 * size if len(ends) < 2 else 0.0) if ends else -np.inf
         height[span] = np.where(np.isfinite(following[span]), np.maximum(following[span], bottom), height[span])
     return Path(foot, planted, height, lowest)
+
+
+def _clearance(sole: Floats, frames: Ints, stances: Stances, terrain: Terrain) -> Floats:
+    return terrain.clearance(sole, stances.links, frames, stances.ceilings[frames]).least
+
+
+def _retreat(
+    foot: Foot, rise: Floats, clearance: Floats, stances: Stances, terrain: Terrain, step: float
+) -> Floats | None:
+    """Level shifts that hold a foot back from a riser too close to its stance to be climbed in time."""
+    planted, size, count = stances.planted, terrain.size, len(rise)
+    apart = frames_from(planted)
+    along, side, allowed = np.zeros((count, 3)), np.zeros(count), np.full(count, np.inf)
+    for span in runs(~planted) if planted.any() else ():
+        start, stop = max(span.start - 1, 0), min(span.stop, count - 1)
+        frames = np.arange(span.start, span.stop)
+        leaving = planted[start] & (frames - start <= apart[span])
+        along[span], side[span] = unit((foot.ankle[stop] - foot.ankle[start]) * LEVEL), np.where(leaving, -1.0, 1.0)
+        allowed[span] = np.where(leaving, rise[start], rise[stop]) + size * (
+            SLIGHT + CLIMB / 2 * (apart[span] * step) ** 2
+        )
+    blocked = np.flatnonzero((-clearance > allowed) & (apart * step < 0.2))
+    needed, stuck = np.zeros(count), blocked
+    for distance in np.linspace(0.02, 0.24, 12) * size:
+        if not len(stuck):
+            break
+        sole = foot.points[stuck] + (distance * side[stuck, None] * along[stuck])[:, None]
+        room = _clearance(sole, stuck, stances, terrain)
+        free = -room <= allowed[stuck]
+        # On a mere slope, backing off gains less than it costs.
+        needed[stuck[free & (room - clearance[stuck] > 0.6 * distance)]], stuck = distance, stuck[~free]
+    if not needed.any():
+        return None
+    lower, upper = (np.where(needed * side * sign > 0, needed * side, -sign * np.inf) for sign in (1, -1))
+    return along * smoothest(np.zeros(count), SETTLE / step, pinned=planted, lower=lower, upper=upper)[:, None]

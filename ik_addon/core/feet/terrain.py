@@ -21,6 +21,14 @@ class Surface(NamedTuple):
     ceiling: float  # casts for this surface start here
 
 
+class Clearance(NamedTuple):
+    """Heights above the ground; infinite where there is none."""
+
+    gaps: Floats  # (frames, points)
+    least: Floats  # (frames,), of the whole sole, also where an edge pokes up between two points
+    touch: Floats  # (frames, points): the weights that mix the points into the spot with the least
+
+
 @dataclass(frozen=True, eq=False)
 class Terrain:
     """Frames are counted within the stretch being planted."""
@@ -50,13 +58,13 @@ class Terrain:
         """Of all the surfaces over and under `points` with room to stand, the nearest to `expected`."""
         origins, found = np.array(points), []
         origins[:, 2] = np.inf
-        overhead = np.full(len(points), np.inf)
+        overhead, width = np.full(len(points), np.inf), np.ptp(points[:, :2], axis=0).max()
         for _ in range(MAX_LAYERS):
             hits = self.ground.cast(origins, np.full(len(origins), self.scene_frames[frame]))
             for height, normal, part, roof in zip(*hits, overhead, strict=True):
                 # A lone face that points down is flipped by mistake; under another it is an underside.
                 if roof - height > headroom and (normal[2] > 0 or np.isinf(roof)):
-                    ceiling = min(height + STEP_UP * self.size, roof - 0.02 * self.size)
+                    ceiling = min(height + STEP_UP * self.size + width, roof - 0.02 * self.size)
                     found.append(Surface(float(height), int(part), float(ceiling)))
             going = np.isfinite(hits.heights)
             if not going.any():
@@ -65,11 +73,7 @@ class Terrain:
             origins[:, 2] = overhead - 1e-3 * self.size
         return min(found, key=lambda surface: abs(surface.height - expected), default=None)
 
-    def clearance(self, sole: Floats, links: Ints, frames: Ints, ceilings: Floats) -> tuple[Floats, Floats]:
-        """Each point's height above the ground `(frames, points)`, and the whole sole's least.
-
-        The least includes edges that poke up between two linked points. No ground gives infinity.
-        """
+    def clearance(self, sole: Floats, links: Ints, frames: Ints, ceilings: Floats) -> Clearance:
         heights, slopes = self.below(sole, frames[:, None], ceilings[:, None])
         gaps = np.nan_to_num(sole[..., 2] - heights, nan=np.inf)
         least = gaps.min(1)
@@ -79,13 +83,23 @@ class Terrain:
         top = np.fmax(ends[:, :, 0, 3], ends[:, :, 1, 3]) + np.minimum(broken, 0.03 * self.size)
         row, link = np.nonzero((broken > EDGE * self.size) & (ends[..., 2].min(-1) - top < least[:, None]))
         near, far = ends[row, link, 0], ends[row, link, 1]
-        for _ in range(EDGE_HALVINGS if len(row) else 0):
+        along, lowest, where = np.zeros(len(row)), np.full(len(row), np.inf), np.zeros(len(row))
+        for halving in range(1, EDGE_HALVINGS + 1 if len(row) else 0):
             middle = (near + far) / 2
             middle[:, 3], middle[:, 4:] = self.below(middle[:, :3], frames[row], ceilings[row])
-            np.fmin.at(least, row, middle[:, 2] - middle[:, 3])
-            first = (_break(near, middle) > _break(middle, far))[:, None]
-            near, far = np.where(first, near, middle), np.where(first, middle, far)
-        return gaps, least
+            lower = middle[:, 2] - middle[:, 3] < lowest
+            lowest[lower], where[lower] = (middle[:, 2] - middle[:, 3])[lower], along[lower] + 0.5**halving
+            first = _break(near, middle) > _break(middle, far)
+            near, far = np.where(first[:, None], near, middle), np.where(first[:, None], middle, far)
+            along += ~first * 0.5**halving
+
+        corners = np.eye(sole.shape[1])
+        touch = corners[gaps.argmin(1)]
+        np.minimum.at(least, row, lowest)
+        best = lowest == least[row]
+        starts, stops = np.moveaxis(corners[links[link[best]]], 1, 0)
+        touch[row[best]] = starts + where[best, None] * (stops - starts)
+        return Clearance(gaps, least, touch)
 
 
 def _break(a: Floats, b: Floats) -> Floats:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Floats, norm, transform, unit
+from ..arrays import LEVEL, UP, Floats, norm, runs, transform, unit
 from ..solvers.smooth import smoothest
-from .contacts import Contacts
+from .contacts import Contacts, without_jumps
 from .foot import Foot
 from .stances import Stance, Walker
 from .terrain import Terrain
 
+JUMP = 0.2  # leg lengths: a brief rise of the rig by more than this is a jump, not a hill
 BOARDING = 0.12  # seconds in which the body takes on a platform's speed
 
 
@@ -42,6 +43,23 @@ def levelling(to_world: Floats, soles: Sequence[Floats], centre: Floats) -> Floa
     if unevenness(in_rig) > unevenness([sole[..., 2] for sole in soles]) * 1.001:
         return None
     return rigid(quaternions.between(up, UP), centre, np.zeros(3))
+
+
+def climb(stage: Floats, soles: Sequence[Floats], size: float, step: float) -> Floats | None:
+    """The height by which the user already moved the rig along the terrain; None if its rise is the clip's own.
+
+    Planting starts from the clip without that climb, so it is made once, and smoothly even if the
+    rig was snapped to each step. `stage` is the height of the object or root bone that carries the pelvis.
+    """
+    if len(stage) < 3 or np.ptp(stage) < 0.01 * size:
+        return None
+    floor, lifted = without_jumps(stage, step), stage.copy()
+    for hump in runs(stage > floor):
+        if (stage - floor)[hump].max() > JUMP * size:
+            lifted[hump] = floor[hump]
+    lowest = np.min([sole[..., 2].min(1) for sole in soles], axis=0)
+    as_given, lowered = (np.abs(np.diff(without_jumps(each, step))).sum() for each in (lowest, lowest - lifted))
+    return lifted - lifted[0] if lowered < 0.7 * as_given else None
 
 
 def treadmill(contacts: Contacts, body: Floats, size: float, step: float) -> Floats | None:
