@@ -105,7 +105,7 @@ def is_animated(rig: Object) -> bool:
 
 def _read_scene(rig: Object, stack: Stack, pose: Pose, frames: Floats) -> Scene:
     """Read just what the stack's settings refer to."""
-    scene = bpy.context.scene
+    scene: Any = bpy.context.scene
     places: dict[tuple[str, str], tuple[Object, str]] = {}
     grounds = {}
     plants = False
@@ -120,7 +120,7 @@ def _read_scene(rig: Object, stack: Stack, pose: Pose, frames: Floats) -> Scene:
                 if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
                     grounds[choice] = ground
     objects = dict(zip(places, read.read_places(list(places.values()), frames), strict=True))
-    skin = read_skin(rig, pose.skeleton, scene) if plants else None
+    skin = read_skin(rig, pose.skeleton) if plants else None
     return Scene(frames, scene.render.fps / scene.render.fps_base, objects, grounds, skin)
 
 
@@ -178,9 +178,8 @@ def _overridden(rig: Object, bones: list[str]) -> list[str]:
     ]
     if not defeated:
         return []
-    return [
-        f"Constraints or drivers on {listing(defeated)} act on top of the baked keys. Bake those to keys first, or mute them."
-    ]
+    way_out = "Bake those to keys first, or mute them."
+    return [f"Constraints or drivers on {listing(defeated)} act on top of the baked keys. {way_out}"]
 
 
 def _retire(old: Any, new: Action) -> list[str]:

@@ -47,7 +47,8 @@ def add_ground(path: Path) -> Any:
     active = bpy.context.view_layer.objects.active
     if suffix == ".blend":
         try:
-            with bpy.data.libraries.load(str(path)) as (offered, taken):
+            libraries: Any = bpy.data.libraries
+            with libraries.load(str(path)) as (offered, taken):
                 taken.objects = offered.objects
         except OSError as error:
             raise _unreadable(path, error) from None

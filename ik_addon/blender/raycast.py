@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from mathutils.bvhtree import BVHTree
@@ -83,7 +83,7 @@ class _Tree:
         self.centre, self.extent = (low + high) / 2, (high - low) / 2
         self.sky = high[2] + 0.01 * norm(self.extent)
         indices = np.arange(3 * len(corners)).reshape(-1, 3)
-        self._tree = BVHTree.FromPolygons(
+        self._tree: Any = BVHTree.FromPolygons(
             (corners - self.centre).reshape(-1, 3).tolist(), indices.tolist(), all_triangles=True
         )
         # Rays can slip between two faces, and do so most on the grid lines that tidy scenes are built on.
@@ -108,7 +108,8 @@ def _gather(pieces: Sequence[Piece], region: Floats | None) -> Floats:
         return ((corners[..., :2].max(-2) >= low) & (corners[..., :2].min(-2) <= high)).all(-1)
 
     boxes: dict[int, Floats] = {}
-    kept, count = [np.empty((0, 3, 3))], 0
+    kept: list[Floats] = [np.empty((0, 3, 3))]
+    count = 0
     for vertices, triangles, matrix in pieces:
         if id(vertices) not in boxes:
             boxes[id(vertices)] = np.array(list(product(*zip(vertices.min(0), vertices.max(0), strict=True))))

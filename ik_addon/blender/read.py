@@ -40,7 +40,7 @@ def read_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
 
 def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
     def look(depsgraph: Any) -> Floats:
-        posed = rig.evaluated_get(depsgraph)
+        posed: Any = rig.evaluated_get(depsgraph)
         rows = []
         for name in skeleton.names:
             bone = posed.pose.bones[name]

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Object
 from mathutils import Matrix
 
 from ..core import Bone, IKError, Skeleton, Skin
@@ -54,9 +54,10 @@ def build_rig(skeleton: Skeleton) -> Object:
     return rig
 
 
-def read_skin(rig: Object, skeleton: Skeleton, scene: Scene) -> Skin | None:
+def read_skin(rig: Object, skeleton: Skeleton) -> Skin | None:
     """The vertices of the meshes that the rig deforms or carries on a bone, before any other modifier."""
-    meshes = [each for each in scene.objects if each.type == "MESH" and (deforms(rig, each) or _on_bone(rig, each))]
+    things = bpy.context.scene.objects
+    meshes = [each for each in things if each.type == "MESH" and (deforms(rig, each) or _on_bone(rig, each))]
     # Hidden meshes are spare outfits or levels of detail, unless they are all that there is.
     meshes = [each for each in meshes if each.visible_get()] or meshes
     index = {bone.name: number for number, bone in enumerate(skeleton.bones) if bone.deforms}
@@ -78,7 +79,7 @@ def read_skin(rig: Object, skeleton: Skeleton, scene: Scene) -> Skin | None:
             carrier: Any = rig.pose.bones[mesh.parent_bone]
             to_rig = np.array(carrier.bone.matrix_local @ carrier.matrix.inverted_safe()) @ to_rig
             own = [(vertex, skeleton.index(carrier.name), 1.0) for vertex in range(len(local))]
-        table = np.array(own).reshape(-1, 3)
+        table: Floats = np.array(own).reshape(-1, 3)
         for matrix, influences in [(to_rig, table), *_mirrored(mesh, to_rig, table, skeleton)]:
             positions.append(transform(matrix, local.astype(float)))
             rows.append(influences + np.array([count, 0, 0]))

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from . import quaternions
-from .arrays import TINY, Floats, Ints, norm
+from .arrays import TINY, Floats, Ints, across, norm, unit
 from .errors import IKError
-from .skeleton import Skeleton
+from .skeleton import Bone, Skeleton
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,19 +123,34 @@ class Pose:
         bone, offset = self.skeleton.bones[index], self.skeleton.offsets[index]
         above = np.eye(4) if parent is None else parent
         moving = above @ offset
-        turning, stretch = moving[..., :3, :3].copy(), np.ones(3)
+        turning = moving[..., :3, :3].copy()
+        stretch: Floats = np.ones(3)
         if not bone.local_translation:
             moving[..., :3, :3] = above[..., :3, :3]
         if parent is not None and not (bone.inherits_rotation and bone.inherits_scale == "FULL"):
-            sizes = np.maximum(norm(np.swapaxes(parent[:, :3, :3], 1, 2)), TINY)
-            axes = parent[:, :3, :3] / sizes[:, None]
-            if not bone.inherits_rotation:
-                axes = self.skeleton.rest[bone.parent, :3, :3]
-            if bone.inherits_scale in ("FULL", "FIX_SHEAR"):
-                axes = axes * sizes[:, None]
-            elif bone.inherits_scale == "AVERAGE":
-                stretch = np.cbrt(sizes.prod(-1, keepdims=True))
-            elif bone.inherits_scale == "ALIGNED":
-                stretch = sizes
-            turning = axes @ offset[:3, :3]
+            turning, stretch = _inherited(bone, parent[:, :3, :3], self.skeleton.rest[bone.parent, :3, :3], offset)
         return turning, moving, stretch
+
+
+def _inherited(bone: Bone, parent: Floats, parent_rest: Floats, offset: Floats) -> tuple[Floats, Floats]:
+    """The space that a bone turns in and its extra scale, where it takes only part of its parent's."""
+    mode, volume = bone.inherits_scale, np.abs(np.linalg.det(parent))[:, None]
+    if bone.inherits_rotation:
+        parent = _unsheared(parent) if mode in ("NONE", "AVERAGE", "ALIGNED") else parent
+    sizes = np.maximum(norm(np.swapaxes(parent, 1, 2)), TINY)
+    axes = parent / sizes[:, None] if bone.inherits_rotation else parent_rest
+    if not bone.inherits_rotation and mode != "FULL":
+        sizes = sizes * np.cbrt(volume / sizes.prod(-1, keepdims=True))
+    turning = (axes * sizes[:, None] if mode in ("FULL", "FIX_SHEAR") else axes) @ offset[:3, :3]
+    stretch = {"AVERAGE": np.cbrt(volume), "ALIGNED": sizes}.get(mode, np.ones(3))
+    return _unsheared(turning) if mode == "FIX_SHEAR" else turning, stretch
+
+
+def _unsheared(matrices: Floats) -> Floats:
+    """With axes at right angles and the same volume. Y stays, and X and Z give way equally."""
+    x, y, z = np.moveaxis(matrices, -1, 0)
+    x, z = across(x, unit(y)), across(z, unit(y))
+    between, apart = unit(unit(x) + unit(z)), unit(unit(x) - unit(z))
+    keep = np.sqrt(norm(np.cross(unit(x), unit(z))) / 2)
+    x, z = (between + apart) * (keep * norm(x))[..., None], (between - apart) * (keep * norm(z))[..., None]
+    return np.stack([x, y, z], axis=-1)

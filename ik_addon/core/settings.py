@@ -161,9 +161,13 @@ class Setting(NamedTuple):
         return self.default is dataclasses.MISSING
 
 
-@cache
 def declared(group: type) -> tuple[Setting, ...]:
     """The settings of a dataclass, in the order of its fields."""
+    return _declared(group)
+
+
+@cache
+def _declared(group: type) -> tuple[Setting, ...]:
     hints = get_type_hints(group, include_extras=True)
     return tuple(
         Setting(field.name, kind, field.default)
@@ -224,7 +228,7 @@ def known_keys(table: Mapping[str, object], valid: tuple[str, ...]) -> dict[str,
 
 def tables(written: object) -> list[dict[str, object]]:
     """A list of tables; a single table counts as a list of one."""
-    items = written if isinstance(written, list) else [written]
+    items: list[Any] = written if isinstance(written, list) else [written]
     if not all(isinstance(item, dict) for item in items):
         raise IKError(f"expected tables of settings, not {written!r}.")
     return items

@@ -70,7 +70,7 @@ class IK_STACK_OT_find_legs(EntryOperator, Operator):
         frames, skeleton, listed = clip_frames(rig), read_skeleton(rig), self.legs(rig)
         pose = read.read_pose(rig, skeleton, frames[:: len(frames) // 500 + 1])
         known = {leg.foot for leg in listed}
-        for leg in find_legs(pose, read_skin(rig, skeleton, bpy.context.scene)):
+        for leg in find_legs(pose, read_skin(rig, skeleton)):
             if leg.foot not in known:
                 stored.write_group(listed.add(), leg)
 

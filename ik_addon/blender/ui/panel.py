@@ -68,9 +68,9 @@ def _draw_entry(layout: Any, entry: Any, index: int) -> None:
         _draw_report(body.box(), json.loads(entry.report))
     if kind is FootPlant and (legs := _closed_panel(body, "Legs", index)):
         _draw_legs(legs, group.legs, index)
-    if any(setting.kind.advanced for setting in settings.declared(kind)):
-        if advanced := _closed_panel(body, "Advanced", index):
-            draw_settings(advanced, group, kind, advanced=True)
+    has_more = any(setting.kind.advanced for setting in settings.declared(kind))
+    if has_more and (advanced := _closed_panel(body, "Advanced", index)):
+        draw_settings(advanced, group, kind, advanced=True)
 
 
 def _closed_panel(layout: Any, title: str, index: int) -> Any:

@@ -6,6 +6,8 @@ from ..stack import Constraint
 from .foot_plant import FootPlant
 from .two_bone import TwoBone
 
+__all__ = ["TYPES", "FootPlant", "TwoBone", "constraint_type"]
+
 TYPES: tuple[type[Constraint], ...] = (FootPlant, TwoBone)
 
 

@@ -65,7 +65,7 @@ class FootPlant:
         spans = takes.unbroken(given, joints, size)
         longest = max(spans, key=lambda span: span.stop - span.start)
         soles = measure_soles(given[longest], bones, scene.skin, size, scene.step)
-        body = Body(soles, anatomy.find_body(pose, scene.skin, bones, self.pelvis), size)
+        body = Body(soles, anatomy.find_body(given, scene.skin, bones, self.pelvis), size)
 
         ground = scene.grounds.get(self.ground_choice)
         if ground is None and self.ground:

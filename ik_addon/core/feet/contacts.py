@@ -84,7 +84,7 @@ def _detect(soles: list[Floats], hips: Floats, step: float) -> tuple[Bools, Floa
     # Feet keyed by hand ease in and out of a stance, each at its own speed. There, a foot is planted
     # while it is down and pushes back against the way that the body goes.
     down = np.maximum(np.abs(above[:, lag:]), np.abs(above[:, :-lag])) < LOW / 2
-    backward = dot(body[:, None] - moves, gait[:, None]).T > 0.15 * dot(gait, gait)
+    backward = 0.15 * dot(gait, gait) < dot(body[:, None] - moves, gait[:, None]).T
     pushing = down & backward & (rising < 1) & (paces < 4) & (norm(gait) > SLOW / 2)
     if (paces[pushing] >= 1).sum() > UNEVEN * pushing.sum():
         paces = np.where(pushing, np.minimum(paces, 0.5), paces)
@@ -94,7 +94,7 @@ def _detect(soles: list[Floats], hips: Floats, step: float) -> tuple[Bools, Floa
     held = (planted[:, lag:] & planted[:, :-lag]).T
     if held.any():
         usual = (moves * held[..., None]).sum(1) / np.maximum(held.sum(1), 1)[:, None]
-        drift[:, :2] = np.column_stack([bridged(usual[:, axis], held.any(1)) for axis in range(2)])
+        drift[:, :2] = np.column_stack([bridged(usual[:, axis], held.sum(1) > 0) for axis in range(2)])
     return planted, travel(drift)
 
 

@@ -89,6 +89,8 @@ def fit(
 class _Leg:
     """A leg during the fit: `foot` is its present path."""
 
+    foot: Foot
+
     def __init__(self, plan: LegPlan, terrain: Terrain, step: float) -> None:
         self._plan, self._terrain, self._step = plan, terrain, step
         self._reach = knees.reach(plan.joints)

@@ -75,7 +75,8 @@ def choose(
         cells, heights, slopes = ground(low - reach, high + reach)
         shape = tuple(high - low + 1)
         shifts = np.stack(np.meshgrid(*(np.arange(-r, r + 1.0) for r in reach), indexing="ij"), -1).reshape(-1, 2)
-        views = np.lib.stride_tricks.sliding_window_view(np.dstack([heights, slopes]), shape, axis=(0, 1))
+        views = np.lib.stride_tricks.sliding_window_view(np.dstack([heights, slopes]), (*shape, 3))[:, :, 0]
+        views = np.moveaxis(views, -1, 2)
         window_cells = cells[: shape[0], : shape[1]] + reach
         inside = ((window_cells >= first) & (window_cells <= last)).all(-1)
         beneath = views[..., inside].reshape(len(shifts), 3, -1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -125,11 +126,9 @@ def _centring(stances: Sequence[Stance], pulls: list[Floats], step: float) -> Fl
     shifts = np.zeros((len(stances), 3))
     for leg in {stance.leg for stance in stances}:
         own = [index for index, stance in enumerate(stances) if stance.leg == leg]
-        swings = np.array(
-            [stances[b].span.start - stances[a].span.stop + 1 for a, b in zip(own, own[1:], strict=False)]
-        )
+        swings = np.array([stances[b].span.start - stances[a].span.stop + 1 for a, b in pairwise(own)])
         ties = (QUICK_STEP / (swings * step)) ** 3
-        jumps = np.array([pulls[b][0] - pulls[a][-1] for a, b in zip(own, own[1:], strict=False)]).reshape(-1, 3)
+        jumps = np.array([pulls[b][0] - pulls[a][-1] for a, b in pairwise(own)]).reshape(-1, 3)
         right = -np.array([(pulls[index].min(0) + pulls[index].max(0)) / 2 for index in own])
         right[:-1] += ties[:, None] * jumps
         right[1:] -= ties[:, None] * jumps

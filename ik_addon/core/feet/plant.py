@@ -13,6 +13,7 @@ from .body import Body
 from .contacts import Contacts, find_contacts
 from .figures import Track
 from .fit import LegPlan, fit
+from .foot import Foot
 from .placement import Placement
 from .posing import apply
 from .stances import Walker
@@ -56,6 +57,8 @@ def _without_climb(take: Take, body: Body, step: float) -> Pose:
 
 class Planter:
     """Holds one take while the stages work on it."""
+
+    feet: list[Foot]
 
     def __init__(self, take: Take, body: Body, options: Options, step: float) -> None:
         self.take, self.body, self.options, self.step = take, body, options, step

@@ -86,8 +86,9 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
     ball = matrices[leg.toes[0], :3, 3] if leg.toes else places[(along - places[:, 2]).argmax()]
     to_foot = np.linalg.inv(matrices[leg.ankle])
     length = float(np.ptp(along)) if np.ptp(along) > POINT_FOOT * size else 0.0
-    axes = (to_foot[:3, :3] @ axis for axis in (forward, np.cross(UP, forward)))
-    return Sole(leg, bones, points, np.isin(bones, toes), _links(places, size), transform(to_foot, ball), *axes, length)
+    forward, side = (to_foot[:3, :3] @ axis for axis in (forward, np.cross(UP, forward)))
+    ball, links = transform(to_foot, ball), _links(places, size)
+    return Sole(leg, bones, points, np.isin(bones, toes), links, ball, forward, side, length)
 
 
 def _placed(matrices: Floats, points: Floats) -> Floats:

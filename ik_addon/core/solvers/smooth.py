@@ -70,7 +70,8 @@ def _push(diagonal: Floats, first: Floats, second: Floats, lower: Floats, upper:
     frames, signs = np.concatenate([below, above]), np.repeat([1.0, -1.0], [len(below), len(above)])
     limits = np.concatenate([lower[below], -upper[above]]) / size - 1e-6
 
-    change, slack = np.zeros(count), np.maximum(-limits, 0.0) + 1.0
+    change: Floats = np.zeros(count)
+    slack = np.maximum(-limits, 0.0) + 1.0
     force = 0.01 / slack
     unmet, centring = 1.0, 0.3  # `unmet` is what is left of the starting point's errors
     for _ in range(MAX_ITERATIONS):
@@ -79,7 +80,8 @@ def _push(diagonal: Floats, first: Floats, second: Floats, lower: Floats, upper:
             break
         pull = centring * gap / slack + force / slack * (limits + slack)
         stiffer = diagonal + np.bincount(frames, force / slack, count)
-        goal = banded.solve(stiffer, first, second, np.bincount(frames, signs * pull, count)[:, None])[:, 0]
+        load = np.bincount(frames, signs * pull, count).astype(float)
+        goal = banded.solve(stiffer, first, second, load[:, None])[:, 0]
         slack_step = signs * goal[frames] - limits - slack
         force_step = (centring * gap - force * slack_step) / slack - force
         share = 1 / max(1.0, float(np.max(-slack_step / slack)) / 0.99, float(np.max(-force_step / force)) / 0.99)
