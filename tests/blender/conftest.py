@@ -1,0 +1,12 @@
+import bpy
+import pytest
+
+import ik_addon
+
+
+@pytest.fixture(autouse=True)
+def empty_scene():
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    ik_addon.register()
+    yield
+    ik_addon.unregister()

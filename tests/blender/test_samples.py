@@ -1,0 +1,51 @@
+"""Real clips and characters."""
+
+import json
+
+import bpy
+import numpy as np
+import pytest
+from support import data, scenes
+from support.command import bake, opened
+from support.kinematics import distance
+
+MANNEQUIN = "characters/quaternius/AnimationLibrary_Godot_Standard.gltf"
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "feet"),
+    [
+        (MANNEQUIN, "Walk_Loop", ["DEF-foot.L", "DEF-foot.R"]),
+        ("characters/knight.glb", "Walking_A", ["foot.l", "foot.r"]),
+        ("characters/fox.glb", "Walk", ["b_LeftHand_011", "b_RightHand_08", "b_LeftFoot02_018", "b_RightFoot02_022"]),
+        ("characters/bird.glb", "Walk", ["Foot_L", "Foot_R"]),
+        ("characters/dragon.glb", "Walk", [f"{end}_foot_{side}" for end in ("back", "front") for side in "lr"]),
+        ("characters/spider.glb", "Walk", [f"leg_{leg}_tip_{side}" for leg in "abcd" for side in "lr"]),
+    ],
+)
+def test_characters_are_planted_with_no_set_up(tmp_path, name, action, feet):
+    assert bake(data(name), "--action", action, "--out", tmp_path / "out.blend", "--report", tmp_path / "r.json") == 0
+    rig = opened(tmp_path / "out.blend")
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.ik_stack.find_legs(index=0)
+    assert sorted(leg.foot for leg in rig.ik_stack.entries[0].foot_plant.legs) == sorted(feet)
+    figures = json.loads((tmp_path / "r.json").read_text())["inputs"][0]["clips"][0]["constraints"][0]
+    assert max(figures["after_mm"].values()) < 0.005 * 1000 * max(rig.dimensions)
+
+
+@pytest.mark.parametrize(
+    ("name", "toe", "metre"), [("mocap/walk_straight.bvh", "LeftToeBase", 17.7), ("mocap/karate.fbx", "Neo_LeftToeBase", 1)]
+)
+def test_bare_mocap_gets_a_level_floor_and_stiller_toes(tmp_path, name, toe, metre):
+    assert bake(data(name), "--out", tmp_path / "out.blend") == 0
+    rig = opened(tmp_path / "out.blend")
+    bpy.context.view_layer.objects.active = rig
+    after = scenes.posed(rig)[toe][1:, :3, 3] / metre
+    bpy.ops.ik_stack.restore_source()
+    before = scenes.posed(rig)[toe][1:, :3, 3] / metre
+
+    speeds = [distance(np.diff(path[:, :2], axis=0)) * bpy.context.scene.render.fps for path in (before, after)]
+    resting = (speeds[0] < 0.08) & (before[1:, 2] < np.quantile(before[:, 2], 0.5))
+    assert np.median(speeds[1][resting]) < 0.5 * np.median(speeds[0][resting])
+    assert after[1:, 2][resting].std() < before[1:, 2][resting].std()
+    assert np.median(distance(after, before)) < 0.03

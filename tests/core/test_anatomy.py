@@ -1,0 +1,86 @@
+"""Finding legs on rigs whose names say nothing."""
+
+import numpy as np
+import pytest
+from support.kinematics import angle, heads, tail
+
+from ik_addon.core import FootPlant, GroundChoice, HeightField, IKError, Leg, Pose, Scene, Skeleton, Stack
+from ik_addon.core.feet.anatomy import find_legs
+
+HUMAN = [(0.1, 0, 0.9), (0.1, -0.03, 0.5), (0.1, 0, 0.08), (0.1, -0.13, 0.02), (0.1, -0.2, 0.02)]
+TWISTED = [HUMAN[0], (0.1, -0.015, 0.7), HUMAN[1], (0.1, -0.015, 0.29), *HUMAN[2:]]
+ANIMAL = [(0.1, 0, 0.9), (0.1, -0.15, 0.62), (0.1, 0.1, 0.33), (0.1, 0.02, 0.04), (0.1, -0.08, 0.01), (0.1, -0.12, 0)]
+INSECT = [(0.15, 0, 0.5), (0.6, 0, 0.75), (0.9, 0, 0.0)]
+
+
+def creature(leg, pairs=1, extra=(), frames=12):
+    """Bones are called by side, pair and place, as in "a0_2"."""
+    height = leg[0][2]
+    rows = [("n0", None, (0, 0, 0), (0, 0.2, 0)), ("n1", "n0", (0, 0, height), (0, 0, height + 0.1))]
+    rows += [("n2", "n1", (0, 0, height + 0.1), (0, 0, height + 0.5))]
+    for pair in range(pairs):
+        for side, x in (("a", 1), ("b", -1)):
+            points = np.array(leg) * [x, 1, 1] + [0, 0.6 * (pair - (pairs - 1) / 2), 0]
+            names = [f"{side}{pair}_{place}" for place in range(len(leg) - 1)]
+            rows += zip(names, ["n1", *names], points, points[1:], strict=False)
+    return Pose.at_rest(Skeleton.from_joints([*rows, *extra]), frames)
+
+
+def on_slope(pose, **settings):
+    scene = Scene(np.arange(float(len(pose))), grounds={GroundChoice(): HeightField(lambda x, y: 0.3 * y + 0.1)})
+    return Stack.of(FootPlant(**settings)).solve(pose, scene)[0]
+
+
+@pytest.mark.parametrize(
+    ("leg", "pairs", "foot", "effector"),
+    [
+        (HUMAN, 1, 2, "head"),
+        (TWISTED, 1, 4, "head"),
+        (ANIMAL, 2, 3, "head"),
+        (INSECT, 3, 1, "tail"),
+        (INSECT, 4, 1, "tail"),
+    ],
+)
+def test_legs_are_found_from_structure(leg, pairs, foot, effector):
+    found = {(each.hip, each.foot, each.effector) for each in find_legs(creature(leg, pairs), None)}
+    assert found == {(f"{s}{n}_0", f"{s}{n}_{foot}", effector) for s in "ab" for n in range(pairs)}
+
+
+def test_controls_and_a_tail_on_the_floor_are_no_legs():
+    controls = [(f"c{x}", "n0", (x, 0, 0.08), (x, 0.2, 0.08)) for x in (0.1, -0.1)]
+    points = [(0, 0.1, 0.9), (0, 0.3, 0.5), (0, 0.5, 0.1), (0, 0.8, 0.0), (0, 1.0, 0.0)]
+    names = ["t0", "t1", "t2", "t3"]
+    pose = creature(HUMAN, extra=[*controls, *zip(names, ["n1", *names], points, points[1:], strict=False)])
+    assert [leg.foot for leg in find_legs(pose, None)] == ["a0_2", "b0_2"]
+
+
+def test_a_named_foot_gets_the_rest_of_its_leg():
+    assert find_legs(creature(HUMAN), None, [Leg("b0_2")]) == [Leg("b0_2", hip="b0_0", toe="b0_3")]
+
+
+def test_a_rig_without_legs_is_told_what_to_pick():
+    with pytest.raises(IKError, match=r"cannot tell which bones .* Name each foot bone"):
+        find_legs(creature(HUMAN, pairs=0), None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"legs": (Leg("a0_2"), Leg("a0_3"))}, "share a bone"),
+        ({"legs": (Leg("a0_2", knee="b0_1"),)}, "is not between"),
+        ({"legs": (Leg("a0_2", toe="b0_3"),)}, "does not hang from"),
+        ({"pelvis": "n2"}, "Pick a pelvis above every leg"),
+    ],
+)
+def test_a_wrong_override_is_explained(settings, message):
+    with pytest.raises(IKError, match=message):
+        on_slope(creature(HUMAN), **settings)
+
+
+@pytest.mark.parametrize(("share", "degrees"), [(1.0, 16.7), (0.0, 0.0)])
+def test_a_six_legged_body_tilts_with_the_ground(share, degrees):
+    solved = on_slope(creature(INSECT, 3), body_tilt=share)
+    for name in (f"{side}{pair}_1" for side in "ab" for pair in range(3)):
+        _, y, z = tail(solved, name).T
+        assert z == pytest.approx(0.3 * y + 0.1, abs=0.005)
+    assert angle(tail(solved, "n2") - heads(solved, "n2"), [0, 0, 1.0]) == pytest.approx(degrees, abs=3)

@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.kinematics import heads, moved, placing, world
+
+from ik_addon.core import IKError, Skeleton
+from ik_addon.examples import walker
+
+
+def test_forward_kinematics_agrees_with_plain_matrices():
+    pose = walker.walk(0.5)
+    pose.scale[:] = np.random.default_rng(0).uniform(0.5, 2, pose.scale.shape)
+    assert np.allclose(pose.world_matrices(), np.stack(list(world(pose).values()), axis=1))
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_carry_moves_a_branch_rigidly_in_the_world(mirror):
+    pose = walker.walk(0.3)
+    pose = replace(pose, to_world=placing((1, 0, 0), 90, 0.01) @ np.diag([mirror, 1, 1, 1]) @ pose.to_world)
+    motion, before = placing((1, 2, 3), 40, shift=(1, 2, 3)), heads(pose, "Toe.L")
+    pose.carry(pose.skeleton.index("Thigh.L"), np.tile(motion, (len(pose), 1, 1)))
+    assert np.allclose(heads(pose, "Toe.L"), moved(motion, before))
+
+
+def test_a_value_that_is_no_number_is_named_with_bone_and_frame():
+    pose = walker.walk(0.3)
+    pose.rotation[4, pose.skeleton.index("Shin.R"), 2] = np.nan
+    with pytest.raises(IKError, match=r'"Shin\.R".* frame 14'):
+        pose.check(np.arange(10.0, 20.0))
+
+
+def test_an_unknown_parent_gets_a_suggestion():
+    with pytest.raises(IKError, match='Did you mean "Upper"'):
+        Skeleton.from_joints([("Upper", None, (0, 0, 0), (0, 1, 0)), ("Lower", "uper", (0, 1, 0), (0, 2, 0))])
