@@ -1,4 +1,3 @@
-import itertools
 
 import bpy
 import numpy as np

@@ -55,7 +55,9 @@ def test_decoration_can_be_left_out():
     feet.assert_planted(plant(rig, ignore="Plants"), scenes.level(0.0))
 
 
-@pytest.mark.parametrize("hide", [lambda thing: thing.hide_set(True), lambda thing: setattr(thing, "hide_viewport", True)])
+@pytest.mark.parametrize(
+    "hide", [lambda thing: thing.hide_set(True), lambda thing: setattr(thing, "hide_viewport", True)]
+)
 def test_a_hidden_mesh_is_ground_only_when_it_is_chosen(hide):
     rig = scenes.walking(2.0)
     scenes.box("Floor", -0.1)

@@ -35,7 +35,9 @@ def test_a_recipe_loads_survives_saving_and_bakes(tmp_path):
     scenes.walking(1.0, speed=0.0)
     scenes.link("Lure", location=(0.3, -0.3, 1.3))
     recipe = tmp_path / "reach.toml"
-    recipe.write_text('[[constraint]]\ntype = "two_bone"\ntip = "Hand.L"\ntarget = "Lure"\ninfluence = [[5, 0], [9, 1]]')
+    recipe.write_text(
+        '[[constraint]]\ntype = "two_bone"\ntip = "Hand.L"\ntarget = "Lure"\ninfluence = [[5, 0], [9, 1]]'
+    )
     ops.load_recipe(filepath=str(recipe))
     scenes.reopened(tmp_path / "stack.blend")
     ops.bake()

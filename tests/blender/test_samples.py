@@ -34,7 +34,8 @@ def test_characters_are_planted_with_no_set_up(tmp_path, name, action, feet):
 
 
 @pytest.mark.parametrize(
-    ("name", "toe", "metre"), [("mocap/walk_straight.bvh", "LeftToeBase", 17.7), ("mocap/karate.fbx", "Neo_LeftToeBase", 1)]
+    ("name", "toe", "metre"),
+    [("mocap/walk_straight.bvh", "LeftToeBase", 17.7), ("mocap/karate.fbx", "Neo_LeftToeBase", 1)],
 )
 def test_bare_mocap_gets_a_level_floor_and_stiller_toes(tmp_path, name, toe, metre):
     assert bake(data(name), "--out", tmp_path / "out.blend") == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Annotated
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..values import Number
 
 ENDS = (("head", "The ankle is where the foot bone starts"), ("tail", "The leg stands on the end of its last bone"))
 TWIST_BEND = np.radians(8)  # a joint that is never bent further, and never flexes, belongs to a twist bone
+LONGEST_SEGMENT = 0.65  # of a whole leg
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,11 @@ def bending_joints(pose: Pose, chain: Sequence[int]) -> list[int]:
     steps = np.diff(pose.matrices(bones)[..., :3, 3], axis=1)
     bends = angle_between(steps[:, :-1], steps[:, 1:])
     bending = (bends.max(0) > TWIST_BEND) | (np.ptp(bends, axis=0) > TWIST_BEND / 4)
-    if len(bending) and not bending.any():
-        along = np.cumsum(norm(steps[0]))
-        bending[np.abs(along[:-1] - along[-1] / 2).argmin()] = True
+    along = np.concatenate([[0.0], np.cumsum(norm(steps[0]))])
+    for start, stop in pairwise([0, *(np.flatnonzero(bending) + 1), len(bones) - 1]):
+        # A leg that stands straight throughout the clip still has a knee.
+        if stop - start > 1 and along[stop] - along[start] > LONGEST_SEGMENT * along[-1]:
+            bending[start + np.abs(along[start + 1 : stop] - (along[start] + along[stop]) / 2).argmin()] = True
     return [bones[0], *(bone for bone, bends in zip(bones[1:-1], bending, strict=True) if bends), bones[-1]]
 
 
