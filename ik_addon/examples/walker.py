@@ -51,12 +51,12 @@ def walk(seconds: float, fps: float = 30.0, speed: float = 1.0) -> Pose:
 
 def _step(phase: Floats) -> tuple[Floats, Floats, Floats]:
     """The ankle's place in the rig, and the pitch of foot and toes, from one heel strike to the next."""
-    swung = smoothstep(phase, STANCE, 0.99)
+    swung = smoothstep(phase, STANCE - 0.04, 1.0)
     landing = -0.25 * (1 - smoothstep(phase, -0.02, 0.12) + smoothstep(phase, 0.75, 0.98))
     pitch = landing + 0.75 * (smoothstep(phase, 0.36, 0.68) - smoothstep(phase, 0.66, 0.95))
     toe_pitch = np.minimum(pitch, 0.0) + np.maximum(pitch, 0.0) * smoothstep(phase, STANCE, 0.75)
     pivot = np.where(pitch[:, None] < 0, HEEL, BALL)
     ankle = pivot + quaternions.rotate(quaternions.about(PITCH, pitch), ANKLE - pivot)
     ankle[:, 1] += STRIDE * (phase - swung - 0.25)
-    ankle[:, 2] += 0.07 * np.sin(np.pi * np.clip((phase - STANCE + 0.03) / (1.03 - STANCE), 0.0, 1.0))
+    ankle[:, 2] += 0.06 * np.sin(np.pi * np.clip((phase - STANCE + 0.04) / (1.04 - STANCE), 0.0, 1.0)) ** 2
     return ankle, pitch, toe_pitch
