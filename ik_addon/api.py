@@ -1,21 +1,10 @@
-"""What scripts may call inside Blender. Without Blender, use `ik_addon.core`."""
+"""What scripts may call inside Blender: the bake, and every name of `ik_addon.core`."""
 
+from . import core
 from .blender.bake import Baked, bake
 from .blender.stored import write_stack
-from .core import Entry, FootPlant, IKError, Keys, Leg, Stack, Target, TwoBone
+from .core import *  # noqa: F403
 from .core.recipe import load as load_recipe
 
-__all__ = [
-    "Baked",
-    "Entry",
-    "FootPlant",
-    "IKError",
-    "Keys",
-    "Leg",
-    "Stack",
-    "Target",
-    "TwoBone",
-    "bake",
-    "load_recipe",
-    "write_stack",
-]
+__all__ = ["Baked", "bake", "load_recipe", "write_stack"]
+__all__ += core.__all__

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,11 +19,11 @@ BPY = {"3.11": "bpy==4.5.*", "3.13": "bpy==5.2.*"}
 LINUX_LIBRARIES = ["libgl1", "libsm6", "libxfixes3", "libxi6", "libxkbcommon0", "libxrender1"]
 
 
-def enter_unless_importable(*modules: str) -> None:
+def enter_unless_importable(*modules: str, packages: Sequence[str] = ()) -> None:
     """Run the calling script again in the project's environment, if this Python lacks one of `modules`."""
     if os.environ.get(INSIDE) or all(importlib.util.find_spec(module) for module in modules):
         return
-    sys.exit(subprocess.call([str(with_bpy()), *sys.argv], env={**os.environ, INSIDE: "1"}))
+    sys.exit(subprocess.call([str(with_bpy(*packages)), *sys.argv], env={**os.environ, INSIDE: "1"}))
 
 
 def with_bpy(*packages: str) -> Path:

@@ -16,6 +16,7 @@ from . import actions, curves, read, stored, write
 from .actions import Playing
 from .ground import read_ground
 from .rig import read_skeleton, read_skin
+from .splines import read_curve
 
 MAX_FRAMES = 1_000_000
 MAX_BONE_FRAMES = 50_000_000
@@ -107,13 +108,15 @@ def _read_scene(rig: Object, stack: Stack, pose: Pose, frames: Floats) -> Scene:
     """Read just what the stack's settings refer to."""
     scene: Any = bpy.context.scene
     places: dict[tuple[str, str], tuple[Object, str]] = {}
-    grounds = {}
+    grounds, splines = {}, {}
     plants = False
     for title, entry in stack.active():
         with within(title):
             for target in settings.values_of(entry.constraint, settings.Picker):
                 if isinstance(target, Target) and target.object not in ("", rig.name):
                     places[target.object, target.bone] = _find(target)
+            for name in filter(None, settings.values_of(entry.constraint, settings.CurveName)):
+                splines[name] = read_curve(stored.find_object(name), frames)
             if isinstance(entry.constraint, FootPlant):
                 plants, choice = True, entry.constraint.ground_choice
                 path = pose[:: len(pose) // 200 + 1].heads().reshape(-1, 3)
@@ -121,7 +124,7 @@ def _read_scene(rig: Object, stack: Stack, pose: Pose, frames: Floats) -> Scene:
                     grounds[choice] = ground
     objects = dict(zip(places, read.read_places(list(places.values()), frames), strict=True))
     skin = read_skin(rig, pose.skeleton) if plants else None
-    return Scene(frames, scene.render.fps / scene.render.fps_base, objects, grounds, skin)
+    return Scene(frames, scene.render.fps / scene.render.fps_base, objects, grounds, skin, splines)
 
 
 def _find(target: Target) -> tuple[Object, str]:

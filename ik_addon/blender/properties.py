@@ -1,12 +1,14 @@
 """Property groups, derived from the core's declared settings."""
 
+import math
+from functools import cache
 from typing import Any
 
 import bpy
 from bpy import props
 from bpy.types import PropertyGroup
 
-from ..core import TYPES, Entry, settings
+from ..core import TYPES, Entry, Joint, settings
 from ..core.settings import Setting
 
 OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
@@ -72,8 +74,22 @@ TargetGroup = _group(
         "offset": props.FloatVectorProperty(
             name="Offset", description="Offset in the target's own axes", subtype="TRANSLATION", **FIXED
         ),
+        "rotation": props.FloatVectorProperty(
+            name="Rotation", description="A further turn in the target's own axes", subtype="EULER", **FIXED
+        ),
     },
 )
+
+_TURN: Any = {"subtype": "ANGLE", "min": -math.tau, "max": math.tau, **FIXED}
+RangeGroup = _group(
+    "range",
+    {
+        "use": props.BoolProperty(name="Limit", description="Limit the turn about this axis", **FIXED),
+        "low": props.FloatProperty(name="Least", **_TURN),
+        "high": props.FloatProperty(name="Most", **_TURN),
+    },
+)
+SUBTYPES: dict[type, Any] = {settings.Factor: "FACTOR", settings.Angle: "ANGLE", settings.Length: "DISTANCE"}
 
 
 def _property(setting: Setting) -> Any:
@@ -85,25 +101,42 @@ def _property(setting: Setting) -> Any:
         case settings.Picker():
             return props.PointerProperty(type=TargetGroup, override=OVERRIDABLE, **words)
         case settings.Items():
-            return props.CollectionProperty(
-                type=_derive(kind.group.__name__.lower(), kind.group), override=GROWABLE, **words
-            )
+            return props.CollectionProperty(type=_item_group(kind.group), override=GROWABLE, **words)
+        case settings.ObjectName(type=wanted):
+            fits: Any = lambda _, thing: wanted in ("", thing.type)  # noqa: E731
+            return props.PointerProperty(type=bpy.types.Object, poll=fits, override=OVERRIDABLE, **words)
+        case settings.Range():
+            return props.PointerProperty(type=RangeGroup, override=OVERRIDABLE, **words)
+        case settings.Count():
+            return props.IntProperty(default=setting.default, min=kind.low, max=kind.high, **words, **FIXED)
+        case settings.Vector():
+            bounds: Any = {"min": 0.0, "max": 1.0} if isinstance(kind, settings.Factors) else {}
+            return props.FloatVectorProperty(default=setting.default, subtype="XYZ", **bounds, **words, **FIXED)
         case settings.Choice():
             items = [(name, name.replace("_", " ").title(), text) for name, text in kind.options]
             return props.EnumProperty(items=items, default=setting.default, **words, **FIXED)
         case settings.Flag():
             return props.BoolProperty(default=setting.default, **words, **FIXED)
         case settings.Quantity():
-            subtype: Any = {settings.Factor: "FACTOR", settings.Angle: "ANGLE", settings.Length: "DISTANCE"}[type(kind)]
-            limits: Any = {"min": kind.low, "max": min(kind.high, 1e30)}
+            default = 0.1 if setting.required else setting.default
+            words |= {
+                "min": max(kind.low, -1e30),
+                "max": min(kind.high, 1e30),
+                "precision": 6 if 0 < default < 1e-3 else 3,
+            }
             return props.FloatProperty(
-                default=setting.default, subtype=subtype, override=OVERRIDABLE, **limits, **words
+                default=default, subtype=SUBTYPES.get(type(kind), "NONE"), override=OVERRIDABLE, **words
             )
     return props.StringProperty(**words, **FIXED)
 
 
 def _derive(name: str, group: type, **more: Any) -> type[PropertyGroup]:
     return _group(name, {setting.name: _property(setting) for setting in settings.declared(group)} | more)
+
+
+@cache
+def _item_group(group: type) -> type[PropertyGroup]:
+    return _derive(group.__name__.lower(), group)
 
 
 EntryGroup = _derive(
@@ -123,6 +156,7 @@ StackGroup = _group(
     {
         "version": props.IntProperty(name="Format Version", **FIXED),
         "entries": props.CollectionProperty(name="Constraints", type=EntryGroup, override=GROWABLE),
+        "joints": props.CollectionProperty(name="Joints", type=_item_group(Joint), override=GROWABLE),
         "ground": props.PointerProperty(
             name="Ground", description="The ground that Plant Feet starts with", type=MeshesGroup, override=OVERRIDABLE
         ),

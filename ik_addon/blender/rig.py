@@ -7,8 +7,9 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ..core import Bone, IKError, Skeleton, Skin
+from ..core import Bone, IKError, Joint, Skeleton, Skin
 from ..core.arrays import Floats, transform, unit
+from ..core.joints import FREE
 
 MAX_BONES = 4096
 
@@ -30,10 +31,27 @@ def read_skeleton(rig: Object) -> Skeleton:
             inherits_rotation=bone.use_inherit_rotation,
             inherits_scale=bone.inherit_scale,
             local_translation=bone.use_local_location,
+            joint=own_joint(rig.pose.bones[bone.name]),
         )
         for bone in ordered
     )
     return Skeleton(rig.name, tuple(bones))
+
+
+def own_joint(bone: Any) -> Joint:
+    """The joint that a pose bone's IK settings describe. With every axis locked, it keeps its animated pose."""
+    locks = (bone.lock_ik_x, bone.lock_ik_y, bone.lock_ik_z)
+    limited = (bone.use_ik_limit_x, bone.use_ik_limit_y, bone.use_ik_limit_z)
+    stiffness = (bone.ik_stiffness_x, bone.ik_stiffness_y, bone.ik_stiffness_z)
+    if not any((*locks, *limited, *stiffness)):
+        return FREE
+    if all(locks):
+        return Joint(bone.name, kind="locked")
+    ranges = ((bone.ik_min_x, bone.ik_max_x), (bone.ik_min_y, bone.ik_max_y), (bone.ik_min_z, bone.ik_max_z))
+    x, y, z = (
+        (0.0, 0.0) if lock else ends if used else None for lock, used, ends in zip(locks, limited, ranges, strict=True)
+    )
+    return Joint(bone.name, x, y, z, stiffness=stiffness)
 
 
 def build_rig(skeleton: Skeleton) -> Object:

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..core import Entry, IKError, Keys, Report, Stack, Target, settings
+from ..core import Entry, IKError, Joint, Keys, Report, Stack, Target, settings
 from ..core.arrays import Floats
 from ..core.constraints import constraint_type
 from ..core.errors import suggestion, within
@@ -25,7 +25,7 @@ def entries(rig: Any) -> Any:
     return rig.ik_stack.entries
 
 
-def read_stack(rig: Object, frames: Floats) -> Stack:
+def read_stack(rig: Any, frames: Floats) -> Stack:
     """The stored stack, with its keyed settings sampled on `frames`."""
     found = []
     for number, entry in enumerate(entries(rig), 1):
@@ -33,7 +33,7 @@ def read_stack(rig: Object, frames: Floats) -> Stack:
             kind = constraint_type(entry.type)
             constraint = read_group(kind, getattr(entry, entry.type), frames)
             found.append(read_group(Entry, entry, frames, constraint=constraint))
-    return Stack(tuple(found))
+    return Stack(tuple(found), tuple(read_group(Joint, joint, frames) for joint in rig.ik_stack.joints))
 
 
 def read_group(kind: type, group: Any, frames: Floats, **given: Any) -> Any:
@@ -44,19 +44,31 @@ def add_entry(rig: Any, type_name: str) -> Any:
     kind = constraint_type(type_name)
     entry = entries(rig).add()
     rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
-    # Blender saves only what was set, and a later release may have other defaults.
-    for group, declaring in ((entry, Entry), (getattr(entry, entry.type), kind)):
-        for setting in settings.declared(declaring):
-            if not setting.required:
-                _set(group, setting, setting.default)
+    write_defaults(entry, Entry)
+    write_defaults(getattr(entry, entry.type), kind)
     return entry
 
 
-def write_stack(rig: Object, stack: Stack) -> None:
+def write_defaults(group: Any, declaring: type) -> None:
+    """Blender saves only what was set, and a later release may have other defaults."""
+    for setting in settings.declared(declaring):
+        if not setting.required:
+            _set(group, setting, setting.default)
+        elif isinstance(setting.kind, settings.Quantity):
+            _set(group, setting, getattr(group, setting.name))
+
+
+def write_stack(rig: Any, stack: Stack) -> None:
     """Replace the stored stack. Nothing changes if it names something that the file lacks."""
     for number, entry in enumerate(stack.entries, 1):
         with within(entry.title(number)):
             _check_names(rig, entry.constraint)
+    for number, joint in enumerate(stack.joints, 1):
+        with within(f"joint {number}"):
+            _check_names(rig, joint)
+    rig.ik_stack.joints.clear()
+    for joint in stack.joints:
+        write_group(rig.ik_stack.joints.add(), joint)
     for index in reversed(range(len(entries(rig)))):
         remove_item(rig, entries(rig), index)
     for entry in stack.entries:
@@ -117,6 +129,8 @@ def _check_names(rig: Object, constraint: object) -> None:
     for target in settings.values_of(constraint, settings.Picker):
         if isinstance(target, Target) and target.object:
             find_object(target.object)
+    for name in filter(None, settings.values_of(constraint, settings.ObjectName)):
+        find_object(name)
     bones = rig.pose.bones.keys()
     for name in filter(None, settings.values_of(constraint, settings.BoneName)):
         if name not in bones:
@@ -130,7 +144,14 @@ def _get(group: Any, setting: Setting, frames: Floats) -> Any:
             return meshes_name(value)
         case settings.Picker():
             used = value.object or value.bone or value.use_point
-            return Target(value.object.name if value.object else "", value.bone, tuple(value.offset)) if used else None
+            name = value.object.name if value.object else ""
+            return Target(name, value.bone, tuple(value.offset), tuple(value.rotation)) if used else None
+        case settings.ObjectName():
+            return value.name if value else ""
+        case settings.Range():
+            return (value.low, value.high) if value.use else None
+        case settings.Vector():
+            return tuple(value)
         case settings.Items(group=kind):
             return tuple(read_group(kind, item, frames) for item in value)
         case settings.Quantity(low=low, high=high):
@@ -146,8 +167,13 @@ def _set(group: Any, setting: Setting, value: Any) -> None:
         case settings.Picker():
             stored, target = getattr(group, setting.name), value or Target()
             stored.object = find_object(target.object) if target.object else None
-            stored.bone, stored.offset = target.bone, target.offset
+            stored.bone, stored.offset, stored.rotation = target.bone, target.offset, target.rotation
             stored.use_point = value is not None and not (target.object or target.bone)
+        case settings.ObjectName():
+            setattr(group, setting.name, find_object(value) if value else None)
+        case settings.Range():
+            stored = getattr(group, setting.name)
+            stored.use, (stored.low, stored.high) = value is not None, value or (-np.pi / 4, np.pi / 4)
         case settings.Items():
             getattr(group, setting.name).clear()
             for item in value:

@@ -164,13 +164,14 @@ def _has_targets(rig: Object, job: Job) -> bool:
 
 def _on_ground(stack: Stack, name: str | None) -> Stack:
     """The stack, with every foot planting on the ground that the call names."""
-    return Stack(
-        tuple(
+    return replace(
+        stack,
+        entries=tuple(
             replace(entry, constraint=replace(entry.constraint, ground=name))
             if name and isinstance(entry.constraint, FootPlant)
             else entry
             for entry in stack.entries
-        )
+        ),
     )
 
 

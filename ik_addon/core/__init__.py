@@ -1,9 +1,13 @@
 """The solver core. It needs numpy alone, and solves all frames at once."""
 
-from .constraints import TYPES, FootPlant, TwoBone
+from . import recipe
+from .constraints import TYPES, Ccd, Fabrik, FootPlant, Jacobian, Spline, TwoBone
+from .constraints.shapes import Capsule
+from .curve import Curve
 from .errors import IKError
 from .feet.legs import Leg
 from .ground import Ground, HeightField
+from .joints import Joint
 from .outcome import Outcome, Reason
 from .pose import Pose
 from .scene import Scene
@@ -15,12 +19,18 @@ from .values import GroundChoice, Keys, Target
 __all__ = [
     "TYPES",
     "Bone",
+    "Capsule",
+    "Ccd",
+    "Curve",
     "Entry",
+    "Fabrik",
     "FootPlant",
     "Ground",
     "GroundChoice",
     "HeightField",
     "IKError",
+    "Jacobian",
+    "Joint",
     "Keys",
     "Leg",
     "Outcome",
@@ -30,7 +40,9 @@ __all__ = [
     "Scene",
     "Skeleton",
     "Skin",
+    "Spline",
     "Stack",
     "Target",
     "TwoBone",
+    "recipe",
 ]

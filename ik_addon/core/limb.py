@@ -1,14 +1,16 @@
 """Posing a limb of two or more segments with the two-bone kernel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from . import quaternions
-from .arrays import TINY, Floats, norm, transform, unit
+from . import chains, quaternions
+from .arrays import TINY, Bools, Floats, dot, norm, transform, unit
 from .pose import Pose
 from .solvers import two_bone
+from .solvers.chain import jacobian, loop
 
 STRAIGHT = np.sin(np.radians(0.1))
 
@@ -36,25 +38,87 @@ def reach(
     target: Floats,
     pole: Floats | None = None,
     twist: Floats | None = None,
-) -> None:
+    softness: Floats | None = None,
+) -> Bools:
     """Turn `joints`, all but the last, so that the last one's head comes to `target`.
 
     Points are `(frames, 3)` in the world. `hinges` has the `hinge_axis` of each inner joint. Bones
-    between the joints, such as twist bones, ride along.
+    between the joints, such as twist bones, ride along. Returns the frames on which limits had a say.
     """
-    to_rig = np.linalg.inv(pose.to_world)
-    target = transform(to_rig, target)
+    to_rig, given = np.linalg.inv(pose.to_world), pose.rotation[:, joints[:-1]]
+    goal = transform(to_rig, target)
     pole = None if pole is None else transform(to_rig, pole)
-    # Unevenly scaled bones change their length as they turn, so one pass does not settle them.
-    uneven = np.ptp(np.abs(pose.scale[:, pose.skeleton.lineage(joints[-2])]), axis=-1).max() > 1e-4
-    for again in range(4 if uneven else 1):
-        _share_bend(pose, joints, hinges, target)
-        matrices = pose.matrices([joints[0], joints[1], joints[-1]])
-        start, middle, end = np.moveaxis(matrices[..., :3, 3], 1, 0)
-        swivel = None if again and pole is None else twist
-        turns = two_bone.solve(start, middle, end, target, _axis(matrices[:, 0], hinges[0]), pole, swivel)
-        pose.turn(joints[1], turns.middle)
-        pose.turn(joints[0], turns.start)
+    if softness is not None and softness.any():
+        points = pose.matrices(joints)[..., :3, 3]
+        spans = norm(goal - points[:, 0]), norm(points[:, -1] - points[:, 0]), norm(np.diff(points, axis=1)).sum(1)
+        goal = points[:, 0] + unit(goal - points[:, 0]) * two_bone.softened(*spans, softness)[:, None]
+    for again in range(chains.passes(pose, joints[-2])):
+        _share_bend(pose, joints, hinges, goal)
+        _bend_and_point(
+            pose, [joints[0], joints[1], joints[-1]], hinges[0], goal, pole, None if again and pole is None else twist
+        )
+    declared = [pose.skeleton.bones[bone].joint for bone in joints[:-1]]
+    if all(joint.is_round and joint.weights.all() for joint in declared):
+        return np.zeros(len(pose), bool)
+    return _within_limits(pose, joints, given, transform(pose.to_world, goal))
+
+
+def match_rotation(pose: Pose, bone: int, frames: Floats, share: Floats) -> None:
+    """Turn a bone by a `share` of the way to the rotation of world matrices, within its limits."""
+    present = quaternions.from_matrix(pose.matrices([bone])[:, 0])
+    wanted = quaternions.from_matrix(np.linalg.solve(pose.to_world, frames))
+    pose.orient(bone, quaternions.slerp(present, wanted, share))
+    chains.obey_limits(pose, [bone])
+
+
+def _bend_and_point(
+    pose: Pose, joints: list[int], hinge: Floats, goal: Floats, pole: Floats | None, twist: Floats | None
+) -> None:
+    joint = pose.skeleton.bones[joints[1]].joint
+    if joint.hinge is not None:
+        chains.obey_limits(pose, joints[1:2])
+    matrices = pose.matrices(joints)
+    start, middle, end = np.moveaxis(matrices[..., :3, 3], 1, 0)
+    hinge = _axis(matrices[:, 0], hinge)
+    if joint.hinge is None:
+        turns = two_bone.solve(start, middle, end, goal, hinge, pole, twist)
+    else:
+        upper, lower, span = middle - start, end - middle, norm(goal - start)
+        axis = _axis(pose.joint_spaces(joints[1:2])[0][:, 0], joint.frame[:, joint.hinge])
+        straighten, bend = two_bone.hinge_angles(upper, lower, span, axis)
+        # The joint bends the way that its range leaves room for; if both do, as the clip has it.
+        straight = chains.Chain(pose, joints[1:2], end).start[joint.hinge, 0] + straighten
+        back, forth = np.minimum(
+            [straight - joint.ranges[joint.hinge, 0], joint.ranges[joint.hinge, 1] - straight], np.pi
+        )
+        shown = np.where(np.abs(straighten) > two_bone.NEARLY_STRAIGHT, -straighten, dot(hinge, axis) + 1e-3)
+        side = np.sign(np.select([forth > 2 * back, back > 2 * forth], [1.0, -1.0], shown))
+        turn = quaternions.about(axis, straighten + side * bend)
+        lower = quaternions.rotate(turn, lower)
+        pointing = two_bone.bend_to_reach(upper, lower, norm(upper + lower), axis * side[:, None])[1]
+        pole = None if pole is None else pole - start
+        turns = two_bone.Turns(two_bone.point(upper + lower, goal - start, pointing, pole, twist), turn)
+    pose.turn(joints[1], turns.middle)
+    pose.turn(joints[0], turns.start)
+
+
+def _within_limits(pose: Pose, joints: Sequence[int], given: Floats, target: Floats) -> Bools:
+    """Where the free solve breaks a limit, take the allowed pose that reaches and points most like it."""
+    knee, tip = pose.heads([joints[1]])[:, 0], pose.matrices([joints[-1]])[:, 0, :3, 3]
+    limited = np.zeros(len(pose), bool)
+    for column, bone in enumerate(joints[:-1]):
+        if not pose.skeleton.bones[bone].joint.weights.any():
+            pose.rotation[:, bone], limited[:] = given[:, column], True
+            tip = pose.matrices([joints[-1]])[:, 0, :3, 3]
+    bones = pose.skeleton.chain(joints[0], joints[-1])[:-1]
+    chain = chains.Chain(pose, bones, tip, riding=set(bones) - set(joints))
+    limited |= ~chain.within_limits
+    if limited.any():
+        problem = replace(chain.problem(target, 1e-9), pole=chain.local(knee)).only(np.flatnonzero(limited))
+        values = chain.start.copy()
+        values[..., limited] = loop.solve(problem, loop.Method(jacobian.damped, 0, prepare=False))[0]
+        pose.rotation[:] = chain.posed(values).rotation
+    return limited
 
 
 def _share_bend(pose: Pose, joints: Sequence[int], hinges: Sequence[Floats], target: Floats) -> None:

@@ -14,10 +14,15 @@ class Reason(IntEnum):
     REACHED = 0
     OUT_OF_REACH = 1
     NO_GROUND = 2
+    JOINT_LIMIT = 3
+    OUT_OF_ITERATIONS = 4
+    OBSTACLE = 5
+    SOFT_REACH = 6
 
     @property
     def label(self) -> str:
-        return self.name.lower().replace("_", " ")
+        name = self.name.lower().replace("_", " ")
+        return f"held by {name}" if self in (Reason.JOINT_LIMIT, Reason.OBSTACLE, Reason.SOFT_REACH) else name
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,14 @@ class Pose:
             posed[bone] = matrix
         return np.stack([posed[bone] for bone in wanted], axis=1)
 
+    def joint_spaces(self, chain: Sequence[int]) -> tuple[Floats, Floats]:
+        """For bones from parent to child: the `(frames, bones, 3, 3)` spaces that they turn in, and their heads."""
+        above = self.skeleton.bones[chain[0]].parent
+        matrices = self.matrices([max(above, 0), *chain])
+        parents = [None if above < 0 else matrices[:, 0], *np.moveaxis(matrices[:, 1:-1], 1, 0)]
+        spaces = [self._spaces(bone, parent)[0] for bone, parent in zip(chain, parents, strict=True)]
+        return np.stack([np.broadcast_to(each, (len(self), 3, 3)) for each in spaces], 1), matrices[:, 1:, :3, 3]
+
     def world_matrices(self, bones: Sequence[int] | None = None) -> Floats:
         return self.to_world[:, None] @ self.matrices(bones)
 

@@ -1,11 +1,13 @@
 """Recipes: a stack written as TOML."""
 
+import json
 import tomllib
 from pathlib import Path
 
 from . import settings
 from .constraints import constraint_type
 from .errors import IKError, within
+from .joints import Joint
 from .stack import Entry, Stack
 from .text import decode
 
@@ -36,11 +38,42 @@ def loads(text: str) -> Stack:
         ) from None
     # A newer recipe may have keys that we lack, so its version speaks first.
     _check_version(next((value for key, value in document.items() if settings.spelled(key) == "version"), 1))
-    document = settings.known_keys(document, ("version", "constraint"))
+    document = settings.known_keys(document, ("version", "constraint", "joint"))
     written = settings.tables(document.get("constraint", []))
     if not written:
         raise IKError('the recipe has no constraint. Add [[constraint]] and, below it, type = "foot_plant".')
-    return Stack(tuple(_entry(number, table) for number, table in enumerate(written, 1)))
+    joints: dict[str, Joint] = {}
+    for number, table in enumerate(settings.tables(document.get("joint", [])), 1):
+        with within(f"joint {number}"):
+            joint = settings.parse(Joint, table)
+            if joints.setdefault(joint.bone, joint) is not joint:
+                raise IKError(f'"{joint.bone}" already has a joint. Put all its limits in one.')
+    return Stack(tuple(_entry(number, table) for number, table in enumerate(written, 1)), tuple(joints.values()))
+
+
+def dumps(stack: Stack) -> str:
+    """The recipe of a stack. Settings at their defaults are left out; the format version fixes those."""
+    tables = [
+        ("constraint", {"type": entry.constraint.type_name} | settings.write(entry.constraint) | settings.write(entry))
+        for entry in stack.entries
+    ]
+    tables += [("joint", settings.write(joint)) for joint in stack.joints]
+    lines = [f"version = {FORMAT_VERSION}"]
+    for name, table in tables:
+        lines += ["", f"[[{name}]]", *(f"{key} = {literal(value)}" for key, value in table.items())]
+    return "\n".join(lines) + "\n"
+
+
+def literal(value: object) -> str:
+    """A value as TOML writes it."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {literal(part)}" for key, part in value.items()) + " }"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + "".join(f"    {literal(part)},\n" for part in value) + "]"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    # TOML spells strings, numbers and booleans as JSON does, but for this one character.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _check_version(version: object) -> None:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from . import quaternions
 from .arrays import Floats, transform
+from .curve import Curve
 from .errors import IKError, suggestion
 from .ground import Ground
 from .pose import Pose
 from .skin import Skin
-from .values import GroundChoice, Keys, Number, Place
+from .values import GroundChoice, Keys, Number, Place, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Scene:
     objects: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
     grounds: Mapping[GroundChoice, Ground] = field(default_factory=dict)
     skin: Skin | None = None
+    curves: Mapping[str, Curve] = field(default_factory=dict)
 
     @property
     def step(self) -> float:
@@ -37,12 +40,15 @@ class Scene:
     def locate(self, place: Place, pose: Pose) -> Floats:
         """World matrices `(frames, 4, 4)`. The rig's own bones are taken as `pose` has them."""
         matrices = np.tile(np.eye(4), (len(pose), 1, 1))
-        if isinstance(place, np.ndarray):
-            if place.shape[-2:] == (4, 4):
-                matrices[:] = place
+        if not isinstance(place, Target):
+            given = np.asarray(place, float)
+            if given.shape not in ((3,), (len(pose), 3), (4, 4), (len(pose), 4, 4)):
+                raise IKError(f"a target of shape {given.shape} does not fit. Give one point, or ({len(pose)}, 3).")
+            if given.shape[-1] == 4:
+                matrices[:] = given
             else:
-                matrices[:, :3, 3] = place
-            return matrices
+                matrices[:, :3, 3] = given
+            return self._checked(matrices)
         if place.bone and place.object in ("", pose.skeleton.name):
             matrices[:] = pose.world_matrices([pose.skeleton.index(place.bone)])[:, 0]
         elif place.object == pose.skeleton.name:
@@ -53,4 +59,17 @@ class Scene:
                 raise IKError(f'no object "{place.object}" in the scene. {suggestion(place.object, sorted(known))}')
             matrices[:] = self.objects[place.object, place.bone]
         matrices[:, :3, 3] = transform(matrices, np.array(place.offset))
+        if any(place.rotation):
+            matrices[:, :3, :3] @= quaternions.to_matrix(quaternions.from_euler(np.array(place.rotation), "XYZ"))
+        return self._checked(matrices)
+
+    def curve(self, name: str) -> Curve:
+        if name not in self.curves:
+            raise IKError(f'no curve "{name}" in the scene. {suggestion(name, self.curves)}')
+        return self.curves[name]
+
+    def _checked(self, matrices: Floats) -> Floats:
+        if not np.isfinite(matrices).all():
+            frame = self.frames[np.isfinite(matrices).all((1, 2)).argmin()]
+            raise IKError(f"a target's place is not a number on frame {frame:g}. Correct or delete that key.")
         return matrices

@@ -5,15 +5,18 @@ Recipe keys, validation, Blender properties and panel rows are all derived from 
 
 import dataclasses
 import math
+import re
+import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
 from .errors import IKError, suggestion, within
-from .values import Keys, Number, Target
+from .values import Interval, Keys, Number, Target, Triple
 
 T = TypeVar("T")
+DEGREE = math.pi / 180
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Kind:
     def parse(self, written: object) -> Any:
         """The value that a recipe's entry stands for."""
         raise NotImplementedError
+
+    def write(self, value: Any) -> object:
+        """The inverse of `parse`."""
+        return value
 
     def check(self, value: Any) -> None:
         """Refuse a value that is of the right type but cannot be used."""
@@ -46,6 +53,31 @@ class BoneName(Text):
 @dataclass(frozen=True)
 class Meshes(Text):
     """An object or a collection."""
+
+
+@dataclass(frozen=True)
+class ObjectName(Text):
+    type: ClassVar[str] = ""  # Blender's name for the one type of object that will do
+
+
+@dataclass(frozen=True)
+class CurveName(ObjectName):
+    type: ClassVar[str] = "CURVE"
+
+
+@dataclass(frozen=True)
+class Count(Kind):
+    low: int = 0
+    high: int = 1_000_000
+
+    def parse(self, written: object) -> int:
+        if not _number(written).is_integer():
+            raise IKError(f"expected a whole number, not {written!r}.")
+        return int(_number(written))
+
+    def check(self, value: int) -> None:
+        if not self.low <= value <= self.high:
+            raise IKError(f"{value} is out of range. Use a value from {self.low} to {self.high}.")
 
 
 @dataclass(frozen=True)
@@ -86,10 +118,16 @@ class Quantity(Kind):
         keys = sorted((_number(frame), _number(value) * self.per_written) for frame, value in written)
         return Keys(tuple(frame for frame, _ in keys), tuple(value for _, value in keys))
 
+    def write(self, value: Number) -> object:
+        if isinstance(value, Keys):
+            keys = zip(value.frames, value.values, strict=True)
+            return [[_tidy(frame), _tidy(number, self.per_written)] for frame, number in keys]
+        return _tidy(value, self.per_written)
+
     def check(self, value: Number) -> None:
         slack = 1e-6  # Blender stores single precision
         for number in value.values if isinstance(value, Keys) else (value,):
-            if not self.low - slack <= number <= self.high + slack:
+            if not self.low - slack * abs(self.low) <= number <= self.high + slack * abs(self.high):
                 low, high, given = (each / self.per_written for each in (self.low, self.high, number))
                 allowed = f"{low:g} or more" if math.isinf(high) else f"from {low:g} to {high:g}"
                 raise IKError(f"{given:g} is out of range. Use a value {allowed}.")
@@ -111,21 +149,89 @@ class Angle(Quantity):
 
     low: float = -math.pi
     high: float = math.pi
-    per_written: float = math.pi / 180
+    per_written: float = DEGREE
+
+
+@dataclass(frozen=True)
+class Range(Kind):
+    """The least and the most of an angle; None for no limit."""
+
+    def parse(self, written: object) -> Interval:
+        if not isinstance(written, list) or len(written) != 2:
+            raise IKError(f"expected the least and the most in degrees, such as [-40, 40], not {written!r}.")
+        return _number(written[0]) * DEGREE, _number(written[1]) * DEGREE
+
+    def write(self, value: Interval) -> object:
+        return [_tidy(end, DEGREE) for end in value]
+
+    def check(self, value: Interval | None) -> None:
+        if value is not None and not -2.000001 * math.pi <= value[0] <= value[1] <= 2.000001 * math.pi:
+            raise IKError(
+                f"{self.write(value)} is no range. Give the least first, and keep within 360 degrees of zero."
+            )
+
+
+@dataclass(frozen=True)
+class Vector(Kind):
+    """Three numbers."""
+
+    per_written: float = 1.0
+
+    def parse(self, written: object) -> Triple:
+        x, y, z = (each * self.per_written for each in _point(written))
+        return x, y, z
+
+    def write(self, value: Triple) -> object:
+        return [_tidy(each, self.per_written) for each in value]
+
+
+@dataclass(frozen=True)
+class Direction(Vector):
+    """A recipe may also name an axis, such as "x" or "-z"."""
+
+    def parse(self, written: object) -> Triple:
+        if isinstance(written, str) and (match := re.fullmatch(r"([+-]?)([xyz])", written.strip().lower())):
+            written = [float(f"{match[1]}1") if name == match[2] else 0.0 for name in "xyz"]
+        return super().parse(written)
+
+    def check(self, value: Triple) -> None:
+        if not any(value):
+            raise IKError("a direction cannot be all zeros. Give one such as [1, 0, 0].")
+
+
+@dataclass(frozen=True)
+class Factors(Vector):
+    """One factor for each axis. A recipe may give one for all."""
+
+    def parse(self, written: object) -> Triple:
+        return super().parse(written if isinstance(written, list) else [written] * 3)
+
+    def check(self, value: Triple) -> None:
+        for each in value:
+            Factor("").check(each)
 
 
 @dataclass(frozen=True)
 class Picker(Kind):
-    """A `Target`: an object's name, a world point, or `{ object, bone, offset }`."""
+    """A `Target`: an object's name, a world point, or `{ object, bone, offset, rotation }`."""
 
     def parse(self, written: object) -> Target:
         if isinstance(written, str):
             return Target(object=written)
         if not isinstance(written, dict):
             return Target(offset=_point(written))
-        table = known_keys(written, ("object", "bone", "offset"))
+        table = known_keys(written, ("object", "bone", "offset", "rotation"))
         owner, bone = (Text("").parse(table.get(key, "")) for key in ("object", "bone"))
-        return Target(owner, bone, _point(table.get("offset", [0, 0, 0])))
+        rotation = Vector("", DEGREE).parse(table.get("rotation", [0, 0, 0]))
+        return Target(owner, bone, _point(table.get("offset", [0, 0, 0])), rotation)
+
+    def write(self, value: Target) -> object:
+        if not isinstance(value, Target):
+            raise IKError("a recipe cannot hold an array as a target. Use a Target.")
+        offset, rotation = Vector("").write(value.offset), Vector("", DEGREE).write(value.rotation)
+        table = {"object": value.object, "bone": value.bone, "offset": offset, "rotation": rotation}
+        table = {key: part for key, part in table.items() if part not in ("", [0, 0, 0])}
+        return value.object if list(table) == ["object"] else offset if set(table) <= {"offset"} else table
 
 
 @dataclass(frozen=True)
@@ -140,6 +246,9 @@ class Items(Kind):
             with within(f"item {number}"):
                 items.append(parse(self.group, table))
         return tuple(items)
+
+    def write(self, value: tuple[Any, ...]) -> object:
+        return [write(item) for item in value]
 
     def check(self, value: tuple[Any, ...]) -> None:
         for number, item in enumerate(value, 1):
@@ -194,6 +303,26 @@ def check(group: object) -> None:
             raise IKError(f'"{setting.name}" is not set. {setting.kind.help}.')
         with within(setting.name):
             setting.kind.check(value)
+    if validate := getattr(group, "validate", None):  # for what involves several settings
+        validate()
+
+
+def write(group: object) -> dict[str, object]:
+    """A recipe's table for a dataclass of settings, without the values that are at their defaults."""
+    table = {}
+    for setting in declared(group.__class__):
+        value = getattr(group, setting.name)
+        with within(setting.name):
+            written = None if value is None else setting.kind.write(value)
+        default = None if setting.required or setting.default is None else setting.kind.write(setting.default)
+        if written is not None and written != default:
+            table[setting.name] = written
+    return table
+
+
+def label_of(kind: type) -> str:
+    """What a constraint type is called in the interface."""
+    return getattr(kind, "label", "") or getattr(kind, "type_name", kind.__name__).replace("_", " ").title()
 
 
 def parse(group: type[T], table: Mapping[str, object], **given: object) -> T:
@@ -240,7 +369,18 @@ def _number(written: object) -> float:
     return float(written)
 
 
-def _point(written: object) -> tuple[float, float, float]:
+def _tidy(value: float, per_written: float = 1.0) -> float:
+    """The shortest number that reads back as `value`, to the precision that `value` has."""
+    single = struct.Struct("f")
+    is_single = single.unpack(single.pack(value))[0] == value
+    for digits in range(1, 18):
+        number = float(f"{value / per_written:.{digits}g}")
+        if number * per_written == value or (is_single and single.pack(number * per_written) == single.pack(value)):
+            break
+    return number
+
+
+def _point(written: object) -> Triple:
     if not isinstance(written, list) or len(written) != 3:
         raise IKError(f"expected a point such as [0.0, 1.5, 0.4], not {written!r}.")
     x, y, z = map(_number, written)

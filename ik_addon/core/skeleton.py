@@ -1,7 +1,7 @@
 """The bones of a rig and their rest pose."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import quaternions
 from .arrays import Floats, norm
 from .errors import IKError, suggestion
+from .joints import FREE, Joint
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Bone:
     inherits_rotation: bool = True
     inherits_scale: str = "FULL"  # one of Blender's `inherit_scale` modes
     local_translation: bool = True
+    joint: Joint = FREE
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,20 @@ class Skeleton:
             above = -1 if parent is None else cls(name, tuple(bones)).index(parent)
             bones.append(Bone(bone, above, rest, float(norm(span))))
         return cls(name, tuple(bones))
+
+    @classmethod
+    def straight(cls, lengths: Iterable[float], name: str = "Rig") -> Self:
+        """One straight chain along Y, of bones named "Bone1", "Bone2" and so on."""
+        ends = np.cumsum([0.0, *lengths])[:, None] * np.eye(3)[1]
+        names = [f"Bone{number}" for number in range(1, len(ends))]
+        return cls.from_joints(zip(names, [None, *names], ends, ends[1:], strict=False), name)
+
+    def with_joints(self, joints: Iterable[Joint]) -> Self:
+        """The same bones, with these joints in place of their own."""
+        bones = list(self.bones)
+        for joint in joints:
+            bones[self.index(joint.bone)] = replace(bones[self.index(joint.bone)], joint=joint)
+        return replace(self, bones=tuple(bones))
 
     def __len__(self) -> int:
         return len(self.bones)

@@ -1,12 +1,14 @@
 """The ordered stack. It alone applies order, mute and influence."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Protocol
 
 import numpy as np
 
 from . import settings
 from .errors import IKError, within
+from .joints import Joint
 from .outcome import Outcome, Reason
 from .pose import Pose
 from .scene import Scene
@@ -47,10 +49,11 @@ class Report:
 @dataclass(frozen=True)
 class Stack:
     entries: tuple[Entry, ...] = ()
+    joints: tuple[Joint, ...] = ()  # in place of the skeleton's own, for the bones that they name
 
     @classmethod
-    def of(cls, *constraints: Constraint) -> "Stack":
-        return cls(tuple(Entry(constraint) for constraint in constraints))
+    def of(cls, *constraints: Constraint, joints: Iterable[Joint] = ()) -> "Stack":
+        return cls(tuple(Entry(constraint) for constraint in constraints), tuple(joints))
 
     def active(self) -> list[tuple[str, Entry]]:
         """The entries that are not muted, each with its title."""
@@ -61,7 +64,12 @@ class Stack:
         if len(scene.frames) != len(pose):
             raise IKError(f"the scene has {len(scene.frames)} frames and the pose {len(pose)}. Give both the same.")
         pose.check(scene.frames)
-        solved, outcomes = pose, []
+        for number, joint in enumerate(self.joints, 1):
+            with within(f"joint {number}"):
+                settings.check(joint)
+                pose.skeleton.index(joint.bone)
+        solved = replace(pose, skeleton=pose.skeleton.with_joints(self.joints)) if self.joints else pose
+        outcomes = []
         for title, entry in self.active():
             with within(title):
                 settings.check(entry)
@@ -71,7 +79,7 @@ class Stack:
             solved = solved.blended(full, influence)
             outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
             outcomes.append((title, outcome))
-        return solved, [
+        return replace(solved, skeleton=pose.skeleton), [
             Report(title, outcome, outcome.gauge(pose), outcome.gauge(solved))
             if outcome.gauge
             else Report(title, outcome)

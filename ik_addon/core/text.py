@@ -1,6 +1,12 @@
-"""Text files, however they were saved."""
+"""Text files however they were saved, and names however they were spelt."""
 
 import codecs
+import re
+
+
+def words(name: str) -> set[str]:
+    """The lower-case words of a name such as "LeftFoot" or "foot_l"."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
 def decode(data: bytes) -> str:

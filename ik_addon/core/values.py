@@ -15,6 +15,8 @@ class Keys:
 
 
 Number: TypeAlias = float | Keys
+Triple: TypeAlias = tuple[float, float, float]
+Interval: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Target:
 
     object: str = ""
     bone: str = ""
-    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    offset: Triple = (0.0, 0.0, 0.0)
+    rotation: Triple = (0.0, 0.0, 0.0)  # a further turn in that frame, as XYZ Euler angles
 
 
 # An array gives world points `(frames, 3)` or matrices `(frames, 4, 4)` directly.

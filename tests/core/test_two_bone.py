@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support.kinematics import angle, bend, distance, heads, world
+from support.kinematics import angle, bend, distance, heads, placing, swing_and_twist, world
 
-from ik_addon.core import IKError, Pose, Reason, Skeleton, Stack, Target, TwoBone
+from ik_addon.core import IKError, Joint, Pose, Reason, Scene, Skeleton, Stack, Target, TwoBone
 from ik_addon.examples import walker
 
 
@@ -97,3 +97,55 @@ def test_twist_bones_ride_along():
 def test_a_wrong_chain_is_explained(settings, message):
     with pytest.raises(IKError, match=message):
         solve(arm(), target=np.zeros(3), **settings)
+
+
+def test_twist_bones_are_known_by_name_where_no_root_is_given():
+    names = ["Collar", "Upper", "UpperTwist", "Lower", "Lower_roll", "Hand"]
+    ends = [(0, y, 0) for y in (-1, 0, 1.5, 3, 4, 5, 6)]
+    pose = Pose.at_rest(Skeleton.from_joints(zip(names, [None, *names], ends, ends[1:], strict=False)))
+    solved, _ = solve(pose, "Hand", np.array([1.0, 2.0, 2.0]))
+    assert np.flatnonzero((solved.rotation != pose.rotation).any((0, 2))).tolist() == [1, 3]
+
+
+def test_soft_reach_eases_into_full_extension():
+    pose, spans = arm(400), np.linspace(4.0, 6.0, 400)
+    pose.rotation[:, 1] = [np.cos(0.6), np.sin(0.6), 0, 0]
+    (hard, _), (soft, outcome) = (solve(pose, "Hand", spans[:, None] * [0, 1, 0], softness=each) for each in (0, 0.05))
+    steps = [np.abs(np.diff(bend(each, "Upper", "Lower", "Hand"))).max() for each in (hard, soft)]
+    assert steps[1] < steps[0] / 5
+    assert np.allclose(heads(soft, "Hand")[spans < 4.75, 1], spans[spans < 4.75])
+    assert list(dict.fromkeys(outcome.reasons)) == [Reason.REACHED, Reason.SOFT_REACH, Reason.OUT_OF_REACH]
+
+
+def test_soft_reach_leaves_a_straight_leg_straight():
+    assert bend(solve(arm(), "Hand", Target(bone="Hand"), softness=0.03)[0], "Upper", "Lower", "Hand") < 1e-4
+
+
+def test_the_hand_takes_a_socket_on_a_moving_prop():
+    prop = np.array([placing((1, 1, 0), 9 * frame, shift=(1, 3, frame / 9)) for frame in range(9)])
+    socket = Target("Prop", offset=(0.2, 0.0, 0.1), rotation=(0.0, 0.0, np.pi / 2))
+    stack = Stack.of(TwoBone("Hand", socket, match_rotation=1.0))
+    solved, _ = stack.solve(arm(9), Scene(np.arange(9), objects={("Prop", ""): prop}))
+    assert np.allclose(world(solved)["Hand"], prop @ placing((0, 0, 1), 90, shift=(0.2, 0, 0.1)))
+
+
+@pytest.mark.parametrize("axis", [(1, 0, 0), (0, 0, -1), (1, 0.25, 0.5)])
+def test_a_declared_hinge_turns_about_its_axis_alone_and_the_way_its_range_says(axis):
+    targets = scattered(200, 3.0, 4.9)
+    stack = Stack.of(TwoBone("Hand", targets), joints=[Joint("Lower", (0, 2.8), kind="hinge", axis=axis)])
+    solved, _ = stack.solve(arm(200))
+    assert distance(heads(solved, "Hand"), targets).max() < 5e-9
+    assert angle(solved.rotation[:, 1, 1:], axis).max() < 1e-6
+
+
+def test_limits_hold_against_the_pole_and_the_target():
+    joints = [Joint("Upper", (-0.9, 0.9), (-0.5, 0.5), (-0.9, 0.9)), Joint("Lower", (0, 1.5), kind="hinge")]
+    targets = np.array([[0.0, 4.2, 0.0], [0.0, 2.0, 0.0]])
+    solved, (report,) = Stack.of(TwoBone("Hand", targets, np.array([5.0, 2, 0])), joints=joints).solve(arm(2))
+    x, twist, z = np.radians(swing_and_twist(solved))
+    assert np.hypot(x, z)[:, 0].max() < 0.9 + 1e-9
+    assert np.abs(twist[0, 0]) == pytest.approx(0.5)  # as far toward the pole as it may
+    assert heads(solved, "Lower")[0, 0] > 0.3
+    assert x[1, 1] == pytest.approx(1.5)
+    assert distance(heads(solved, "Hand"), targets)[0] < 1e-7
+    assert report.outcome.reasons.tolist() == [Reason.REACHED, Reason.JOINT_LIMIT]

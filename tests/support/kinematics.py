@@ -54,6 +54,20 @@ def bend(pose, start, middle, end):
     return angle(b - a, c - b)
 
 
+def swing_and_twist(pose):
+    """Degrees `(frames, bones)` of each bone's swing about X, its twist, and its swing about Z."""
+    w, x, y, z = np.moveaxis(pose.rotation * np.where(pose.rotation[..., :1] < 0, -1, 1), -1, 0)
+    half, cosine = np.arctan2(y, w), np.hypot(w, y)
+    x, z = x * np.cos(half) + z * np.sin(half), z * np.cos(half) - x * np.sin(half)
+    scale = 2 * np.arctan2(np.hypot(x, z), cosine) / np.maximum(np.hypot(x, z), 1e-300)
+    return np.degrees([x * scale, 2 * half, z * scale])
+
+
+def points(pose):
+    """Every head and the last tail of a single chain, `(frames, bones + 1, 3)`."""
+    return np.stack([*(each[:, :3, 3] for each in world(pose).values()), tail(pose, pose.skeleton.names[-1])], axis=1)
+
+
 def placing(axis=(0, 0, 1), degrees=0.0, scale=1.0, shift=(0, 0, 0)):
     matrix = np.eye(4)
     matrix[:3, :3] = turn_matrices(np.divide(axis, distance(axis)), np.radians(degrees)) * scale

@@ -52,5 +52,13 @@ def _draw_setting(layout: Any, group: Any, setting: Setting) -> None:
                 column.prop(value, "use_point")
             if value.object or value.bone or value.use_point:
                 column.prop(value, "offset")
+        case settings.Range():
+            row = layout.row(align=True, heading=setting.label)
+            row.use_property_decorate = False
+            row.prop(value, "use", text="")
+            ends = row.row(align=True)
+            ends.active = value.use
+            ends.prop(value, "low", text="")
+            ends.prop(value, "high", text="")
         case _:
             layout.prop(group, setting.name)

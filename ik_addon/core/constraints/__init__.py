@@ -4,11 +4,13 @@ from ..errors import IKError, suggestion
 from ..settings import spelled
 from ..stack import Constraint
 from .foot_plant import FootPlant
+from .iterative import Ccd, Fabrik, Jacobian
+from .spline import Spline
 from .two_bone import TwoBone
 
-__all__ = ["TYPES", "FootPlant", "TwoBone", "constraint_type"]
+__all__ = ["TYPES", "Ccd", "Fabrik", "FootPlant", "Jacobian", "Spline", "TwoBone", "constraint_type"]
 
-TYPES: tuple[type[Constraint], ...] = (FootPlant, TwoBone)
+TYPES: tuple[type[Constraint], ...] = (FootPlant, TwoBone, Fabrik, Ccd, Jacobian, Spline)
 
 
 def constraint_type(name: str) -> type[Constraint]:

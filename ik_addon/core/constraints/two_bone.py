@@ -6,13 +6,14 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import limb
-from ..arrays import norm
+from ..arrays import norm, transform
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
-from ..settings import Angle, BoneName, Picker
+from ..settings import Angle, BoneName, Factor, Picker
 from ..skeleton import Skeleton
+from ..text import words
 from ..values import Number, Place
 
 TOLERANCE = 1e-5  # of the limb's length
@@ -23,35 +24,67 @@ class TwoBone:
     """Bend an arm or a leg so that its hand or foot reaches a target"""
 
     type_name: ClassVar[str] = "two_bone"
+    label: ClassVar[str] = "Two-Bone"
 
     tip: Annotated[str, BoneName("Hand or foot, whose head reaches the target")]
     target: Annotated[Place, Picker("Where the tip goes")]
     pole: Annotated[Place | None, Picker("Where the elbow or knee points; without one, as in the clip")] = None
     twist: Annotated[Number, Angle("Swivel the limb about the line to the target")] = 0.0
-    root: Annotated[str, BoneName("First bone that turns; empty for the tip's grandparent", advanced=True)] = ""
+    root: Annotated[
+        str, BoneName("First bone that turns, usually the upper arm or thigh; empty to find it", advanced=True)
+    ] = ""
     middle: Annotated[str, BoneName("Bone that starts at the elbow or knee; empty to find it", advanced=True)] = ""
+    softness: Annotated[
+        Number, Factor("Ease into full extension over this share of the limb, so that the joint does not snap")
+    ] = 0.0
+    match_rotation: Annotated[Number, Factor("How far the tip also takes the target's rotation")] = 0.0
+
+    def turning(self, skeleton: Skeleton) -> list[int]:
+        return self.joints(skeleton)[:-1]
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        joints = self._joints(pose.skeleton)
-        target = scene.locate(self.target, pose)[:, :3, 3]
+        joints, frames = self.joints(pose.skeleton), scene.locate(self.target, pose)
+        target = frames[:, :3, 3]
         pole = None if self.pole is None else scene.locate(self.pole, pose)[:, :3, 3]
+        twist, softness, match = map(scene.sample, (self.twist, self.softness, self.match_rotation))
         solved = pose.copy()
-        limb.reach(solved, joints, [limb.hinge_axis(pose, joints)], target, pole, scene.sample(self.twist))
+        limited = limb.reach(solved, joints, [limb.hinge_axis(pose, joints)], target, pole, twist, softness)
+        if match.any():
+            limb.match_rotation(solved, joints[-1], frames, match)
 
-        heads = solved.heads(joints)
-        missed = norm(heads[:, -1] - target)
-        reached = missed <= TOLERANCE * norm(np.diff(heads, axis=1)).sum(1)
-        return solved, Outcome(missed, np.where(reached, Reason.REACHED, Reason.OUT_OF_REACH))
+        points, goal = solved.matrices(joints)[..., :3, 3], transform(np.linalg.inv(pose.to_world), target)
+        (upper, lower), span = norm(np.diff(points, axis=1)).T, norm(goal - points[:, 0])
+        causes = {
+            Reason.REACHED: norm(points[:, -1] - goal) <= TOLERANCE * (upper + lower),
+            Reason.OUT_OF_REACH: (span > upper + lower) | (span < np.abs(upper - lower)),
+            Reason.JOINT_LIMIT: limited | (softness == 0),
+        }
+        reasons = np.select(list(causes.values()), list(causes), Reason.SOFT_REACH)
+        return solved, Outcome(norm(transform(pose.to_world, points[:, -1]) - target), reasons)
 
-    def _joints(self, skeleton: Skeleton) -> list[int]:
+    def joints(self, skeleton: Skeleton) -> list[int]:
+        """The bones that start at the shoulder, the elbow and the wrist."""
         tip = skeleton.index(self.tip)
-        chain = skeleton.chain(skeleton.index(self.root), tip) if self.root else skeleton.lineage(tip)[-3:]
+        chain = skeleton.chain(skeleton.index(self.root), tip) if self.root else skeleton.lineage(tip)
+        main = [bone for bone in chain[1:-1] if not _is_twist_bone(skeleton, bone)]
         if len(chain) < 3:
             raise IKError(f'the chain needs two bones above "{self.tip}". Pick the hand or foot as the tip.')
         if self.middle:
-            if skeleton.index(self.middle) not in chain[1:-1]:
+            middle = skeleton.index(self.middle)
+            if middle not in chain[1:-1]:
                 raise IKError(f'"{self.middle}" is not between the root and the tip. Pick the forearm or shin.')
-            return [chain[0], skeleton.index(self.middle), tip]
-        # Among twist bones, the elbow or knee is the joint nearest to half way.
-        along = np.cumsum(norm(np.diff(skeleton.rest[chain, :3, 3], axis=0)))
-        return [chain[0], chain[1 + int(np.abs(along[:-1] - along[-1] / 2).argmin())], tip]
+        elif self.root or not main:
+            # Among twist bones, the elbow or knee is the joint nearest to half way.
+            along = np.cumsum(norm(np.diff(skeleton.rest[chain, :3, 3], axis=0)))
+            middle = min(main or chain[1:-1], key=lambda bone: abs(along[chain.index(bone) - 1] - along[-1] / 2))
+        else:
+            middle = main[-1]
+        above = [bone for bone in main if bone < middle and not self.root]
+        return [[chain[0], *above][-1], middle, tip]
+
+
+def _is_twist_bone(skeleton: Skeleton, bone: int) -> bool:
+    """Whether a bone only continues its parent. A straight limb hides that, so its name must say so."""
+    name, parent = skeleton.names[bone], skeleton.names[skeleton.bones[bone].parent]
+    rigify = name.startswith("DEF-") and name == f"{parent}.001" and words(name) & {"arm", "forearm", "thigh", "shin"}
+    return bool(rigify or words(name) & {"twist", "roll"})

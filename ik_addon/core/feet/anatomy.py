@@ -1,6 +1,5 @@
 """Finding the legs and the pelvis of a rig: from its structure first, from its names second."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from ..errors import IKError
 from ..pose import Pose
 from ..skeleton import Skeleton
 from ..skin import Skin
+from ..text import words
 from .legs import Leg, LegBones, bending_joints, with_tips
 
 SAMPLES = 120
@@ -222,8 +222,8 @@ class _Survey:
         steps = np.diff(self.clip[:, bones], axis=1)
         return bool(np.ptp(angle_between(steps[:, :-1], steps[:, 1:]), axis=0).max() > 0.02)
 
-    def _has_word(self, bones: list[int], words: set[str]) -> bool:
-        return any(_words(self.skeleton.names[bone]) & words for bone in bones if bone < len(self.own))
+    def _has_word(self, bones: list[int], wanted: set[str]) -> bool:
+        return any(words(self.skeleton.names[bone]) & wanted for bone in bones if bone < len(self.own))
 
     def _is_accessory(self, leaf: int) -> bool:
         last = self.skeleton.lineage(leaf)[-3:]
@@ -255,7 +255,7 @@ def _legs_without_feet(skeleton: Skeleton, to_world: Floats, skin: Skin | None) 
     floor = -np.inf if skin is None else transform(to_world, skin.positions)[:, 2].min()
     found = []
     for index, bone in enumerate(skeleton.bones):
-        if bone.parent < 0 or skeleton.children(index) or (skin is None and _words(bone.name) & END_WORDS):
+        if bone.parent < 0 or skeleton.children(index) or (skin is None and words(bone.name) & END_WORDS):
             continue
         start = bone.rest[:3, 3]
         ends = np.array([skeleton.rest[bone.parent, :3, 3], start, start + bone.rest[:3, 1] * bone.length])
@@ -277,7 +277,3 @@ def _deforming(skeleton: Skeleton, skin: Skin | None, inherited: bool) -> Bools:
         if used[index] and skeleton.bones[index].parent >= 0:
             used[skeleton.bones[index].parent] = True
     return used
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}

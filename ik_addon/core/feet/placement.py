@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, shortened, transform
+from ..arrays import LEVEL, UP, Floats, Ints, norm, shortened, transform
 from ..solvers import banded
 from . import footholds
 from .foot import Foot
@@ -129,12 +129,18 @@ def _centring(stances: Sequence[Stance], pulls: list[Floats], step: float) -> Fl
         swings = np.array([stances[b].span.start - stances[a].span.stop + 1 for a, b in pairwise(own)])
         ties = (QUICK_STEP / (swings * step)) ** 3
         jumps = np.array([pulls[b][0] - pulls[a][-1] for a, b in pairwise(own)]).reshape(-1, 3)
-        right = -np.array([(pulls[index].min(0) + pulls[index].max(0)) / 2 for index in own])
+        right = -np.array([_middle(pulls[index]) for index in own])
         right[:-1] += ties[:, None] * jumps
         right[1:] -= ties[:, None] * jumps
         diagonal = 1 + np.pad(ties, (1, 0)) + np.pad(ties, (0, 1))
         shifts[own] = banded.solve(diagonal, -ties, np.zeros(0), right)
     return shifts
+
+
+def _middle(path: Floats) -> Floats:
+    """Half way between the ends of a path's longest extent."""
+    end = path[norm(path - path.mean(0)).argmax()]
+    return (end + path[norm(path - end).argmax()]) / 2
 
 
 def _footprint(foot: Foot, stance: Stance, held: Foot, links: Ints, step: float) -> Footprint:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import limb, quaternions
+from .. import chains, limb, quaternions
 from ..arrays import LEVEL, UP, Floats, norm, shortened
 from ..pose import Pose
 from . import knees
@@ -48,6 +48,7 @@ def _pose_leg(pose: Pose, plan: LegPlan, foot: Foot, rotations: Floats, terrain:
         limb.reach(pose, leg.joints, leg.hinges, hip + shortened(target - hip, reach))
         for column, bone in enumerate([leg.ankle, *leg.toes]):
             pose.orient(bone, rotations[:, column])
+            chains.obey_limits(pose, [bone])
 
         # Vertices that partly follow the shin do not go quite where the plan has them.
         posed = plan.sole.track(pose)

@@ -1,6 +1,6 @@
 """A few points that stand for a foot, measured from the skinned mesh or else from the bones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,6 +70,12 @@ def flat_frame(pose: Pose, leg: LegBones, planted: Bools, lift: Floats, size: fl
 
 def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
     """Measure a sole on the single frame `flat`, on which that foot stands."""
+    # Facing a standard way, the same foot gets the same points wherever the character heads.
+    axes = unit(flat.world_matrices([leg.ankle])[0, 0, :3, :3].T)
+    heading = perpendicular(UP, axes[_largest(-np.abs(axes[:, 2]))])
+    facing = np.eye(4)
+    facing[:2, :3] = heading, np.cross(UP, heading)
+    flat = replace(flat, to_world=facing @ flat.to_world)
     matrices = flat.world_matrices()[0]
     toes = [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)]
     skinned = None if skin is None else _from_skin(flat, leg, toes, skin, size)
@@ -83,12 +89,17 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
         toward = matrices[leg.toes[0], :3, 3] - ankle
     forward = perpendicular(UP, toward)
     along = places @ forward
-    ball = matrices[leg.toes[0], :3, 3] if leg.toes else places[(along - places[:, 2]).argmax()]
+    ball = matrices[leg.toes[0], :3, 3] if leg.toes else places[_largest((along - places[:, 2]) / size)]
     to_foot = np.linalg.inv(matrices[leg.ankle])
     length = float(np.ptp(along)) if np.ptp(along) > POINT_FOOT * size else 0.0
     forward, side = (to_foot[:3, :3] @ axis for axis in (forward, np.cross(UP, forward)))
     ball, links = transform(to_foot, ball), _links(places, size)
     return Sole(leg, bones, points, np.isin(bones, toes), links, ball, forward, side, length)
+
+
+def _largest(values: Floats) -> int:
+    """The first of the largest, so that rounding does not choose between the sides of a symmetrical foot."""
+    return int((values > values.max() - 1e-6).argmax())
 
 
 def _placed(matrices: Floats, points: Floats) -> Floats:
@@ -112,7 +123,7 @@ def _spread(places: Floats, chosen: list[int], apart: float, most: int) -> list[
         distances = norm(places[:, None] - places[chosen]).min(1)
         if distances.max() < apart:
             break
-        chosen = [*chosen, int(distances.argmax())]
+        chosen = [*chosen, _largest(distances / apart)]
     return chosen
 
 
@@ -143,12 +154,12 @@ def _outline(places: Floats) -> list[int]:
     ring = np.sqrt(1 - height**2)
     reach = places @ np.array([ring * np.cos(turn), ring * np.sin(turn), height])
     matters = np.interp(height, [-1.0, -0.5, 0.3], [1.0, 0.6, 0.15])
-    chosen = [int(reach[:, 0].argmax())]
+    chosen = [_largest(reach[:, 0])]
     for _ in range(OUTLINE_POINTS - 1):
         error = (reach.max(0) - reach[chosen].max(0)) * matters
         if error.max() < OUTLINE_ERROR:
             break
-        chosen.append(int(reach[:, error.argmax()].argmax()))
+        chosen.append(_largest(reach[:, _largest(error)]))
     pool = np.concatenate([chosen, np.flatnonzero(places[:, 2] < places[:, 2].min() + 0.02)])
     return pool[_spread(places[pool], list(range(len(chosen))), SPACING / 3, INNER_POINTS)].tolist()
 
@@ -192,5 +203,5 @@ def _links(places: Floats, size: float) -> Ints:
     for direction in range(6):
         within = np.where(sector == direction, apart, np.inf)
         for point in np.flatnonzero(np.isfinite(within.min(1))):
-            links.add(tuple(sorted((int(point), int(within[point].argmin())))))
+            links.add(tuple(sorted((int(point), _largest(-within[point] / size)))))
     return np.array(sorted(links), int).reshape(-1, 2)

@@ -34,16 +34,38 @@ def solve(
     """
     upper, lower, wanted = middle - start, end - middle, target - start
     bend, hinge = bend_to_reach(upper, lower, norm(wanted), hinge)
-    reach = upper + quaternions.rotate(bend, lower)
+    return Turns(
+        point(upper + quaternions.rotate(bend, lower), wanted, hinge, None if pole is None else pole - start, twist),
+        bend,
+    )
+
+
+def point(reach: Floats, wanted: Floats, hinge: Floats, pole: Floats | None, twist: Floats | None) -> Floats:
+    """The turn that lays a bent limb's `reach` along `wanted`. All are vectors from the limb's start."""
     aim = quaternions.between(reach, wanted, hinge)
     line = unit(wanted)
     swivel = np.zeros(line.shape[:-1]) if twist is None else twist
     if pole is not None:
-        points, toward = np.cross(line, quaternions.rotate(aim, hinge)), across(pole - start, line)
+        points, toward = np.cross(line, quaternions.rotate(aim, hinge)), across(pole, line)
         # A pole on the limb's own line says nothing.
-        toward = toward * (norm(toward) > 1e-9 * norm(pole - start))[..., None]
+        toward = toward * (norm(toward) > 1e-9 * norm(pole))[..., None]
         swivel = swivel + np.arctan2(dot(np.cross(points, toward), line), dot(points, toward) + 0.0)
-    return Turns(quaternions.multiply(quaternions.about(line, swivel), aim), bend)
+    return quaternions.multiply(quaternions.about(line, swivel), aim)
+
+
+def softened(wanted: Floats, present: Floats, straight: Floats, softness: Floats) -> Floats:
+    """The span `wanted`, eased into `straight` over the last share `softness`, but never below the `present` span."""
+    zone = np.maximum(np.minimum(softness * straight, straight - present), 1e-300)
+    beyond = np.maximum(wanted - (straight - zone), 0.0)
+    return wanted - beyond - zone * np.expm1(-np.minimum(beyond, 50 * zone) / zone)
+
+
+def hinge_angles(upper: Floats, lower: Floats, reach: Floats, axis: Floats) -> tuple[Floats, Floats]:
+    """For a hinge on any `axis`: the turn of `lower` to its straightest, and the bend from there that spans `reach`."""
+    flat_upper, flat_lower = across(upper, axis), across(lower, axis)
+    in_plane = np.sqrt(np.maximum(reach**2 - dot(upper + lower, axis) ** 2, 0.0))
+    straighten = np.arctan2(dot(np.cross(flat_lower, flat_upper), axis), dot(flat_lower, flat_upper))
+    return straighten, bend_for(norm(flat_upper), norm(flat_lower), in_plane)
 
 
 def bend_for(upper: Floats, lower: Floats, reach: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""What `scripts/benchmark.py` runs. Each part sets us beside a peer in one run and returns tables."""

@@ -1,0 +1,81 @@
+"""A chain, what is asked of it, and forward kinematics. Its root is the origin, and its length is one."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from . import coordinates, lanes
+from .coordinates import Limits
+
+
+class Posed(NamedTuple):
+    coordinates: Floats  # (3, joints, frames)
+    before: Floats  # (3, 3, joints, frames): each joint's frame without its own rotation
+    after: Floats  # and with it
+    points: Floats  # (3, joints + 1, frames); the last is the tip
+
+    @property
+    def tip(self) -> Floats:
+        return self.points[:, -1]
+
+    def only(self, frames: Ints) -> "Posed":
+        return Posed(*(each.take(frames, axis=-1) for each in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Every array ends in a frame axis."""
+
+    limits: Limits
+    rests: Floats  # (3, 3, joints): each joint's frame at zero, in the frame of the one before
+    spans: Floats  # (3, joints): from each joint to the next, in its own frame
+    start: Floats  # (3, joints): the coordinates to stay near
+    target: Floats  # (3,)
+    tolerance: Floats
+    max_step: Floats  # radians that a joint turns in one iteration
+    pole: Floats | None = None  # (3,)
+    magnet: Floats | None = None  # how far the pole also draws the chain's middle
+    capsules: Floats | None = None  # (3, 2, obstacles): both ends of each
+    radii: Floats | None = None  # (obstacles,)
+
+    def only(self, frames: Ints) -> Self:
+        values = (getattr(self, field.name) for field in fields(self)[1:])
+        arrays: list[Any] = [None if value is None else value.take(frames, axis=-1) for value in values]
+        return type(self)(self.limits, *arrays)
+
+    @property
+    def joints(self) -> int:
+        return self.spans.shape[1]
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return lanes.norm(self.spans)
+
+    @cached_property
+    def middle(self) -> Ints:
+        """Per frame, the joint nearest to half way."""
+        return np.abs(np.cumsum(self.lengths, axis=0) - 0.5 - 1e-6).argmin(0) + 1
+
+    @property
+    def too_far(self) -> Bools:
+        return lanes.norm(self.target) >= 1
+
+    @property
+    def too_near(self) -> Bools:
+        """Where one segment is so long that the others cannot fold back to the target."""
+        return lanes.norm(self.target) < 2 * self.lengths.max(0) - 1
+
+    def pose(self, values: Floats) -> Posed:
+        turns = coordinates.rotation(values)
+        before, after = np.empty((2, *turns.shape))
+        before[:, :, 0] = self.rests[:, :, 0]
+        for joint in range(self.joints):
+            if joint:
+                np.einsum("ijf,jkf->ikf", after[:, :, joint - 1], self.rests[:, :, joint], out=before[:, :, joint])
+            np.einsum("ijf,jkf->ikf", before[:, :, joint], turns[:, :, joint], out=after[:, :, joint])
+        points = np.zeros((3, self.joints + 1, values.shape[-1]))
+        np.cumsum(lanes.apply(after, self.spans), axis=1, out=points[:, 1:])
+        return Posed(values, before, after, points)

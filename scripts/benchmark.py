@@ -1,0 +1,33 @@
+"""Run us and our peers side by side, and print the tables of docs/benchmarks.md. Status 1 if a target is missed."""
+
+import argparse
+import importlib
+import sys
+
+import environment
+
+sys.path.insert(0, str(environment.ROOT))
+
+# Each part, with the peers that it imports and what installs them.
+PARTS = {"reach": {"ikpy": "ikpy==4.*"}}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--count", type=int, default=1000, help="targets or frames for each case")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+    parts = given.parts or list(PARTS)
+    peers = {module: package for part in parts for module, package in PARTS[part].items()}
+    environment.enter_unless_importable("bpy", *peers, packages=list(peers.values()))
+
+    from ik_addon.cli import leave
+
+    missed = False
+    for part in parts:
+        for table in importlib.import_module(f"benchmarks.{part}").run(given.count, given.seed):
+            print(table, flush=True)
+            missed |= bool(table.missed)
+    leave(int(missed))

@@ -1,0 +1,58 @@
+"""What every registered type promises."""
+
+import numpy as np
+import pytest
+from support.kinematics import distance, heads, moved, placing
+from support.samples import SAMPLES, restaged, staged
+
+from ik_addon.core import TYPES, Entry, Joint, Keys, Stack, recipe
+
+pytestmark = pytest.mark.parametrize("name", [kind.type_name for kind in TYPES])
+
+
+def joints(pose):
+    return np.array(heads(pose, *pose.skeleton.names))
+
+
+def test_it_does_something_and_leaves_its_input_alone(name):
+    pose, scene = staged()
+    solved, (report,) = Stack.of(SAMPLES[name]).solve(pose, scene)
+    assert np.abs(solved.rotation - pose.rotation).max() > 0.01
+    assert all(np.isfinite(each).all() for each in (solved.rotation, solved.translation, report.outcome.missed))
+    assert np.allclose(distance(solved.rotation), 1)
+    assert (joints(pose) == joints(staged()[0])).all()
+
+
+def test_influence_zero_changes_nothing(name):
+    pose, scene = staged()
+    solved, _ = Stack((Entry(SAMPLES[name], influence=0.0),)).solve(pose, scene)
+    assert np.allclose(joints(solved), joints(pose), atol=1e-12)
+    assert np.allclose(solved.rotation, pose.rotation, atol=1e-12)
+
+
+@pytest.mark.parametrize("influence", [0.5, 1.0])
+def test_lengths_hold(name, influence):
+    if getattr(SAMPLES[name], "changes_lengths", False):
+        pytest.skip("declares that it slides or copies")
+    pose, scene = staged()
+    solved, _ = Stack((Entry(SAMPLES[name], influence),)).solve(pose, scene)
+    parents = [bone.parent for bone in pose.skeleton.bones[1:]]
+    assert np.allclose(*(distance(joints(each)[1:], joints(each)[parents]) for each in (solved, pose)), atol=1e-9)
+
+
+@pytest.mark.parametrize("space", [placing((0, 0, 1), 70, shift=(30, -4, 2)), placing(scale=100), placing(scale=0.01)])
+def test_moving_or_scaling_the_scene_moves_the_result_with_it(name, space):
+    plain, _ = Stack.of(SAMPLES[name]).solve(*staged())
+    other, _ = Stack.of(restaged(SAMPLES[name], space)).solve(*staged(space))
+    within = 1e-3 if name == "foot_plant" else 1e-4  # a nearly straight knee magnifies what its smoothing leaves
+    assert distance(moved(np.linalg.inv(space), joints(other)), joints(plain)).max() < within
+
+
+def test_the_recipe_round_trips(name):
+    entry = Entry(SAMPLES[name], Keys((1, 9), (0.25, 1)), name='a "名" \\ \x7f\n')
+    text = recipe.dumps(Stack((entry,), (Joint("Arm.L", (-1.0, 1.5), stiffness=(0.5, 0, 0)),)))
+    again = recipe.loads(text)
+    assert recipe.dumps(again) == text
+    assert again.entries[0].name == entry.name
+    expected = Stack((entry,), (Joint("Arm.L", (-1.0, 1.5), stiffness=(0.5, 0, 0)),)).solve(*staged())[0]
+    assert np.allclose(joints(again.solve(*staged())[0]), joints(expected), atol=1e-6)
