@@ -2,9 +2,10 @@
 
 from . import core
 from .blender.bake import Baked, bake
+from .blender.live.handlers import refresh
 from .blender.stored import write_stack
 from .core import *  # noqa: F403
 from .core.recipe import load as load_recipe
 
-__all__ = ["Baked", "bake", "load_recipe", "write_stack"]
+__all__ = ["Baked", "bake", "load_recipe", "refresh", "write_stack"]
 __all__ += core.__all__

@@ -11,6 +11,7 @@ from bpy.types import Action, Object
 from . import compat, curves
 
 MARK = "ik_stack_bake"  # the custom property that ties a baked Action to its source
+TRACK = "IK Stack Bake"
 SETTINGS = "ik_stack."  # how the data paths of keyed settings start
 
 
@@ -42,7 +43,7 @@ def source_of(action: Any) -> Playing | None:
     return Playing(mark.get("source"), mark["slot"], mark["blend"], mark["influence"])
 
 
-def mark_baked(action: Any, source: Playing, unkeyed: dict[str, list[float]]) -> None:
+def mark_baked(action: Any, source: Playing, unkeyed: dict[str, list[float]], stances: list[tuple[Any, ...]]) -> None:
     action[MARK] = {
         "had_source": source.action is not None,
         "slot": source.slot,
@@ -50,8 +51,57 @@ def mark_baked(action: Any, source: Playing, unkeyed: dict[str, list[float]]) ->
         "influence": source.influence,
         "digest": _digest(action),
         "unkeyed": [{"path": path, "values": values} for path, values in unkeyed.items()],
+        "stances": [{"foot": foot, "first": float(first), "last": float(last)} for foot, first, last in stances],
         **({"source": source.action} if source.action else {}),
     }
+
+
+def playing_bake(rig: Any) -> Any:
+    """The bake that the rig plays, as its active Action or as the strip that `push_strip` made; else None."""
+    animation = rig.animation_data
+    if animation is None or source_of(animation.action):
+        return animation and animation.action
+    track = _bake_track(rig)
+    return track and track.strips[0].action
+
+
+def push_strip(rig: Any) -> None:
+    """Turn the active bake into a strip on top of the NLA."""
+    playing, animation = Playing.of(rig), rig.animation_data
+    track = animation.nla_tracks.new()
+    track.name = TRACK
+    strip = track.strips.new(playing.action.name, int(playing.action.frame_range[0]), playing.action)
+    strip.frame_start_ui = playing.action.frame_range[0]
+    compat.set_strip_slot(strip, playing.slot)
+    animation.action = None
+
+
+def lift_strip(rig: Any) -> bool:
+    """Undo `push_strip`. Says whether there was such a strip."""
+    if track := _bake_track(rig):
+        action = track.strips[0].action
+        Playing(action, action[MARK]["slot"]).apply(rig)
+        rig.animation_data.nla_tracks.remove(track)
+    return track is not None
+
+
+@contextmanager
+def as_active(rig: Object) -> Iterator[None]:
+    """Treat a bake that is a strip as the active Action."""
+    lifted = lift_strip(rig)
+    try:
+        yield
+    finally:
+        if lifted:
+            push_strip(rig)
+
+
+def _bake_track(rig: Any) -> Any:
+    """Once the user keys above it, or cuts it up, a strip is theirs and no longer ours to replace."""
+    animation = rig.animation_data
+    tracks = animation.nla_tracks if animation and not animation.action else ()
+    ours = (each for each in tracks if each.name.startswith(TRACK) and not each.mute and len(each.strips) == 1)
+    return next((track for track in ours if source_of(track.strips[0].action)), None)
 
 
 def was_edited(baked: Any) -> bool:
@@ -76,6 +126,7 @@ def restore_source(rig: Any) -> None:
 
 def leave_bake(rig: Any) -> None:
     """Go back to the source for good. Settings keyed since the bake come along, and edits to it are kept."""
+    lift_strip(rig)
     baked, keyed = rig.animation_data.action, setting_curves(rig)
     baked.use_fake_user |= was_edited(baked)
     restore_source(rig)
@@ -95,19 +146,21 @@ def replace_setting_curves(rig: Object, others: list[Any]) -> None:
 
 
 @contextmanager
-def playing_source(rig: Object) -> Iterator[Playing]:
-    """Play what the rig had before any bake. If the block fails, the rig plays what it did."""
+def playing_source(rig: Object, keep: bool = False) -> Iterator[Playing]:
+    """Play what the rig had before any bake. Afterwards it plays what it did, unless told to `keep` the change."""
     before, had_animation = Playing.of(rig), rig.animation_data is not None
     try:
         if had_animation:
             restore_source(rig)
         yield Playing.of(rig)
     except BaseException:
-        if had_animation:
-            before.apply(rig)
-        else:
-            rig.animation_data_clear()
+        keep = False
         raise
+    finally:
+        if not keep and Playing.of(rig) != before:
+            before.apply(rig)
+        if not (keep or had_animation):
+            rig.animation_data_clear()
 
 
 def play_alone(rig: Any, action: Action) -> None:
@@ -125,14 +178,45 @@ def play_alone(rig: Any, action: Action) -> None:
             bone.matrix_basis.identity()
 
 
+@contextmanager
+def trying_clips(rig: Any) -> Iterator[None]:
+    """Put back what `play_alone` changes."""
+    rig.animation_data_create()
+    before, pose = Playing.of(rig), [(bone, bone.matrix_basis.copy()) for bone in rig.pose.bones]
+    tracks = [(track, track.mute, track.is_solo) for track in rig.animation_data.nla_tracks]
+    kept = [(action, action.use_fake_user) for action in actions_of(rig)]
+    try:
+        yield
+    finally:
+        before.apply(rig)
+        for bone, basis in pose:
+            if bone.matrix_basis != basis:
+                bone.matrix_basis = basis
+        for track, mute, solo in tracks:
+            track.mute = mute
+            if solo:
+                track.is_solo = True
+        for action, fake in kept:
+            action.use_fake_user = fake
+
+
 def actions_of(rig: Object) -> list[Action]:
     """The clips that animate this rig's bones, without the bakes."""
+    return [action for action in _posing(rig) if source_of(action) is None]
+
+
+def bakes_of(rig: Any) -> dict[Any, Action]:
+    """The bakes that fit this rig, by their source. Of several, the one that plays, else the last by name."""
+    found = sorted(filter(source_of, _posing(rig)), key=lambda action: action == playing_bake(rig))
+    return {source_of(action).action: action for action in found}
+
+
+def _posing(rig: Object) -> list[Action]:
     prefixes = tuple(bone.path_from_id() + "." for bone in rig.pose.bones)
     return [
         action
         for action in bpy.data.actions
-        if source_of(action) is None
-        and any(curve.data_path.startswith(prefixes) for each in compat.curve_collections(action) for curve in each)
+        if any(curve.data_path.startswith(prefixes) for each in compat.curve_collections(action) for curve in each)
     ]
 
 

@@ -1,25 +1,21 @@
-"""The bake: read the scene in bulk, solve, and write a new Action."""
+"""The bake, in three steps: read the scene in bulk, solve, and write a new Action. Only the last changes the file."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Action, Object
 
-from ..core import FootPlant, IKError, Pose, Report, Scene, Stack, Target, settings
+from ..core import IKError, Pose, Report, Scene, Stack
 from ..core.arrays import Floats
-from ..core.errors import listing, suggestion, within
-from . import actions, curves, read, stored, write
+from . import actions, channels, curves, gather, helper, read, stored, warnings, write
 from .actions import Playing
-from .ground import read_ground
-from .rig import read_skeleton, read_skin
-from .splines import read_curve
-
-MAX_FRAMES = 1_000_000
-MAX_BONE_FRAMES = 50_000_000
+from .frames import clip_frames, stack_frames
+from .gather import Clip
+from .live import state
+from .write import EVERY_FRAME, Thinning
 
 
 @dataclass(frozen=True)
@@ -31,37 +27,72 @@ class Baked:
     warnings: list[str]
 
 
-def bake(rig: Object, stack: Stack | None = None, frame_range: tuple[float, float] | None = None) -> Baked:
+@dataclass(eq=False)
+class Work:
+    """A bake that has been read. Solving it touches no Blender data."""
+
+    stack: Stack
+    clip: Clip
+    scene: Scene
+    solved: Pose | None = None
+    reports: list[Report] = field(default_factory=list)
+
+    def solve(self) -> None:
+        solved, self.reports = self.stack.solve(self.clip.pose, self.scene)
+        self.solved = self.clip.keyed(solved)
+
+
+def bake(
+    rig: Object,
+    stack: Stack | None = None,
+    frame_range: tuple[float, float] | None = None,
+    *,
+    step: int = 1,
+    max_error: float = 0.0,
+) -> Baked:
     """Solve `stack`, or else the rig's own, into a new Action that the rig then plays.
 
     A rig that already plays a bake is solved from that bake's source, so nothing is applied twice.
+    Keys go on every `step`th frame; with a `max_error`, only where a joint would otherwise be further off.
     """
-    _check(rig)
-    previous = Playing.of(rig)
-    is_repeat = actions.source_of(previous.action) is not None
-    setting_keys = actions.setting_curves(rig)
-    frames = clip_frames(rig, frame_range)
-    if stack is None:
-        stack = stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
+    work = read_work(rig, stack, frame_range)
+    work.solve()
+    return write_work(rig, work, Thinning(step, max_error))
 
-    with actions.playing_source(rig) as source:
+
+def read_work(rig: Object, stack: Stack | None, frame_range: tuple[float, float] | None) -> Work:
+    check_rig(rig)
+    with state.paused(), actions.as_active(rig):
+        frames = clip_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
+        stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
         if not stack.active():
             raise IKError(f'"{rig.name}" has no constraint to bake. Press Plant Feet, or add or unmute one.')
-        bpy.context.view_layer.update()
-        given = read.read_pose(rig, read_skeleton(rig), frames)
-        given.check(frames)
-        solved, reports = stack.solve(given, _read_scene(rig, stack, given, frames))
-        changed = write.changed_channels(solved, given)
-        warnings = _overridden(rig, list(changed))
-        action = _write(rig, source, solved, frames, changed)
-
-    if is_repeat:
-        actions.replace_setting_curves(rig, setting_keys)
-        warnings += _retire(previous.action, action)
-    return Baked(action, source.action, frames, reports, warnings)
+        with actions.playing_source(rig):
+            bpy.context.view_layer.update()
+            clip = gather.read_clip(rig, frames)
+            stack = replace(stack, entries=tuple(map(clip.adapted, stack.entries)))
+            return Work(stack, clip, gather.read_scene(rig, clip, stack.active()))
 
 
-def _check(rig: Any) -> None:
+def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME) -> Baked:
+    assert work.solved is not None
+    with state.paused():
+        actions.lift_strip(rig)
+        previous, setting_keys = Playing.of(rig), actions.setting_curves(rig)
+        is_repeat = actions.source_of(previous.action) is not None
+        changed = write.changed_channels(work.solved, work.clip.pose)
+        problems = warnings.defeated(rig, changed)
+        with actions.playing_source(rig, keep=True) as source:
+            action = _write(rig, source, work, changed, thinning)
+        if is_repeat:
+            actions.replace_setting_curves(rig, setting_keys)
+            problems += retire(previous.action, action)
+        if state.is_enabled():
+            helper.remove(rig)
+    return Baked(action, source.action, work.clip.frames, work.reports, problems)
+
+
+def check_rig(rig: Any) -> None:
     if rig.type != "ARMATURE":
         raise IKError(f'"{rig.name}" is not an armature. Pick the character\'s armature.')
     if rig.library:
@@ -72,82 +103,22 @@ def _check(rig: Any) -> None:
         raise IKError(f'"{rig.name}" is tweaking an NLA strip. Leave tweak mode with Tab in the NLA editor.')
 
 
-def clip_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> Floats:
-    """Whole frames from start to end. A clip that ends between two is sampled evenly, so that a loop still closes."""
-    start, end = frame_range or _clip_range(rig)
-    if not start <= end:
-        raise IKError(f"the frame range {start:g} to {end:g} ends before it starts. Give the first frame first.")
-    start, end = (round(frame) if abs(frame - round(frame)) < 0.01 else frame for frame in (start, end))
-    count = math.ceil(end - start - 0.01) + 1
-    most = min(MAX_FRAMES, MAX_BONE_FRAMES // max(len(rig.pose.bones), 1))
-    if count > most:
-        raise IKError(f'the clip has {count:,} frames, and the limit for "{rig.name}" is {most:,}. Bake it in parts.')
-    return np.linspace(start, end, count)
-
-
-def _clip_range(rig: Any) -> tuple[float, float]:
-    scene = bpy.context.scene
-    own = [curve for (path, _), curve in curves.playing(rig).items() if not path.startswith(actions.SETTINGS)]
-    if not own or curves.strips(rig) or any(len(curve.modifiers) for curve in own):
-        return scene.frame_start, scene.frame_end
-    if rig.animation_data.action.use_frame_range:
-        return rig.animation_data.action.frame_start, rig.animation_data.action.frame_end
-    ranges = np.array([curve.range() for curve in own])
-    start, end = float(ranges.min()), float(ranges.max())
-    # A single pose holds for the whole scene, while targets and platforms may move.
-    return (start, end) if end > start else (scene.frame_start, scene.frame_end)
-
-
-def is_animated(rig: Object) -> bool:
-    """Whether the rig plays a clip of its own."""
-    keyed = any(not path.startswith(actions.SETTINGS) for path, _ in curves.playing(rig))
-    return keyed or bool(curves.strips(rig) or curves.driven_paths(rig)) or any(map(read.constrained, rig.pose.bones))
-
-
-def _read_scene(rig: Object, stack: Stack, pose: Pose, frames: Floats) -> Scene:
-    """Read just what the stack's settings refer to."""
-    scene: Any = bpy.context.scene
-    places: dict[tuple[str, str], tuple[Object, str]] = {}
-    grounds, splines = {}, {}
-    plants = False
-    for title, entry in stack.active():
-        with within(title):
-            for target in settings.values_of(entry.constraint, settings.Picker):
-                if isinstance(target, Target) and target.object not in ("", rig.name):
-                    places[target.object, target.bone] = _find(target)
-            for name in filter(None, settings.values_of(entry.constraint, settings.CurveName)):
-                splines[name] = read_curve(stored.find_object(name), frames)
-            if isinstance(entry.constraint, FootPlant):
-                plants, choice = True, entry.constraint.ground_choice
-                path = pose[:: len(pose) // 200 + 1].heads().reshape(-1, 3)
-                if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
-                    grounds[choice] = ground
-    objects = dict(zip(places, read.read_places(list(places.values()), frames), strict=True))
-    skin = read_skin(rig, pose.skeleton) if plants else None
-    return Scene(frames, scene.render.fps / scene.render.fps_base, objects, grounds, skin, splines)
-
-
-def _find(target: Target) -> tuple[Object, str]:
-    thing = stored.find_object(target.object)
-    bones = thing.pose.bones.keys() if thing.pose else []
-    if target.bone and target.bone not in bones:
-        raise IKError(f'no bone "{target.bone}" in "{thing.name}". {suggestion(target.bone, bones)}')
-    return thing, target.bone
-
-
-def _write(rig: Any, source: Playing, solved: Pose, frames: Floats, changed: dict[str, list[str]]) -> Action:
+def _write(rig: Any, source: Playing, work: Work, changed: dict[str, list[str]], thinning: Thinning) -> Action:
     """A copy of the source with the solved channels replaced. Over NLA strips it holds the whole mix."""
-    layered = curves.is_layered(rig)
-    channels = write.all_channels(solved) if layered else changed
+    assert work.solved is not None
+    layered, frames = curves.is_layered(rig), work.clip.frames
+    wanted = changed
     own_motion = {}
-    if layered and (source.blend != "REPLACE" or source.influence < 1):
-        for name in {path for path, _ in curves.playing(rig)} & set(read.TRANSFORM_CHANNELS):
+    if layered:
+        wanted = write.all_channels(work.solved)
+        wanted = {name: kinds for name, kinds in wanted.items() if not read.constrained(rig.pose.bones[name])} | changed
+        for name in ({path for path, _ in curves.playing(rig)} | curves.strip_paths(rig)) & set(channels.TRANSFORMS):
             own_motion[name] = read.step(frames, _watching(rig, name))
     keyed = {path for path, index in curves.playing(rig) if index == 0} if not layered else set()
     unkeyed = {
         bone.path_from_id(attribute): list(getattr(bone, attribute))
-        for bone in (rig.pose.bones[name] for name in channels)
-        for attribute in ("location", read.rotation_channel(bone), "scale")
+        for bone in (rig.pose.bones[name] for name in wanted)
+        for attribute in channels.in_use(bone)
         if bone.path_from_id(attribute) not in keyed
     }
 
@@ -156,7 +127,7 @@ def _write(rig: Any, source: Playing, solved: Pose, frames: Floats, changed: dic
         action.name = f"{(source.action or rig).name} IK"
         action.asset_clear()
         Playing(action, source.slot).apply(rig)
-        write.write_pose(rig, solved, frames, channels)
+        write.write_pose(rig, work.solved, frames, wanted, thinning)
         for name, values in own_motion.items():
             write.write_channel(rig, name, "Object Transforms", frames, values, curves.playing(rig))
     except BaseException:
@@ -164,7 +135,8 @@ def _write(rig: Any, source: Playing, solved: Pose, frames: Floats, changed: dic
         raise
     if source.action:
         source.action.use_fake_user = True  # nothing plays it now, and Blender would drop it on saving
-    actions.mark_baked(action, source, unkeyed)
+    stances = [(step.foot, *frames[step.frames[[0, -1]]]) for report in work.reports for step in report.outcome.steps]
+    actions.mark_baked(action, source, unkeyed, stances)
     return action
 
 
@@ -172,20 +144,7 @@ def _watching(rig: Object, name: str) -> Callable[[Any], Floats]:
     return lambda depsgraph: np.array(getattr(rig.evaluated_get(depsgraph), name))
 
 
-def _overridden(rig: Object, bones: list[str]) -> list[str]:
-    driven = curves.driven_paths(rig)
-    defeated = [
-        bone.name
-        for bone in (rig.pose.bones[name] for name in bones)
-        if read.constrained(bone) or driven & {bone.path_from_id(name) for name in read.TRANSFORM_CHANNELS}
-    ]
-    if not defeated:
-        return []
-    way_out = "Bake those to keys first, or mute them."
-    return [f"Constraints or drivers on {listing(defeated)} act on top of the baked keys. {way_out}"]
-
-
-def _retire(old: Any, new: Action) -> list[str]:
+def retire(old: Any, new: Action) -> list[str]:
     """Replace the bake before this one, unless the user has worked on it or uses it elsewhere."""
     if actions.was_edited(old):
         old.use_fake_user = True

@@ -26,6 +26,25 @@ def play(owner: Any, action: Any, slot: str = "") -> None:
         animation.action_slot = (named or posing or fitting or [action.slots.new("OBJECT", owner.name)])[0]
 
 
+def play_new(owner: Any, name: str) -> Any:
+    play(owner, bpy.data.actions.new(name))
+    return owner.animation_data.action
+
+
+def is_selected(bone: Any) -> bool:
+    """From 5.0 the pose bone holds the selection."""
+    return (bone if hasattr(bone, "select") else bone.bone).select
+
+
+def select(bone: Any, selected: bool = True) -> None:
+    (bone if hasattr(bone, "select") else bone.bone).select = selected
+
+
+def set_strip_slot(strip: Any, slot: str) -> None:
+    if SLOTTED and slot in strip.action.slots:
+        strip.action_slot = strip.action.slots[slot]
+
+
 def curves(owner: Any) -> Any:
     """The F-curves that `owner` plays from its active Action."""
     animation = owner.animation_data
@@ -36,7 +55,9 @@ def curves(owner: Any) -> Any:
 
 def curve_collections(action: Any) -> list[Any]:
     """An Action's F-curves, slot by slot."""
-    return [_channels(action, slot) for slot in action.slots] if SLOTTED else [action.fcurves]
+    if not SLOTTED:
+        return [action.fcurves]
+    return [bag.fcurves for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
 
 
 def new_curve(owner: Any, path: str, index: int, group: str) -> Any:

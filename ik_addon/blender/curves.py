@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import Floats
 from . import compat
 
-LINEAR = 1  # the value of that keyframe interpolation
+CONSTANT, LINEAR, BEZIER = range(3)  # the values of those keyframe interpolations
 
 
 def playing(owner: Any) -> dict[tuple[str, int], Any]:
@@ -18,6 +18,10 @@ def playing(owner: Any) -> dict[tuple[str, int], Any]:
         for curve in compat.curves(owner)
         if not (curve.mute or curve.is_empty or (curve.group and curve.group.mute))
     }
+
+
+def is_keyed(owner: Any, path: str) -> bool:
+    return any(curve.data_path == path for curve in compat.curves(owner))
 
 
 def keys(curve: Any) -> Floats:
@@ -47,11 +51,11 @@ def sample(curve: Any, frames: Floats) -> Floats:
     return values
 
 
-def fill(curve: Any, frames: Floats, values: Floats) -> None:
-    """Give an empty curve linear keys."""
+def fill(curve: Any, frames: Floats, values: Floats, interpolation: int = LINEAR) -> None:
+    """Give an empty curve keys."""
     curve.keyframe_points.add(len(frames))
     curve.keyframe_points.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
-    curve.keyframe_points.foreach_set("interpolation", np.full(len(frames), LINEAR, np.int32))
+    curve.keyframe_points.foreach_set("interpolation", np.full(len(frames), interpolation, np.int32))
     curve.update()
 
 

@@ -13,16 +13,17 @@ from bpy.types import Object
 
 from ..core import IKError, Pose, Skeleton, quaternions
 from ..core.arrays import Floats, norm
-from . import actions, compat, curves, read, write
+from . import actions, channels, compat, curves, helper, read, write
 from .bake import Baked
-from .rig import build_rig, read_skeleton
+from .rig import belongs_to, build_rig, editing_bones, read_skeleton
+from .tools.inputs import MADE
 
 FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf")
 Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
-def save(path: Path, rig: Object, bakes: Sequence[Baked]) -> None:
-    """Write the scene, or for BVH the rig's last bake. Other formats than .blend use the scene up."""
+def save(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool = False) -> None:
+    """Write the scene as .blend; or use it up, to write the character as FBX or glTF, or its last bake as BVH."""
     suffix = path.suffix.lower()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,6 +35,9 @@ def save(path: Path, rig: Object, bakes: Sequence[Baked]) -> None:
             if suffix == ".bvh":
                 _export_bvh(draft, rig, bakes[-1].frames)
             else:
+                _keep_character(rig)
+                if contacts:
+                    _add_contact_bones(rig, bakes)
                 _replace_sources(rig, bakes)
                 (_export_fbx if suffix == ".fbx" else _export_gltf)(draft, rig)
             # A .gltf has its buffers and images beside it; it goes last, once they are there.
@@ -53,6 +57,50 @@ def _save_blend(path: Path) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _keep_character(rig: Any) -> None:
+    """Take all else out of the scene. What the rig depends on is still evaluated."""
+    scene, kept = bpy.context.scene, {rig}
+    for thing in scene.objects:
+        above = thing if belongs_to(rig, thing) and not thing.get(MADE) else None
+        while above is not None:
+            kept.add(above)
+            above = above.parent
+    hidden = {thing for thing in kept if thing != rig and not thing.visible_get()}
+    for thing in set(scene.collection.objects) - kept:
+        scene.collection.objects.unlink(thing)
+    for thing in kept - set(scene.collection.objects):
+        scene.collection.objects.link(thing)
+        thing.hide_set(thing in hidden)
+    for collection in list(scene.collection.children):
+        scene.collection.children.unlink(collection)
+    bpy.data.batch_remove([each for each in bpy.data.scenes if each != scene])
+    helper.remove(rig)
+
+
+def _add_contact_bones(rig: Any, bakes: Sequence[Baked]) -> None:
+    """Both formats carry animated bones to every engine, which they do not do for custom properties."""
+    stances = [[each.to_dict() for each in baked.action[actions.MARK].get("stances", ())] for baked in bakes]
+    if rig.data.library or rig.data.override_library:
+        rig.data = rig.data.copy().make_local()
+    names = {}
+    with editing_bones(rig) as bones:
+        for foot in sorted({each["foot"] for listed in stances for each in listed if each["foot"] in bones}):
+            root, bone = [bones[foot], *bones[foot].parent_recursive][-1], bones.new(f"contact_{foot}")
+            bone.tail, bone.parent, bone.use_deform = (0.0, root.length, 0.0), root, False
+            bone.matrix, names[foot] = root.matrix, bone.name
+    playing = actions.Playing.of(rig)
+    for baked, listed in zip(bakes, stances, strict=True):
+        compat.play(rig, baked.action, playing.slot)
+        for foot, name in names.items():
+            down = np.zeros((len(baked.frames), 3))
+            for each in listed:
+                down[(baked.frames > each["first"] - 0.01) & (baked.frames < each["last"] + 0.01), 0] += (
+                    each["foot"] == foot
+                )
+            write.write_channel(rig, rig.pose.bones[name].path_from_id("location"), name, baked.frames, down, {})
+    playing.apply(rig)
 
 
 def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
@@ -106,7 +154,7 @@ def _export_bvh(path: Path, rig: Object, frames: Floats) -> None:
     stand_in: Any = build_rig(pose.skeleton)
     for bone in stand_in.pose.bones:
         mode = rig.pose.bones[bone.name].rotation_mode
-        bone.rotation_mode = "ZXY" if mode in read.ROTATION_CHANNELS else mode
+        bone.rotation_mode = "ZXY" if mode in channels.ROTATIONS else mode
     compat.play(stand_in, bpy.data.actions.new("BVH"))
     write.write_pose(stand_in, pose, frames, {name: ["location", "rotation"] for name in pose.skeleton.names})
     sliding = np.abs(pose.translation[:, [bone.parent >= 0 for bone in pose.skeleton.bones]]).max(initial=0.0)

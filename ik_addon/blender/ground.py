@@ -33,16 +33,24 @@ def name_of(chosen: Any) -> str:
     return f"{kind}:{chosen.name}" if all(named(chosen.name)) else chosen.name
 
 
-def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats) -> MeshGround | None:
-    """The chosen ground, or None if nothing was chosen and the scene has none. `path` is where the rig goes."""
-    ignored = _members(choice.ignore) if choice.ignore else set()
+def ground_objects(choice: GroundChoice, rig: Object) -> set[Object]:
     if choice.name:
         owners = _members(choice.name)
     else:
         shapes = {bone.custom_shape for each in bpy.data.objects if each.pose for bone in each.pose.bones}
-        owners = {each for each in bpy.context.visible_objects if each not in shapes and not each.find_armature()}
-    owners = {each for each in owners - ignored if not belongs_to(rig, each)}
+        visible = [each for each in bpy.context.view_layer.objects if each.visible_get()]
+        owners = {each for each in visible if each not in shapes and not each.find_armature()}
+    owners -= _members(choice.ignore) if choice.ignore else set()
+    return {each for each in owners if _may_have_faces(each) and not belongs_to(rig, each)}
 
+
+def _may_have_faces(thing: Object) -> bool:
+    return thing.type not in ("ARMATURE", "CAMERA", "LIGHT", "EMPTY") or thing.instance_type != "NONE"
+
+
+def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats) -> MeshGround | None:
+    """The chosen ground, or None if nothing was chosen and the scene has none. `path` is where the rig goes."""
+    owners, ignored = ground_objects(choice, rig), _members(choice.ignore) if choice.ignore else set()
     with read.disabled_in_viewports(list(owners), False):
         found = _meshes(owners, ignored)
     if not found:

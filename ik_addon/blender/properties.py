@@ -1,6 +1,7 @@
 """Property groups, derived from the core's declared settings."""
 
 import math
+import re
 from functools import cache
 from typing import Any
 
@@ -10,10 +11,21 @@ from bpy.types import PropertyGroup
 
 from ..core import TYPES, Entry, Joint, settings
 from ..core.settings import Setting
+from . import renames
+from .live import state
 
 OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 GROWABLE: Any = {"LIBRARY_OVERRIDABLE", "USE_INSERTION"}
-FIXED: Any = {"options": set(), "override": OVERRIDABLE}  # cannot be keyed
+
+
+def _edited(group: Any, context: Any) -> None:
+    entry = re.match(r"ik_stack\.entries\[(\d+)", group.path_from_id())
+    state.touch(group.id_data, int(entry[1]) if entry else 0)
+
+
+LIVE: Any = {"override": OVERRIDABLE, "update": _edited}
+QUIET: Any = {"options": set(), "override": OVERRIDABLE}  # cannot be keyed, and has no say in the solve
+FIXED: Any = QUIET | LIVE  # cannot be keyed
 
 CLASSES: list[type] = []  # in the order in which they must be registered
 
@@ -26,11 +38,24 @@ def _group(name: str, fields: dict[str, Any]) -> type[PropertyGroup]:
 def _show_object(self: Any, context: Any) -> None:
     if self.object:
         self.kind = "OBJECT"
+    _edited(self, context)
 
 
 def _show_collection(self: Any, context: Any) -> None:
     if self.collection:
         self.kind = "COLLECTION"
+    _edited(self, context)
+
+
+def _bone_name(name: str, /, **words: Any) -> dict[str, Any]:
+    """The property, and a hidden one that remembers where its bone lies."""
+
+    def update(group: Any, context: Any) -> None:
+        renames.remember(group, name)
+        _edited(group, context)
+
+    anchor = props.FloatVectorProperty(size=renames.SIZE, options={"HIDDEN"}, override=OVERRIDABLE)
+    return {name: props.StringProperty(**words, **QUIET, update=update), name + renames.SUFFIX: anchor}
 
 
 def _not_armature(self: Any, thing: Any) -> bool:
@@ -60,12 +85,9 @@ MeshesGroup = _group(
 TargetGroup = _group(
     "target",
     {
-        "object": props.PointerProperty(
-            name="Object", description="Object to follow", type=bpy.types.Object, override=OVERRIDABLE
-        ),
-        "bone": props.StringProperty(
-            name="Bone", description="Bone of that object, or of this rig if there is none", **FIXED
-        ),
+        "object": props.PointerProperty(name="Object", description="Object to follow", type=bpy.types.Object, **LIVE),
+        **_bone_name("bone", name="Bone", description="Bone of that object, or of this rig if there is none"),
+        "expanded": props.BoolProperty(name="More", description="Show the bone, offset and rotation", **QUIET),
         "use_point": props.BoolProperty(
             name="Fixed Point",
             description="With no object and no bone, take the offset as a point in the world",
@@ -104,11 +126,13 @@ def _property(setting: Setting) -> Any:
             return props.CollectionProperty(type=_item_group(kind.group), override=GROWABLE, **words)
         case settings.ObjectName(type=wanted):
             fits: Any = lambda _, thing: wanted in ("", thing.type)  # noqa: E731
-            return props.PointerProperty(type=bpy.types.Object, poll=fits, override=OVERRIDABLE, **words)
+            return props.PointerProperty(type=bpy.types.Object, poll=fits, **LIVE, **words)
         case settings.Range():
             return props.PointerProperty(type=RangeGroup, override=OVERRIDABLE, **words)
         case settings.Count():
-            return props.IntProperty(default=setting.default, min=kind.low, max=kind.high, **words, **FIXED)
+            return props.IntProperty(
+                default=0 if setting.required else setting.default, min=kind.low, max=kind.high, **words, **FIXED
+            )
         case settings.Vector():
             bounds: Any = {"min": 0.0, "max": 1.0} if isinstance(kind, settings.Factors) else {}
             return props.FloatVectorProperty(default=setting.default, subtype="XYZ", **bounds, **words, **FIXED)
@@ -124,14 +148,18 @@ def _property(setting: Setting) -> Any:
                 "max": min(kind.high, 1e30),
                 "precision": 6 if 0 < default < 1e-3 else 3,
             }
-            return props.FloatProperty(
-                default=default, subtype=SUBTYPES.get(type(kind), "NONE"), override=OVERRIDABLE, **words
-            )
+            return props.FloatProperty(default=default, subtype=SUBTYPES.get(type(kind), "NONE"), **LIVE, **words)
     return props.StringProperty(**words, **FIXED)
 
 
 def _derive(name: str, group: type, **more: Any) -> type[PropertyGroup]:
-    return _group(name, {setting.name: _property(setting) for setting in settings.declared(group)} | more)
+    fields: dict[str, Any] = {}
+    for setting in settings.declared(group):
+        if isinstance(setting.kind, settings.BoneName):
+            fields |= _bone_name(setting.name, name=setting.label, description=setting.kind.help)
+        else:
+            fields[setting.name] = _property(setting)
+    return _group(name, fields | more)
 
 
 @cache
@@ -143,8 +171,8 @@ EntryGroup = _derive(
     "entry",
     Entry,
     type=props.StringProperty(name="Type", **FIXED),
-    expanded=props.BoolProperty(name="Expanded", default=True, **FIXED),
-    report=props.StringProperty(name="Last Report", description="What the last bake found, as JSON", **FIXED),
+    expanded=props.BoolProperty(name="Expanded", default=True, **QUIET),
+    report=props.StringProperty(name="Last Report", description="What the last bake found, as JSON", **QUIET),
     **{
         kind.type_name: props.PointerProperty(type=_derive(kind.type_name, kind), override=OVERRIDABLE)
         for kind in TYPES
@@ -154,7 +182,15 @@ EntryGroup = _derive(
 StackGroup = _group(
     "stack",
     {
-        "version": props.IntProperty(name="Format Version", **FIXED),
+        "version": props.IntProperty(name="Format Version", **QUIET),
+        "live": props.BoolProperty(
+            name="Live Preview", description="Show the solve as you work", default=True, **FIXED
+        ),
+        "overlay": props.BoolProperty(
+            name="Overlay", description="Draw chains, poles, misses and footprints", default=True, **QUIET
+        ),
+        "helper": props.PointerProperty(name="Preview Helper", type=bpy.types.Object, override=OVERRIDABLE),
+        "helper_key": props.StringProperty(name="What the Helper Plays", **QUIET),
         "entries": props.CollectionProperty(name="Constraints", type=EntryGroup, override=GROWABLE),
         "joints": props.CollectionProperty(name="Joints", type=_item_group(Joint), override=GROWABLE),
         "ground": props.PointerProperty(

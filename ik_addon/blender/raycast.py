@@ -1,6 +1,7 @@
 """The core's `Ground` on triangles, with Blender's BVH trees."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -25,13 +26,23 @@ class MeshGround:
 
     def __init__(self, still: Sequence[Piece], moving: Sequence[tuple[Sequence[Piece], Floats]], path: Floats) -> None:
         self._still, self._motions = still, [None, *(matrices for _, matrices in moving)]
-        self._movers = [(_Tree(pieces), np.linalg.pinv(matrices)) for pieces, matrices in moving]
+        self._moving = moving
         self._region = np.array([path[:, :2].min(0), path[:, :2].max(0)])
         self._tree: _Tree | None = None
 
+    @cached_property
+    def _movers(self) -> list[tuple["_Tree", Floats]]:
+        return [(_Tree(pieces), np.linalg.pinv(matrices)) for pieces, matrices in self._moving]
+
     @property
     def moves(self) -> bool:
-        return bool(self._movers)
+        return bool(self._moving)
+
+    def arrays(self) -> list[Floats | Ints]:
+        """All that it is made of, by which a cache knows that nothing changed."""
+        pieces = [*self._still, *(piece for each, _ in self._moving for piece in each)]
+        shared = {id(array): array for piece in pieces for array in piece}
+        return [*shared.values(), *(matrices for _, matrices in self._moving)]
 
     def motion(self, part: int) -> Floats | None:
         return self._motions[part]

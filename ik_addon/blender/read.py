@@ -7,44 +7,60 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Object
+from mathutils import Matrix
 
 from ..core import Pose, Skeleton, quaternions
-from ..core.arrays import Floats, unit
-from . import curves
+from ..core.arrays import Floats
+from . import channels, curves, helper, tweaks
 from .rig import deforms
 
-ROTATION_CHANNELS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
-TRANSFORM_CHANNELS = ("location", "rotation_quaternion", "rotation_axis_angle", "rotation_euler", "scale")
-
-
-def rotation_channel(thing: Any) -> str:
-    """The property that holds the rotation of an object or pose bone."""
-    return ROTATION_CHANNELS.get(thing.rotation_mode, "rotation_euler")
+FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION")
+_still: list[bool] = []
 
 
 def constrained(thing: Any) -> bool:
-    return any(each.enabled and each.is_valid for each in thing.constraints)
+    return any(each.enabled and each.is_valid and not helper.is_ours(each) for each in thing.constraints)
+
+
+def needs_stepping(rig: Any) -> bool:
+    driven = any(path.startswith("pose.bones[") for path in curves.driven_paths(rig))
+    return driven or curves.is_layered(rig) or any(map(constrained, rig.pose.bones))
+
+
+def may_step() -> bool:
+    return not _still
+
+
+@contextmanager
+def without_stepping() -> Iterator[None]:
+    """While something is dragged the frame must not change, so `step` sees the present state on every frame."""
+    _still.append(True)
+    try:
+        yield
+    finally:
+        _still.pop()
 
 
 def read_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
     """The pose as it is seen. A bone that Blender's own constraints move has their result as its channels."""
     bones = [rig.pose.bones[name] for name in skeleton.names]
-    driven = any(path.startswith("pose.bones[") for path in curves.driven_paths(rig))
-    if driven or curves.is_layered(rig) or any(map(constrained, bones)):
+    if needs_stepping(rig):
         return step_pose(rig, skeleton, frames)
     playing = curves.playing(rig)
-    channels = zip(*(_keyed_transform(bone, playing, frames) for bone in bones), strict=True)
-    translation, rotation, scale = (np.stack(channel, axis=1) for channel in channels)
+    keyed = zip(*(_keyed_transform(bone, playing, frames) for bone in bones), strict=True)
+    translation, rotation, scale = (np.stack(channel, axis=1) for channel in keyed)
     return Pose(skeleton, translation, rotation, scale, read_places([(rig, "")], frames)[0])
 
 
 def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
+    moved = {bone.name for bone in rig.pose.bones if constrained(bone)}
+
     def look(depsgraph: Any) -> Floats:
         posed: Any = rig.evaluated_get(depsgraph)
         rows = []
         for name in skeleton.names:
             bone = posed.pose.bones[name]
-            if constrained(bone):
+            if name in moved:
                 local = posed.convert_space(pose_bone=bone, matrix=bone.matrix, from_space="POSE", to_space="LOCAL")
             else:
                 local = bone.matrix_basis
@@ -52,7 +68,7 @@ def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
             rows += [*location, *rotation, *scale]
         return np.concatenate([np.ravel(posed.matrix_world), rows])
 
-    with _shown([rig]), _skins_hidden(rig):
+    with _shown([rig]), _skins_hidden(rig), helper.muted(rig):
         seen = step(frames, look)
     local = seen[:, 16:].reshape(len(frames), len(skeleton), 10)
     rotation = quaternions.normalized(local[..., 3:7])
@@ -61,18 +77,45 @@ def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
 
 def read_places(places: Sequence[tuple[Object, str]], frames: Floats) -> list[Floats]:
     """World matrices `(frames, 4, 4)` of objects, or of a named bone of each."""
-    found = [None if bone else _keyed_world(thing, frames) for thing, bone in places]
+    return read_relative([(thing, bone, None) for thing, bone in places], frames)
+
+
+def read_relative(places: Sequence[tuple[Object, str, tuple[Object, str] | None]], frames: Floats) -> list[Floats]:
+    """Like `read_places`, each in the space of a further bone if one is given."""
+    now = bool(_still) and len(frames) == 1  # the present state has changes that are not keyed yet
+    found = [None if bone or now else _keyed_world(thing, frames, base) for thing, bone, base in places]
     missing = [place for place, matrices in zip(places, found, strict=True) if matrices is None]
 
     def look(depsgraph: Any) -> Floats:
-        posed = [(thing.evaluated_get(depsgraph), bone) for thing, bone in missing]
+        def world(thing: Any, bone: str) -> Any:
+            posed = thing.evaluated_get(depsgraph)
+            return posed.matrix_world @ posed.pose.bones[bone].matrix if bone else posed.matrix_world
+
         return np.array(
-            [it.matrix_world @ it.pose.bones[bone].matrix if bone else it.matrix_world for it, bone in posed]
+            [
+                world(*base).inverted_safe() @ world(thing, bone) if base else world(thing, bone)
+                for thing, bone, base in missing
+            ]
         )
 
-    with _shown([thing for thing, _ in missing]):
+    with _shown([thing for thing, _, _ in missing]):
         stepped = iter(np.moveaxis(step(frames, look), 1, 0) if missing else ())
     return [next(stepped) if matrices is None else matrices for matrices in found]
+
+
+def carrier(thing: Any, rig: Object) -> str:
+    """The bone of `rig` that an object rides on, through parents or constraints; empty if there is none."""
+    seen = set()
+    while thing is not None and thing not in seen:
+        seen.add(thing)
+        held = [each for each in thing.constraints if each.type in FOLLOWING and each.enabled and each.target]
+        if held and held[-1].influence == 1 and not curves.is_keyed(thing, held[-1].path_from_id("influence")):
+            thing, bone = held[-1].target, held[-1].subtarget
+        else:
+            thing, bone = thing.parent, thing.parent_bone * (thing.parent_type == "BONE")
+        if thing == rig:
+            return bone if bone in rig.pose.bones else ""
+    return ""
 
 
 def read_number(owner: Object, path: str, frames: Floats) -> Floats | None:
@@ -84,9 +127,11 @@ def read_number(owner: Object, path: str, frames: Floats) -> Floats | None:
 
 
 def step(frames: Floats, look: Callable[[Any], Floats]) -> Floats:
-    """What `look` sees in the dependency graph on each frame. The current frame is put back."""
+    """What `look` sees in the dependency graph on each frame. The current frame is put back, with unkeyed changes."""
+    if _still:
+        return np.repeat(look(bpy.context.evaluated_depsgraph_get())[None], len(frames), axis=0)
     scene: Any = bpy.context.scene
-    current, subframe = scene.frame_current, scene.frame_subframe
+    current, subframe, restore = scene.frame_current, scene.frame_subframe, tweaks.remember(scene)
     try:
         seen = []
         for frame in frames:
@@ -95,11 +140,12 @@ def step(frames: Floats, look: Callable[[Any], Floats]) -> Floats:
         return np.array(seen)
     finally:
         scene.frame_set(current, subframe=subframe)
+        restore()
 
 
 @contextmanager
 def disabled_in_viewports(things: Sequence[Object], disabled: bool) -> Iterator[None]:
-    changed = [thing for thing in things if thing.hide_viewport != disabled]
+    changed = [thing for thing in things if thing.hide_viewport != disabled and not _still]
     try:
         for thing in changed:
             thing.hide_viewport = disabled
@@ -129,20 +175,13 @@ def keyed_channel(thing: Any, name: str, playing: dict[tuple[str, int], Any], fr
 
 def _keyed_transform(thing: Any, playing: dict[tuple[str, int], Any], frames: Floats) -> tuple[Floats, Floats, Floats]:
     location, turn, scale = (
-        keyed_channel(thing, name, playing, frames) for name in ("location", rotation_channel(thing), "scale")
+        keyed_channel(thing, name, playing, frames) for name in ("location", channels.rotation_channel(thing), "scale")
     )
-    if thing.rotation_mode == "QUATERNION":
-        # `normalized` would hide a key that is not a number, which the stack must name.
-        rotation = np.where(np.isfinite(turn), quaternions.normalized(turn), np.nan)
-    elif thing.rotation_mode == "AXIS_ANGLE":
-        rotation = quaternions.about(unit(turn[:, 1:]), turn[:, 0])
-    else:
-        rotation = quaternions.from_euler(turn, thing.rotation_mode)
-    return location, rotation, scale
+    return location, channels.rotations(turn, thing.rotation_mode), scale
 
 
-def _keyed_world(thing: Any, frames: Floats) -> Floats | None:
-    """World matrices from an object's own keys and its parents'; None if more than keys move it."""
+def _keyed_world(thing: Any, frames: Floats, base: tuple[Object, str] | None = None) -> Floats | None:
+    """Matrices in the world, or in the bone `base`, from an object's keys and its parents'; None if more moves it."""
     playing = curves.playing(thing)
     has_delta = (
         any(thing.delta_location)
@@ -151,16 +190,24 @@ def _keyed_world(thing: Any, frames: Floats) -> Floats | None:
         or tuple(thing.delta_scale) != (1, 1, 1)
         or any(path.startswith("delta_") for path, _ in playing)
     )
-    driven = any(path in TRANSFORM_CHANNELS or path.startswith("delta_") for path in curves.driven_paths(thing))
+    driven = any(path in channels.TRANSFORMS or path.startswith("delta_") for path in curves.driven_paths(thing))
     simulated = thing.rigid_body and thing.rigid_body.type == "ACTIVE" and not thing.rigid_body.kinematic
     parent = thing.parent
-    oddly_parented = parent and (thing.parent_type not in ("OBJECT", "ARMATURE") or parent.type == "CURVE")
+    on_base = thing.parent_type == "BONE" and (parent, thing.parent_bone) == base
+    if on_base and parent.data.bones[thing.parent_bone].use_relative_parent:
+        return None
+    oddly_parented = (
+        parent and not on_base and (thing.parent_type not in ("OBJECT", "ARMATURE") or parent.type == "CURVE")
+    )
     if has_delta or driven or simulated or oddly_parented or constrained(thing) or curves.is_layered(thing):
         return None
     location, rotation, scale = _keyed_transform(thing, playing, frames)
     matrices = np.tile(np.eye(4), (len(frames), 1, 1))
     matrices[:, :3, :3], matrices[:, :3, 3] = quaternions.to_matrix(rotation) * scale[:, None], location
     if parent is None:
-        return matrices
-    above = _keyed_world(parent, frames)
+        return None if base else matrices
+    if on_base:
+        above: Floats | None = np.array(Matrix.Translation((0, parent.data.bones[thing.parent_bone].length, 0)))
+    else:
+        above = _keyed_world(parent, frames, base)
     return None if above is None else above @ np.array(thing.matrix_parent_inverse) @ matrices

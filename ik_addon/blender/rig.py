@@ -1,5 +1,7 @@
 """Armatures to and from the core's skeletons, and the meshes that they deform."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -56,20 +58,38 @@ def own_joint(bone: Any) -> Joint:
 
 def build_rig(skeleton: Skeleton) -> Object:
     """A new armature with these bones, which becomes the active object."""
-    armature = bpy.data.armatures.new(skeleton.name)
-    rig = bpy.data.objects.new(skeleton.name, armature)
+    rig = bpy.data.objects.new(skeleton.name, bpy.data.armatures.new(skeleton.name))
     bpy.context.collection.objects.link(rig)
+    fill_armature(rig, skeleton)
+    return rig
+
+
+def fill_armature(rig: Any, skeleton: Skeleton) -> None:
+    """Replace an armature's bones, and make it the active object."""
+    with editing_bones(rig) as bones:
+        for old in list(bones):
+            bones.remove(old)
+        made: list[Any] = []
+        for bone in skeleton.bones:
+            made.append(bones.new(bone.name))
+            made[-1].tail = (0.0, bone.length, 0.0)
+            made[-1].matrix = Matrix(bone.rest.tolist())
+            made[-1].parent = made[bone.parent] if bone.parent >= 0 else None
+
+
+@contextmanager
+def editing_bones(rig: Any) -> Iterator[Any]:
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    rig.hide_viewport = False
+    rig.hide_set(False)
     bpy.context.view_layer.objects.active = rig
     rig.select_set(True)
     bpy.ops.object.mode_set(mode="EDIT")
-    made: list[Any] = []
-    for bone in skeleton.bones:
-        made.append(armature.edit_bones.new(bone.name))
-        made[-1].tail = (0.0, bone.length, 0.0)
-        made[-1].matrix = Matrix(bone.rest.tolist())
-        made[-1].parent = made[bone.parent] if bone.parent >= 0 else None
-    bpy.ops.object.mode_set(mode="OBJECT")
-    return rig
+    try:
+        yield rig.data.edit_bones
+    finally:
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def read_skin(rig: Object, skeleton: Skeleton) -> Skin | None:

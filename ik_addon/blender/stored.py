@@ -2,19 +2,21 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..core import Entry, IKError, Joint, Keys, Report, Stack, Target, settings
+from ..core import TYPES, Entry, FootPlant, IKError, Joint, Keys, Report, Stack, Target, settings
 from ..core.arrays import Floats
 from ..core.constraints import constraint_type
 from ..core.errors import suggestion, within
 from ..core.settings import Setting
-from . import actions, compat, curves, read, summary
+from . import actions, compat, curves, read, renames, summary
 from .ground import name_of, named
+from .live import state
 
 FORMAT_VERSION = 1
 
@@ -27,17 +29,63 @@ def entries(rig: Any) -> Any:
 
 def read_stack(rig: Any, frames: Floats) -> Stack:
     """The stored stack, with its keyed settings sampled on `frames`."""
+    follow_renames(rig)
     found = []
     for number, entry in enumerate(entries(rig), 1):
         with within(f"constraint {number}"):
-            kind = constraint_type(entry.type)
-            constraint = read_group(kind, getattr(entry, entry.type), frames)
-            found.append(read_group(Entry, entry, frames, constraint=constraint))
-    return Stack(tuple(found), tuple(read_group(Joint, joint, frames) for joint in rig.ik_stack.joints))
+            found.append(read_entry(entry, frames))
+    return Stack(tuple(found), read_joints(rig))
 
 
-def read_group(kind: type, group: Any, frames: Floats, **given: Any) -> Any:
+def read_entry(entry: Any, frames: Floats | None) -> Entry:
+    """Without `frames`, keyed settings have their present values."""
+    constraint = read_group(constraint_type(entry.type), getattr(entry, entry.type), frames)
+    return read_group(Entry, entry, frames, constraint=constraint)
+
+
+def read_joints(rig: Any) -> tuple[Joint, ...]:
+    return tuple(read_group(Joint, joint, None) for joint in rig.ik_stack.joints if joint.bone)
+
+
+def read_group(kind: type, group: Any, frames: Floats | None, **given: Any) -> Any:
     return kind(**given, **{setting.name: _get(group, setting, frames) for setting in settings.declared(kind)})
+
+
+def kind_of(entry: Any) -> Any:
+    """The entry's type; None if that is not installed."""
+    return next((kind for kind in TYPES if kind.type_name == entry.type), None)
+
+
+def stored_settings(rig: Any, muted: bool = True) -> Iterator[tuple[Any, Setting]]:
+    """Every setting of every entry and joint, also inside lists, with the group that holds it."""
+
+    def inside(group: Any, declaring: type) -> Iterator[tuple[Any, Setting]]:
+        for setting in settings.declared(declaring):
+            yield group, setting
+            if isinstance(setting.kind, settings.Items):
+                for item in getattr(group, setting.name):
+                    yield from inside(item, setting.kind.group)
+
+    for entry in rig.ik_stack.entries:
+        if kind_of(entry) and (muted or not entry.mute):
+            yield from inside(getattr(entry, entry.type), kind_of(entry))
+    for joint in rig.ik_stack.joints:
+        yield from inside(joint, Joint)
+
+
+def followed_objects(rig: Any, muted: bool = False) -> list[Any]:
+    """The entries' targets, poles and curves."""
+    kinds = (settings.Picker, settings.ObjectName)
+    values = [getattr(group, each.name) for group, each in stored_settings(rig, muted) if isinstance(each.kind, kinds)]
+    return [thing for value in values if (thing := getattr(value, "object", value))]
+
+
+def follow_renames(rig: Any) -> None:
+    for group, setting in stored_settings(rig):
+        if isinstance(setting.kind, settings.BoneName):
+            renames.follow(group, setting.name)
+        elif isinstance(setting.kind, settings.Picker):
+            renames.follow(getattr(group, setting.name), "bone")
 
 
 def add_entry(rig: Any, type_name: str) -> Any:
@@ -47,6 +95,17 @@ def add_entry(rig: Any, type_name: str) -> Any:
     write_defaults(entry, Entry)
     write_defaults(getattr(entry, entry.type), kind)
     return entry
+
+
+def planting_entry(rig: Any) -> int:
+    """The index of an entry that plants the feet. One is unmuted, or added above the rest, if need be."""
+    found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
+    if not found:
+        set_meshes(add_entry(rig, FootPlant.type_name).foot_plant.ground, meshes_name(rig.ik_stack.ground))
+        move_item(rig, entries(rig), len(entries(rig)) - 1, 0)
+    index = min(found or [0], key=lambda each: entries(rig)[each].mute)
+    entries(rig)[index].mute = False
+    return index
 
 
 def write_defaults(group: Any, declaring: type) -> None:
@@ -83,21 +142,58 @@ def write_group(group: Any, values: object) -> None:
 
 
 def remove_item(rig: Object, collection: Any, index: int) -> None:
-    """Remove an entry or a leg. Blender keys list items by index, so the later items' paths must follow."""
+    """Remove an entry, or an item of one of its lists."""
+    _renumber(rig, collection, lambda old: None if old == index else old - (old > index))
+    collection.remove(index)
+    state.touch(rig)
+
+
+def move_item(rig: Object, collection: Any, index: int, to: int) -> None:
+    order = list(range(len(collection)))
+    order.insert(to, order.pop(index))
+    _renumber(rig, collection, lambda old: order.index(old) if old < len(order) else old)
+    collection.move(index, to)
+    state.touch(rig)
+
+
+def duplicate_entry(rig: Any, index: int) -> None:
+    """Put a copy, with its keys, below the entry."""
+    values, prefix = read_entry(entries(rig)[index], None), entries(rig)[index].path_from_id() + "."
+    copy = add_entry(rig, values.constraint.type_name)
+    write_group(copy, values)
+    write_group(getattr(copy, copy.type), values.constraint)
+    for curve in [each for each in compat.curves(rig) if each.data_path.startswith(prefix)]:
+        path = f"{copy.path_from_id()}.{curve.data_path.removeprefix(prefix)}"
+        curves.copy_keys(curve, compat.new_curve(rig, path, curve.array_index, "IK Stack"))
+    move_item(rig, entries(rig), len(entries(rig)) - 1, index + 1)
+
+
+def key_setting(group: Any, name: str, frames: Any, values: Any, interpolation: int = curves.LINEAR) -> None:
+    """Replace a setting's keys."""
+    rig = group.id_data
+    if not (rig.animation_data and rig.animation_data.action):
+        compat.play_new(rig, f"{rig.name}Action")
+    curve = compat.new_curve(rig, group.path_from_id(name), 0, "IK Stack")
+    curves.fill(curve, np.array(frames), np.array(values), interpolation)
+    setattr(group, name, curve.evaluate(bpy.context.scene.frame_current_final))
+
+
+def _renumber(rig: Any, collection: Any, renumbered: Callable[[int], int | None]) -> None:
+    """Blender keys list items by index, so when those change, the paths must follow in every clip of the rig."""
     pattern = re.compile(re.escape(collection.path_from_id()) + r"\[(\d+)\]")
 
     def renamed(path: str) -> str | None:
-        match = pattern.match(path)
-        if match is None or int(match[1]) < index:
+        if (match := pattern.match(path)) is None:
             return path
-        return None if int(match[1]) == index else f"{path[: match.start(1)]}{int(match[1]) - 1}{path[match.end(1) :]}"
+        index = renumbered(int(match[1]))
+        return None if index is None else f"{path[: match.start(1)]}{index}{path[match.end(1) :]}"
 
-    if rig.animation_data:
-        source = actions.source_of(rig.animation_data.action)
-        others = compat.curve_collections(source.action) if source and source.action else []
-        for each in (compat.curves(rig), rig.animation_data.drivers, *others):
+    if animation := rig.animation_data:
+        source = actions.source_of(actions.playing_bake(rig))
+        clips = {strip.action for track in animation.nla_tracks for strip in track.strips} | {source and source.action}
+        others = [each for clip in clips - {None, animation.action} for each in compat.curve_collections(clip)]
+        for each in (compat.curves(rig), animation.drivers, *others):
             curves.rename_paths(each, renamed)
-    collection.remove(index)
 
 
 def remember(rig: Object, reports: list[Report]) -> None:
@@ -137,7 +233,7 @@ def _check_names(rig: Object, constraint: object) -> None:
             raise IKError(f'no bone "{name}" in "{rig.name}". {suggestion(name, bones)}')
 
 
-def _get(group: Any, setting: Setting, frames: Floats) -> Any:
+def _get(group: Any, setting: Setting, frames: Floats | None) -> Any:
     value = getattr(group, setting.name)
     match setting.kind:
         case settings.Meshes():
@@ -154,7 +250,7 @@ def _get(group: Any, setting: Setting, frames: Floats) -> Any:
             return tuple(value)
         case settings.Items(group=kind):
             return tuple(read_group(kind, item, frames) for item in value)
-        case settings.Quantity(low=low, high=high):
+        case settings.Quantity(low=low, high=high) if frames is not None:
             keyed = read.read_number(group.id_data, group.path_from_id(setting.name), frames)
             return value if keyed is None else Keys(tuple(frames), tuple(np.clip(keyed, low, high)))
     return value
@@ -179,10 +275,6 @@ def _set(group: Any, setting: Setting, value: Any) -> None:
             for item in value:
                 write_group(getattr(group, setting.name).add(), item)
         case settings.Quantity() if isinstance(value, Keys):
-            rig = group.id_data
-            if not (rig.animation_data and rig.animation_data.action):
-                compat.play(rig, bpy.data.actions.new(f"{rig.name}Action"))
-            curve = compat.new_curve(rig, group.path_from_id(setting.name), 0, "IK Stack")
-            curves.fill(curve, np.array(value.frames), np.array(value.values))
+            key_setting(group, setting.name, value.frames, value.values)
         case _:
             setattr(group, setting.name, value)

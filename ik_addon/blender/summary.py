@@ -7,11 +7,15 @@ import bpy
 from ..core import Report
 
 
+def length(metres: float) -> str:
+    return f"{metres * 1000:.1f} mm" if metres < 0.1 else f"{metres:.2f} m"
+
+
 def as_data(report: Report) -> dict[str, Any]:
     """Lengths are in millimetres, by the scene's unit scale."""
     millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
     miss = float(report.outcome.missed.max()) * millimetres
-    by = f", by up to {miss:.1f} mm" if report.outcome.reasons.any() and miss >= 0.05 else ""
+    by = f", by up to {length(miss / 1000)}" if report.outcome.reasons.any() and miss >= 0.05 else ""
     return {
         "constraint": report.title,
         "outcome": report.outcome.summary() + by,

@@ -1,15 +1,30 @@
 """Writing a pose as keys, into the channels that each bone uses."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from bpy.types import Object
 
-from ..core import Pose, quaternions
-from ..core.arrays import Floats, dot, norm, unit
-from . import compat, curves, read
+from ..core import Pose, quaternions, reduction
+from ..core.arrays import Bools, Floats, norm, transform
+from . import channels, compat, curves, read
 
 UNCHANGED = 1e-9
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """Which frames get keys: every `step`th, and of those only enough to keep each joint within `error`."""
+
+    step: int = 1
+    error: float = 0.0  # in world units
+
+    def allowed(self, count: int) -> Bools:
+        return (np.arange(count) % self.step == 0) | (np.arange(count) == count - 1)
+
+
+EVERY_FRAME = Thinning()
 
 
 def changed_channels(solved: Pose, given: Pose) -> dict[str, list[str]]:
@@ -30,19 +45,39 @@ def all_channels(pose: Pose) -> dict[str, list[str]]:
     return {name: ["location", "rotation", "scale"] for name in pose.skeleton.names}
 
 
-def write_pose(rig: Object, pose: Pose, frames: Floats, channels: dict[str, list[str]]) -> None:
-    """Key `channels` in the rig's active Action. What it has outside `frames` keeps playing as it did."""
+def write_pose(
+    rig: Object, pose: Pose, frames: Floats, wanted: dict[str, list[str]], thinning: Thinning = EVERY_FRAME
+) -> None:
+    """Key the `wanted` channels in the rig's active Action. What it has outside `frames` keeps playing as it did."""
     playing = curves.playing(rig)
-    for name, wanted in channels.items():
+    values = {}
+    for name, kinds in wanted.items():
         bone, index = rig.pose.bones[name], pose.skeleton.index(name)
-        for channel in wanted:
-            attribute = read.rotation_channel(bone) if channel == "rotation" else channel
-            if channel == "rotation":
-                near = read.keyed_channel(bone, attribute, playing, frames[:1])[0]
-                values = _rotation_values(pose.rotation[:, index], bone.rotation_mode, near)
+        for kind in kinds:
+            if kind == "rotation":
+                near = read.keyed_channel(bone, channels.rotation_channel(bone), playing, frames[:1])[0]
+                values[name, kind] = channels.rotation_values(pose.rotation[:, index], bone.rotation_mode, near)
             else:
-                values = (pose.translation if channel == "location" else pose.scale)[:, index]
-            write_channel(rig, bone.path_from_id(attribute), name, frames, values, playing)
+                values[name, kind] = (pose.translation if kind == "location" else pose.scale)[:, index]
+    for (name, kind), kept in _kept(rig, pose, values, thinning).items():
+        bone = rig.pose.bones[name]
+        path = bone.path_from_id(channels.rotation_channel(bone) if kind == "rotation" else kind)
+        write_channel(rig, path, name, frames[kept], values[name, kind][kept], playing)
+
+
+def write_object(
+    thing: Any, matrices: Floats, frames: Floats, thinning: Thinning = EVERY_FRAME, turn: bool = True
+) -> None:
+    """Key an object's location and rotation from matrices in its parent's space."""
+    if not (thing.animation_data and thing.animation_data.action):
+        compat.play_new(thing, f"{thing.name}Action")
+    attribute = channels.rotation_channel(thing)
+    near = np.array(getattr(thing, attribute))
+    turns = channels.rotation_values(quaternions.from_matrix(matrices), thing.rotation_mode, near)
+    for path, values in {"location": matrices[:, :3, 3], **({attribute: turns} if turn else {})}.items():
+        kept = thinning.allowed(len(frames))
+        kept = reduction.needed_keys(values, thinning.error, kept) if thinning.error else kept
+        write_channel(thing, path, "Object Transforms", frames[kept], values[kept], {})
 
 
 def write_channel(
@@ -58,16 +93,28 @@ def write_channel(
         curves.fill(compat.new_curve(owner, path, index, group), times, column)
 
 
-def _rotation_values(rotation: Floats, mode: str, near: Floats) -> Floats:
-    """Channel values that start close to `near` and never jump between frames."""
-    rotation = quaternions.continuous(rotation)
-    if mode == "QUATERNION":
-        return rotation if dot(rotation[0], near) >= 0 else -rotation
-    if mode != "AXIS_ANGLE":
-        return quaternions.to_euler(rotation, mode, near)
-    # Where there is no turn there is no axis either, so the one before stands in.
-    axes = np.vstack([unit(near[1:]) if near[1:].any() else [0.0, 1.0, 0.0], unit(rotation[:, 1:])])
-    known = np.concatenate([[True], norm(rotation[:, 1:]) > 1e-7])
-    axes = quaternions.continuous(axes[np.maximum.accumulate(np.arange(len(axes)) * known)])[1:]
-    angles = 2 * np.arctan2(dot(rotation[:, 1:], axes), rotation[:, 0])
-    return np.column_stack([np.unwrap(np.concatenate([near[:1], angles]))[1:], axes])
+def _kept(
+    rig: Any, pose: Pose, values: dict[tuple[str, str], Floats], thinning: Thinning
+) -> dict[tuple[str, str], Bools]:
+    """Give each channel a share of the error by its lever, and halve the shares until the joints agree."""
+    allowed = thinning.allowed(len(pose))
+    if not (thinning.error and values):
+        return dict.fromkeys(values, allowed)
+    skeleton, size = pose.skeleton, float(norm(pose.to_world[0, :3, :3].T).max())
+    tails = np.array([[0.0, bone.length, 0.0] for bone in skeleton.bones])
+    exact, rest = transform(pose.world_matrices(), tails), transform(skeleton.rest, tails)
+    levers = {
+        name: size * norm(rest[skeleton.subtree(index)] - skeleton.rest[index, :3, 3]).max() + 1e-9
+        for name, index in ((name, skeleton.index(name)) for name, _ in values)
+    }
+    for share in 0.5 ** np.arange(1, 12):
+        kept, thinned = {}, pose.copy()
+        for (name, kind), columns in values.items():
+            error = share * thinning.error / (size if kind == "location" else 2 * levers[name])
+            kept[name, kind] = reduction.needed_keys(columns, error, allowed)
+            line = reduction.interpolated(columns, kept[name, kind])
+            line = channels.rotations(line, rig.pose.bones[name].rotation_mode) if kind == "rotation" else line
+            getattr(thinned, "translation" if kind == "location" else kind)[:, skeleton.index(name)] = line
+        if norm(transform(thinned.world_matrices(), tails) - exact)[allowed].max() <= thinning.error:
+            return kept
+    return dict.fromkeys(values, allowed)

@@ -3,13 +3,13 @@
 import argparse
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from .. import __version__
 
 OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf")
-EXAMPLE = "example:"
+EXAMPLE, AHEAD = "example:", "ahead"
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,21 @@ class Job:
     all_actions: bool
     frames: tuple[float, float] | None
     scale: float
+    step: int = 1
+    max_error: float = 0.0
+    walk_along: str | None = None  # a curve's name, or AHEAD
+    travel: str = "object"
+    contacts: bool = False
+    as_baked: bool = False
 
     def arguments(self) -> list[str]:
         """The call that does this job alone."""
-        frames = self.frames and f"{self.frames[0]!r}:{self.frames[1]!r}"
-        values = {"out": self.out, "recipe": self.recipe, "ground": self.ground, "armature": self.armature}
-        values |= {"action": self.action, "frames": frames, "scale": repr(self.scale)}
-        options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        values = {field.name.replace("_", "-"): getattr(self, field.name) for field in fields(self)[1:]}
+        values["frames"] = self.frames and f"{self.frames[0]!r}:{self.frames[1]!r}"
+        given = {name: value for name, value in values.items() if value is not None and value is not False}
+        options = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
         source = self.source if self.source.startswith(EXAMPLE) else str(Path(self.source).absolute())
-        return ["bake", source, *options, "--overwrite", *["--all-actions"] * self.all_actions]
+        return ["bake", source, *options, "--overwrite"]
 
 
 @dataclass(frozen=True)
@@ -47,20 +53,8 @@ def parse(arguments: Sequence[str]) -> Call:
     parser.add_argument("--version", action="version", version=f"IK Stack {__version__}")
     bake = _bake_parser(parser)
     given = parser.parse_args(_with_negative_frames(arguments))
-    jobs = [
-        Job(
-            source,
-            _output(bake, given, source),
-            given.recipe,
-            given.ground,
-            given.armature,
-            given.action,
-            given.all_actions,
-            given.frames,
-            given.scale,
-        )
-        for source in given.inputs
-    ]
+    shared = {field.name: getattr(given, field.name) for field in fields(Job)[2:]}
+    jobs = [Job(source, _output(bake, given, source), **shared) for source in given.inputs]
     read = [Path(each) for each in (*given.inputs, given.ground, given.recipe) if each]
     written: set[str] = set()
     for path in [job.out for job in jobs] + [given.report] * bool(given.report):
@@ -97,6 +91,18 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     clips.add_argument("--all-actions", action="store_true", help="every clip of the armature")
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
+    add("--step", type=_count, default=1, metavar="N", help="frames from one key to the next")
+    add("--max-error", type=_error, default=0.0, metavar="X", help="leave out keys while every joint stays within this")
+    add("--walk-along", metavar="CURVE", help=f'first repeat the cycle along this curve object, or "{AHEAD}"')
+    add("--travel", choices=("object", "root"), default="object", help="what carries that walk (default: the object)")
+    add(
+        "--contacts", action="store_true", help="in FBX and glTF, add a bone for each foot that says when it is planted"
+    )
+    add(
+        "--as-baked",
+        action="store_true",
+        help="write the bakes that a .blend has, with any edits, and solve only a live clip",
+    )
     add("--report", type=Path, metavar="FILE", help="also write the figures as JSON")
     add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
     add("--overwrite", action="store_true", help="allow an output to replace an input")
@@ -151,6 +157,12 @@ def _frames(text: str) -> tuple[float, float]:
 def _scale(text: str) -> float:
     if not 1e-6 <= _number(text) <= 1e6:
         raise argparse.ArgumentTypeError(f'"{text}" is no scale. Give a number above zero, as in 0.01.')
+    return _number(text)
+
+
+def _error(text: str) -> float:
+    if not _number(text) >= 0:
+        raise argparse.ArgumentTypeError(f'"{text}" is no distance. Give one in scene units, as in 0.001.')
     return _number(text)
 
 

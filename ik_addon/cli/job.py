@@ -14,20 +14,21 @@ import bpy
 from bpy.types import Object
 
 from ..blender import actions, compat, exporting, ground, importing, registration, stored, summary
-from ..blender.bake import Baked, bake, clip_frames, is_animated
+from ..blender.bake import Baked, bake
+from ..blender.frames import clip_frames, is_animated, stack_frames
+from ..blender.live import state
+from ..blender.tools.walking import walk_along
 from ..core import FootPlant, IKError, Stack, recipe
 from ..core.errors import listing, suggestion, within
-from ..examples import stairs
-from .arguments import EXAMPLE, Job
+from ..examples import EXAMPLES
+from .arguments import AHEAD, EXAMPLE, Job
 from .reports import Result
-
-EXAMPLES = {"stairs": stairs.build}
 
 
 def attempt(job: Job) -> Result:
     """Do the job. Whatever goes wrong fails this input alone."""
     try:
-        with quiet():
+        with quiet(), state.paused():
             return {"input": job.source, "output": str(job.out), **_do(job)}
     except IKError as error:
         return {"input": job.source, "error": str(error)}
@@ -64,37 +65,55 @@ def _do(job: Job) -> Result:
     registration.register()
     _open(job)
     rig = _armature(job.armature)
-    clips = _clips(rig, job)
+    actions.lift_strip(rig)
+    kept = _existing(rig) if job.as_baked else []
+    clips = [] if kept and (actions.playing_bake(rig) or not stored.entries(rig)) else _clips(rig, job)
     imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None
     chosen = ground.name_of(imported) if imported else job.ground
     written = recipe.load(job.recipe) if job.recipe else None
 
     bakes: list[Baked] = []
-    clip_results = []
     for clip in clips:
         if clip is not None:
             actions.play_alone(rig, clip)
-        stack = written or stored.read_stack(rig, clip_frames(rig, job.frames))
+        if job.walk_along:
+            _walk(rig, job, written or stored.read_stack(rig, clip_frames(rig)))
+        frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
+        stack = written or stored.read_stack(rig, frames)
         stack = _on_ground(stack if stack.entries else Stack.of(FootPlant()), chosen)
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
-            bakes.append(bake(rig, stack, job.frames))
+            bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         bakes[-1].action.use_fake_user = True
-        clip_results.append(_describe(bakes[-1]))
+    bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
+    clip_results = [_describe(baked) for baked in bakes]
 
     scene, frames = bpy.context.scene, bakes[-1].frames
     if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
         scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
         scene.frame_set(scene.frame_start)
-    if job.out.suffix.lower() == ".blend":
+    if job.out.suffix.lower() == ".blend" and clips:
         if written or chosen or not stored.entries(rig):
             stored.write_stack(rig, stack)
         stored.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
             bpy.context.view_layer.objects.active = rig
-    elif imported:
+    elif imported and job.out.suffix.lower() != ".blend":
         bpy.data.batch_remove([*imported.objects, imported])
-    exporting.save(job.out, rig, bakes)
+    exporting.save(job.out, rig, bakes, job.contacts)
     return {"armature": rig.name, "clips": clip_results}
+
+
+def _existing(rig: Object) -> list[Baked]:
+    """The bakes that the file has, with the one that plays last."""
+    found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
+    return [Baked(action, source, clip_frames(rig, tuple(action.frame_range)), [], []) for source, action in found]  # type: ignore[arg-type]
+
+
+def _walk(rig: Object, job: Job, stack: Stack) -> None:
+    planting = next((each.constraint for each in stack.entries if isinstance(each.constraint, FootPlant)), FootPlant())
+    is_ahead = job.walk_along == AHEAD and AHEAD not in bpy.data.objects
+    path = None if is_ahead else stored.find_object(job.walk_along or "")
+    walk_along(rig, planting, path, job.travel == "root", job.frames[1] if job.frames else None)
 
 
 def _open(job: Job) -> None:
@@ -105,7 +124,7 @@ def _open(job: Job) -> None:
     if name not in EXAMPLES:
         raise IKError(f'there is no example "{name}". {suggestion(name, EXAMPLES)}')
     importing.empty_scene()
-    EXAMPLES[name]()
+    EXAMPLES[name].build()
     importing.scale_scene(job.scale)
 
 

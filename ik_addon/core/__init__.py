@@ -2,6 +2,7 @@
 
 from . import recipe
 from .constraints import TYPES, Ccd, Fabrik, FootPlant, Jacobian, Spline, TwoBone
+from .constraints.foot_plant import Footprint
 from .constraints.shapes import Capsule
 from .curve import Curve
 from .errors import IKError
@@ -25,6 +26,7 @@ __all__ = [
     "Entry",
     "Fabrik",
     "FootPlant",
+    "Footprint",
     "Ground",
     "GroundChoice",
     "HeightField",

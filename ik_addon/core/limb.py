@@ -63,6 +63,16 @@ def reach(
     return _within_limits(pose, joints, given, transform(pose.to_world, goal))
 
 
+def pole_place(pose: Pose, joints: Sequence[int], hinge: Floats, twist: Floats) -> Floats:
+    """World points, in front of the elbow or knee, at which a pole leaves the limb as it is."""
+    matrices = pose.matrices(joints)
+    start, middle, end = np.moveaxis(matrices[..., :3, 3], 1, 0)
+    line, size = unit(end - start), norm(middle - start) + norm(end - middle)
+    pointing = two_bone.bend_to_reach(middle - start, end - middle, norm(end - start), _axis(matrices[:, 0], hinge))[1]
+    outward = quaternions.rotate(quaternions.about(line, -twist), unit(np.cross(line, pointing)))
+    return transform(pose.to_world, (start + end) / 2 + 0.75 * size[:, None] * outward)
+
+
 def match_rotation(pose: Pose, bone: int, frames: Floats, share: Floats) -> None:
     """Turn a bone by a `share` of the way to the rotation of world matrices, within its limits."""
     present = quaternions.from_matrix(pose.matrices([bone])[:, 0])

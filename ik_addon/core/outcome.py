@@ -1,7 +1,7 @@
 """What a constraint says about its own solve."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -26,12 +26,25 @@ class Reason(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
+class Step:
+    """One stance of a foot, as it was planted."""
+
+    foot: str
+    frames: Ints  # indices in the clip
+    flattest: int
+    sole: Floats  # (points, 3), in the world on the flattest frame
+    forward: Floats  # (3,)
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     missed: Floats  # (frames,), in world units
     reasons: Ints  # (frames,), values of `Reason`
     notes: tuple[str, ...] = ()
     # Named lengths that say how good a pose is. The stack takes them before and after solving.
     gauge: Callable[[Pose], dict[str, float]] | None = None
+    places: Mapping[str, Floats] = field(default_factory=dict)  # world points (frames, 3): "tip", "target", "pole"
+    steps: tuple[Step, ...] = ()
 
     def summary(self) -> str:
         """One line, such as "reached" or "out of reach on 3 of 50 frames"."""

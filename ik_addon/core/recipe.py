@@ -64,6 +64,18 @@ def dumps(stack: Stack) -> str:
     return "\n".join(lines) + "\n"
 
 
+def save(stack: Stack, path: str | Path) -> None:
+    path = Path(path)
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_text(dumps(stack), encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        if draft.is_file():
+            draft.unlink()
+        raise IKError(f"cannot write the recipe {path}: {error.strerror}. Choose another place.") from None
+
+
 def literal(value: object) -> str:
     """A value as TOML writes it."""
     if isinstance(value, dict):

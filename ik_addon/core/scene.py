@@ -1,7 +1,8 @@
 """Everything around the rig that a solve may read, on every frame."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from .pose import Pose
 from .skin import Skin
 from .values import GroundChoice, Keys, Number, Place, Target
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -24,12 +27,23 @@ class Scene:
     grounds: Mapping[GroundChoice, Ground] = field(default_factory=dict)
     skin: Skin | None = None
     curves: Mapping[str, Curve] = field(default_factory=dict)
+    # The `objects` that ride on a bone of the solved rig, with its name. Their matrices are in that bone's space.
+    riders: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    # What solves have learnt from the whole clip. Pass it on to solve a few of its frames alike.
+    memory: dict[object, Any] | None = None
 
     @property
     def step(self) -> float:
         """Seconds from one frame to the next."""
         spacing = self.frames[1] - self.frames[0] if len(self.frames) > 1 else 1.0
         return float(spacing / self.fps)
+
+    def learnt(self, key: object, learn: Callable[[], T]) -> T:
+        if self.memory is None:
+            return learn()
+        if key not in self.memory:
+            self.memory[key] = learn()
+        return self.memory[key]
 
     def sample(self, number: Number) -> Floats:
         """A setting's value on each frame."""
@@ -58,6 +72,8 @@ class Scene:
                 known = {name for name, _ in self.objects}
                 raise IKError(f'no object "{place.object}" in the scene. {suggestion(place.object, sorted(known))}')
             matrices[:] = self.objects[place.object, place.bone]
+            if carrier := self.riders.get((place.object, place.bone)):
+                matrices[:] = pose.world_matrices([pose.skeleton.index(carrier)])[:, 0] @ matrices
         matrices[:, :3, 3] = transform(matrices, np.array(place.offset))
         if any(place.rotation):
             matrices[:, :3, :3] @= quaternions.to_matrix(quaternions.from_euler(np.array(place.rotation), "XYZ"))

@@ -12,7 +12,10 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
+import numpy as np
+
 from .errors import IKError, suggestion, within
+from .reduction import needed_keys
 from .values import Interval, Keys, Number, Target, Triple
 
 T = TypeVar("T")
@@ -120,7 +123,11 @@ class Quantity(Kind):
 
     def write(self, value: Number) -> object:
         if isinstance(value, Keys):
-            keys = zip(value.frames, value.values, strict=True)
+            # A key on the straight line between its neighbours says nothing.
+            points = np.column_stack([value.frames, value.values])
+            keys = points[
+                needed_keys(points, 1e-7 * max(np.abs(value.values).max(), 1.0), np.ones(len(points), bool))
+            ].tolist()
             return [[_tidy(frame), _tidy(number, self.per_written)] for frame, number in keys]
         return _tidy(value, self.per_written)
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Protocol
 
 import numpy as np
 
-from . import settings
+from . import progress, settings
 from .errors import IKError, within
 from .joints import Joint
 from .outcome import Outcome, Reason
@@ -34,6 +34,17 @@ class Entry:
 
     def title(self, number: int) -> str:
         return f"constraint {number} ({self.name or self.constraint.type_name})"
+
+    @property
+    def whole_clip(self) -> bool:
+        """Whether a frame's result depends on other frames."""
+        return getattr(self.constraint, "whole_clip", False)
+
+    def apply(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
+        full, outcome = self.constraint.solve(pose, scene)
+        influence = scene.sample(self.influence)
+        outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
+        return pose.blended(full, influence), outcome
 
 
 @dataclass(frozen=True)
@@ -70,14 +81,11 @@ class Stack:
                 pose.skeleton.index(joint.bone)
         solved = replace(pose, skeleton=pose.skeleton.with_joints(self.joints)) if self.joints else pose
         outcomes = []
-        for title, entry in self.active():
-            with within(title):
+        for index, (title, entry) in enumerate(self.active()):
+            with within(title), progress.part(index, len(self.active())):
                 settings.check(entry)
                 settings.check(entry.constraint)
-                full, outcome = entry.constraint.solve(solved, scene)
-            influence = scene.sample(entry.influence)
-            solved = solved.blended(full, influence)
-            outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
+                solved, outcome = entry.apply(solved, scene)
             outcomes.append((title, outcome))
         return replace(solved, skeleton=pose.skeleton), [
             Report(title, outcome, outcome.gauge(pose), outcome.gauge(solved))

@@ -1,1 +1,24 @@
 """Scenes built in code."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Example(NamedTuple):
+    label: str
+    description: str
+    build: Callable[[], Any]  # adds it to the current scene, and returns its armature
+
+
+def _builder(module: str) -> Callable[[], Any]:
+    """Imported on use, since some modules here serve without Blender."""
+    return lambda: import_module(f".{module}", __name__).build()
+
+
+EXAMPLES = {
+    "stairs": Example("Stair Walk", "A walk whose feet slide, planted on bumps, stairs and rubble", _builder("stairs")),
+    "playground": Example(
+        "Playground Arm", "An arm of 2 to 8 links, a choice of solver, and a target to drag", _builder("playground")
+    ),
+}

@@ -18,6 +18,8 @@ def test_plant_feet_is_one_button_and_can_be_taken_back():
     ops.bake()
     feet.assert_planted(scenes.soles(rig), feet.hills)
     ops.restore_source()
+    feet.assert_planted(scenes.soles(rig), feet.hills)
+    ops.remove_stack()
     assert np.allclose(scenes.joints(rig), before, atol=1e-6)
 
 

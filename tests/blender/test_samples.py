@@ -43,6 +43,7 @@ def test_bare_mocap_gets_a_level_floor_and_stiller_toes(tmp_path, name, toe, met
     bpy.context.view_layer.objects.active = rig
     after = scenes.posed(rig)[toe][1:, :3, 3] / metre
     bpy.ops.ik_stack.restore_source()
+    rig.ik_stack.live = False
     before = scenes.posed(rig)[toe][1:, :3, 3] / metre
 
     speeds = [distance(np.diff(path[:, :2], axis=0)) * bpy.context.scene.render.fps for path in (before, after)]

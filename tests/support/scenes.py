@@ -86,6 +86,38 @@ def soles(rig):
     return feet.soles(posed(rig))
 
 
+def activate(rig, *names):
+    """Select these bones; the last is the active one."""
+    bpy.context.view_layer.objects.active = rig
+    for bone in rig.pose.bones:
+        compat.select(bone, bone.name in names)
+    rig.data.bones.active = rig.data.bones[names[-1]] if names else None
+
+
+def now(rig, name):
+    """Where a bone starts in the world after an edit, with no change of frame."""
+    bpy.context.view_layer.update()
+    return np.array(rig.matrix_world @ rig.pose.bones[name].head)
+
+
+def curve(name, points):
+    data = bpy.data.curves.new(name, "CURVE")
+    data.dimensions = "3D"
+    spline = data.splines.new("POLY")
+    spline.points.add(len(points) - 1)
+    spline.points.foreach_set("co", np.column_stack([points, np.ones(len(points))]).astype(np.float32).ravel())
+    return link(name, data)
+
+
+def reaching(rig, tip="Hand.L", location=(0.3, -0.3, 1.3)):
+    """A Two-Bone entry with a new target, set up as a script would. Returns the target."""
+    activate(rig)
+    bpy.ops.ik_stack.add(type="two_bone")
+    group = rig.ik_stack.entries[-1].two_bone
+    group.tip, group.target.object = tip, link("Lure", location=location)
+    return group.target.object
+
+
 def level(height):
     return lambda x, y: height + 0 * x
 

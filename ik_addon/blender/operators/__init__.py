@@ -1,5 +1,5 @@
 """The operators, `bpy.ops.ik_stack.*`."""
 
-from . import baking, editing
+from . import baking, editing, examples, feet, posing
 
-CLASSES = (*editing.CLASSES, *baking.CLASSES)
+CLASSES = (*editing.CLASSES, *feet.CLASSES, *posing.CLASSES, *baking.CLASSES, *examples.CLASSES)

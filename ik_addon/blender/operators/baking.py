@@ -1,71 +1,200 @@
-"""Operators that solve: Plant Feet, Bake, and the way back to the source."""
+"""Operators for the result: Bake, the way back from it, and export."""
 
-from typing import Any
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import bpy
+from bpy import props
 from bpy.types import Operator
 
-from ...core import FootPlant, IKError
+from ...core import IKError
 from .. import actions, stored
-from ..bake import bake, is_animated
-from .base import RigOperator, active_rig
+from ..bake import Baked
+from ..bake_all import baking
+from ..frames import stack_frames
+from ..live import handlers
+from ..tools import engine
+from ..write import Thinning
+from .base import DialogOperator, FileOperator, RigOperator, active_rig, go_live
 
 
-def _bake_and_report(operator: Operator, rig: Any) -> None:
-    baked = bake(rig)
-    stored.remember(rig, baked.reports)
-    operator.report({"INFO"}, f'Baked {len(baked.frames)} frames to "{baked.action.name}"')
-    for warning in baked.warnings:
-        operator.report({"WARNING"}, warning)
-
-
-class IK_STACK_OT_plant_feet(RigOperator, Operator):
-    """Find the legs, plant the feet on the ground, and bake the result to a new Action"""
-
-    bl_idname = "ik_stack.plant_feet"
-    bl_label = "Plant Feet"
-
-    def run(self, rig: Any) -> None:
-        if not is_animated(rig):
-            raise IKError(f'"{rig.name}" has no animation. Import a clip, or assign an Action to it.')
-        entries = stored.entries(rig)
-        planting = [entry for entry in entries if entry.type == FootPlant.type_name]
-        if planting and all(entry.mute for entry in planting):
-            planting[0].mute = False
-        elif not planting:
-            # The entry stays if the bake fails, since its settings are where the user mends that.
-            entry = stored.add_entry(rig, FootPlant.type_name)
-            stored.set_meshes(entry.foot_plant.ground, stored.meshes_name(rig.ik_stack.ground))
-        _bake_and_report(self, rig)
-
-
-class IK_STACK_OT_bake(RigOperator, Operator):
-    """Solve the stack over the whole clip into a new Action. The source Action stays as it is"""
+class IK_STACK_OT_bake(DialogOperator, Operator):
+    """Solve the stack into a new Action. The source Action stays as it is"""
 
     bl_idname = "ik_stack.bake"
     bl_label = "Bake"
+    bl_options = {"UNDO"}  # noqa: RUF012
 
-    def run(self, rig: Any) -> None:
-        _bake_and_report(self, rig)
+    if TYPE_CHECKING:
+        use_range: bool
+        frame_start: int
+        frame_end: int
+        step: int
+        output: str
+        all_actions: bool
+        max_error: float
+        in_window: bool
+    else:
+        use_range: props.BoolProperty(name="Frame Range", description="Bake these frames and not the whole clip")
+        frame_start: props.IntProperty(name="Start", default=1)
+        frame_end: props.IntProperty(name="End", default=250)
+        step: props.IntProperty(name="Step", description="Frames from one key to the next", default=1, min=1)
+        output: props.EnumProperty(
+            name="Into",
+            items=[
+                ("ACTION", "New Action", "Make the bake the active Action"),
+                ("STRIP", "NLA Strip", "Put the bake on a new top track"),
+            ],
+        )
+        all_actions: props.BoolProperty(name="All Actions", description="Bake every Action that animates this armature")
+        max_error: props.FloatProperty(
+            name="Reduce Keys Within",
+            description="Leave out keys while feet, hands and all other joints stay within this; zero keeps them all",
+            min=0,
+            subtype="DISTANCE",
+            precision=4,
+        )
+        in_window: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+    def prepare(self, rig: Any, context: Any) -> None:
+        self.in_window = not bpy.app.background
+        if not self.use_range:
+            try:
+                self.frame_start, self.frame_end = stack_frames(rig)[[0, -1]].round().astype(int).tolist()
+            except IKError:
+                self.use_range = True  # the clip is too long for one bake
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.prop(self, "all_actions")
+        row = layout.row()
+        row.enabled = not self.all_actions
+        row.prop(self, "output", expand=True)
+        layout.prop(self, "use_range")
+        ends = layout.column(align=True)
+        ends.enabled = self.use_range
+        ends.prop(self, "frame_start")
+        ends.prop(self, "frame_end")
+        layout.prop(self, "step")
+        layout.prop(self, "max_error")
+
+    def execute(self, context: Any) -> set[Any]:
+        self._rig = active_rig(context)
+        frames = (self.frame_start, self.frame_end) if self.use_range else None
+        thinning = Thinning(self.step, self.max_error)
+        self._steps: Generator[float, None, list[Baked]] = baking(
+            self._rig, self.all_actions, frames, thinning, self.output == "STRIP"
+        )
+        if not self.in_window:
+            while (result := self._advance(context)) is None:
+                pass
+            return result
+        self._timer = context.window_manager.event_timer_add(0.02, window=context.window)
+        context.window_manager.progress_begin(0, 100)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> set[Any]:
+        result: set[Any] | None = {"CANCELLED"}
+        try:
+            if event.type == "ESC":
+                self.report({"INFO"}, "Bake stopped; nothing was changed")
+            else:
+                result = self._advance(context) if event.type == "TIMER" else None
+        finally:
+            if result:
+                self.cancel(context)
+        return result or {"RUNNING_MODAL"}
+
+    def cancel(self, context: Any) -> None:
+        if getattr(self, "_timer", None):
+            self._steps.close()
+            context.window_manager.event_timer_remove(self._timer)
+            context.window_manager.progress_end()
+            context.workspace.status_text_set(None)
+            self._timer = None
+
+    def _advance(self, context: Any) -> set[Any] | None:
+        try:
+            share = next(self._steps)
+        except IKError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        except StopIteration as done:
+            self._finish(done.value)
+            return {"FINISHED"}
+        if self.in_window:
+            context.window_manager.progress_update(100 * share)
+            context.workspace.status_text_set(f"Baking: {share:.0%}. Esc stops it")
+        return None
+
+    def _finish(self, bakes: list[Baked]) -> None:
+        stored.remember(self._rig, bakes[-1].reports)  # type: ignore[arg-type]
+        handlers.refresh(self._rig)
+        what = f"{len(bakes)} Actions" if bakes[1:] else f'{len(bakes[0].frames)} frames to "{bakes[0].action.name}"'
+        self.report({"INFO"}, f"Baked {what}")
+        for warning in dict.fromkeys(warning for baked in bakes for warning in baked.warnings):
+            self.report({"WARNING"}, warning)
 
 
 class IK_STACK_OT_restore_source(RigOperator, Operator):
-    """Play the Action that the bake was made from"""
+    """Play the Action that the bake was made from, with the stack live on it"""
 
     bl_idname = "ik_stack.restore_source"
-    bl_label = "Back to Source"
+    bl_label = "Back to Live"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
         rig = active_rig(context)
-        if rig and rig.animation_data and actions.source_of(rig.animation_data.action):
+        if rig and actions.playing_bake(rig):
             return True
         cls.poll_message_set("The armature is not playing a bake")
         return False
 
     def run(self, rig: Any) -> None:
-        actions.leave_bake(rig)
-        for entry in rig.ik_stack.entries:
-            entry.report = ""
+        go_live(rig)
 
 
-CLASSES = (IK_STACK_OT_plant_feet, IK_STACK_OT_bake, IK_STACK_OT_restore_source)
+class IK_STACK_OT_export(FileOperator, Operator):
+    """Write the character and its baked takes as FBX or glTF, without ground, helpers or simplified keys"""
+
+    bl_idname = "ik_stack.export"
+    bl_label = "Export for Engine"
+    bl_options = {"REGISTER"}  # noqa: RUF012
+
+    if TYPE_CHECKING:
+        format: str
+        contacts: bool
+    else:
+        format: props.EnumProperty(
+            name="Format",
+            description="Used where the file name has no ending",
+            items=[("FBX", "FBX", ""), ("GLB", "glTF Binary", ""), ("GLTF", "glTF Separate", "")],
+        )
+        contacts: props.BoolProperty(
+            name="Contact Curves", description="Add a bone for each foot whose X location is 1 while it is planted"
+        )
+        filter_glob: props.StringProperty(default="*.fbx;*.glb;*.gltf", options={"HIDDEN"})
+        check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
+
+    @property
+    def suffix(self) -> str:
+        return f".{self.format.lower()}"
+
+    def check(self, context: Any) -> bool:
+        """The file browser calls this, so that the name follows the format."""
+        before = self.filepath
+        if Path(before).name and not before.endswith(("/", "\\")):
+            known = Path(before).suffix.lower() in (".fbx", ".glb", ".gltf")
+            self.filepath = (str(Path(before).with_suffix("")) if known else before) + self.suffix
+        return self.filepath != before
+
+    def run(self, rig: Any) -> None:
+        path = Path(bpy.path.abspath(self.filepath)).absolute()
+        takes = engine.export(rig, path if path.suffix else path.with_suffix(self.suffix), self.contacts)
+        self.report({"INFO"}, f"Exported {', '.join(takes)}")
+
+
+CLASSES = (IK_STACK_OT_bake, IK_STACK_OT_restore_source, IK_STACK_OT_export)

@@ -1,16 +1,42 @@
 """What every operator shares: the active rig, and errors shown as reports."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from bpy import props
 from bpy.types import Context, Object
 
 from ...core import IKError
+from .. import actions, stored
+from ..live import handlers, state
 
 
 def active_rig(context: Context) -> Object | None:
-    """The active armature, or the one that deforms the active mesh."""
+    """The active armature, or the one that the active object is the skin, a target or the ground of."""
     thing = context.view_layer.objects.active
-    return thing if thing is None or thing.type == "ARMATURE" else thing.find_armature()
+    if thing is None or thing.type == "ARMATURE":
+        return thing
+    users = (rig for rig in context.view_layer.objects if rig and rig.type == "ARMATURE" and _uses(rig, thing))
+    return thing.find_armature() or next(users, None)
+
+
+def _uses(rig: Any, thing: Object) -> bool:
+    own = state.states.get(rig.session_uid)
+    return bool(own and thing.session_uid in own.watched) or thing in stored.followed_objects(rig, muted=True)
+
+
+def item_at(collection: Any, index: int) -> Any:
+    if not 0 <= index < len(collection):
+        raise IKError(f"there is no item {index} in a list of {len(collection)}. Indices start at 0.")
+    return collection[index]
+
+
+def go_live(rig: Any) -> None:
+    """Leave a bake, since a change to the stack would not show on it."""
+    if actions.playing_bake(rig):
+        actions.leave_bake(rig)
+        for entry in rig.ik_stack.entries:
+            entry.report = ""
+        state.touch(rig)
 
 
 class RigOperator:
@@ -25,15 +51,54 @@ class RigOperator:
             cls.poll_message_set("Select an armature")
         elif rig.library:
             cls.poll_message_set("Make a library override of the linked armature first")
-        return rig is not None and not rig.library
+        elif rig.mode == "EDIT":
+            cls.poll_message_set("Leave Edit Mode first")
+        return rig is not None and not rig.library and rig.mode != "EDIT"
 
     def execute(self: Any, context: Any) -> set[Any]:
+        rig = active_rig(context)
         try:
-            self.run(active_rig(context))
+            with state.paused():
+                self.run(rig)
         except IKError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        handlers.refresh(rig)  # now, so that the undo step holds the preview too
         return {"FINISHED"}
 
     def run(self, rig: Any) -> None:
         raise NotImplementedError
+
+
+class EntryOperator(RigOperator):
+    if TYPE_CHECKING:
+        index: int
+    else:
+        index: props.IntProperty(
+            name="Index", description="Position of the constraint in the stack", options={"HIDDEN"}
+        )
+
+    def entry(self, rig: Any) -> Any:
+        return item_at(stored.entries(rig), self.index)
+
+
+class DialogOperator(RigOperator):
+    def invoke(self: Any, context: Any, event: Any) -> set[Any]:
+        self.prepare(active_rig(context), context)
+        return context.window_manager.invoke_props_dialog(self, confirm_text=self.bl_label)
+
+    def prepare(self, rig: Any, context: Any) -> None:
+        """Fill in what the dialog starts with."""
+
+
+class FileOperator(RigOperator):
+    if TYPE_CHECKING:
+        filepath: str
+    else:
+        filepath: props.StringProperty(name="File Path", subtype="FILE_PATH", options={"SKIP_SAVE"})
+
+    def invoke(self: Any, context: Any, event: Any) -> set[Any]:
+        if suffix := getattr(self, "suffix", ""):
+            self.filepath = self.filepath or active_rig(context).name.replace("/", "_") + suffix
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}

@@ -1,29 +1,26 @@
 """Operators that change the stored stack."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy import props
 from bpy.types import Operator
 
-from ...core import TYPES, IKError, Leg, recipe
-from ...core.feet.anatomy import find_legs
-from .. import read, stored
-from ..bake import clip_frames
-from ..rig import read_skeleton, read_skin
-from .base import RigOperator
+from ...core import TYPES, Entry, IKError, recipe, settings
+from ...core.joints import FREE
+from .. import compat, helper, stored
+from ..frames import stack_frames
+from ..rig import own_joint
+from ..tools import inputs, targets
+from .base import EntryOperator, FileOperator, RigOperator, go_live, item_at
 
-TYPE_ITEMS = [(kind.type_name, kind.type_name.replace("_", " ").title(), kind.__doc__ or "") for kind in TYPES]
-
-
-def _item(collection: Any, index: int) -> Any:
-    if not 0 <= index < len(collection):
-        raise IKError(f"there is no item {index} in a list of {len(collection)}. Indices start at 0.")
-    return collection[index]
+TYPE_ITEMS = [(kind.type_name, settings.label_of(kind), kind.__doc__ or "") for kind in TYPES]
 
 
 class IK_STACK_OT_add(RigOperator, Operator):
-    """Add a constraint to the end of the stack"""
+    """Add a constraint to the end of the stack, set up on the selected bones"""
 
     bl_idname = "ik_stack.add"
     bl_label = "Add Constraint"
@@ -34,99 +31,186 @@ class IK_STACK_OT_add(RigOperator, Operator):
         type: props.EnumProperty(name="Type", items=TYPE_ITEMS)
 
     def run(self, rig: Any) -> None:
-        stored.add_entry(rig, self.type)
-
-
-class EntryOperator(RigOperator):
-    if TYPE_CHECKING:
-        index: int
-    else:
-        index: props.IntProperty(
-            name="Index", description="Position of the constraint in the stack", options={"HIDDEN"}
-        )
-
-    def legs(self, rig: Any) -> Any:
-        return _item(stored.entries(rig), self.index).foot_plant.legs
+        go_live(rig)
+        entry, (active, selected) = stored.add_entry(rig, self.type), targets.selection(rig)
+        if active and targets.can_set_up(stored.kind_of(entry)):
+            try:
+                targets.set_up(rig, len(stored.entries(rig)) - 1, active, selected)
+            except IKError as error:
+                self.report({"WARNING"}, f"Added, but not set up: {error}")
 
 
 class IK_STACK_OT_remove(EntryOperator, Operator):
-    """Remove this constraint from the stack"""
+    """Remove this constraint, with the targets that were made for it"""
 
     bl_idname = "ik_stack.remove"
     bl_label = "Remove Constraint"
 
     def run(self, rig: Any) -> None:
-        _item(stored.entries(rig), self.index)
+        self.entry(rig)
+        followed = stored.followed_objects(rig, muted=True)
         stored.remove_item(rig, stored.entries(rig), self.index)
+        inputs.discard_unused(followed)
 
 
-class IK_STACK_OT_find_legs(EntryOperator, Operator):
-    """List the legs that are found, so that their bones can be changed and their contacts keyed"""
+class IK_STACK_OT_remove_stack(RigOperator, Operator):
+    """Remove every constraint, with the preview, the keys on their settings, and the targets that were made for them"""
 
-    bl_idname = "ik_stack.find_legs"
-    bl_label = "Find Legs"
-
-    def run(self, rig: Any) -> None:
-        frames, skeleton, listed = clip_frames(rig), read_skeleton(rig), self.legs(rig)
-        pose = read.read_pose(rig, skeleton, frames[:: len(frames) // 500 + 1])
-        known = {leg.foot for leg in listed}
-        for leg in find_legs(pose, read_skin(rig, skeleton)):
-            if leg.foot not in known:
-                stored.write_group(listed.add(), leg)
-
-
-class IK_STACK_OT_add_leg(EntryOperator, Operator):
-    """Add a leg whose foot is the active bone"""
-
-    bl_idname = "ik_stack.add_leg"
-    bl_label = "Add Leg"
+    bl_idname = "ik_stack.remove_stack"
+    bl_label = "Remove Stack"
 
     def run(self, rig: Any) -> None:
-        active = rig.data.bones.active
-        stored.write_group(self.legs(rig).add(), Leg(active.name if active else ""))
+        followed, had_keys = stored.followed_objects(rig, muted=True), len(compat.curves(rig))
+        for index in reversed(range(len(stored.entries(rig)))):
+            stored.remove_item(rig, stored.entries(rig), index)
+        helper.remove(rig)
+        inputs.discard_unused(followed)
+        if had_keys and not any(map(len, compat.curve_collections(rig.animation_data.action))):
+            bpy.data.actions.remove(rig.animation_data.action)
+        rig.property_unset("ik_stack")
 
 
-class IK_STACK_OT_remove_leg(EntryOperator, Operator):
-    """Remove this leg from the list"""
+class IK_STACK_OT_move(EntryOperator, Operator):
+    """Move this constraint in the stack, which is solved from top to bottom"""
 
-    bl_idname = "ik_stack.remove_leg"
-    bl_label = "Remove Leg"
+    bl_idname = "ik_stack.move"
+    bl_label = "Move Constraint"
 
     if TYPE_CHECKING:
-        leg: int
+        to: int
     else:
-        leg: props.IntProperty(name="Leg", options={"HIDDEN"})
+        to: props.IntProperty(name="To", description="Its new position", options={"HIDDEN"})
 
     def run(self, rig: Any) -> None:
-        _item(self.legs(rig), self.leg)
-        stored.remove_item(rig, self.legs(rig), self.leg)
+        self.entry(rig)
+        stored.move_item(rig, stored.entries(rig), self.index, min(max(self.to, 0), len(stored.entries(rig)) - 1))
 
 
-class IK_STACK_OT_load_recipe(RigOperator, Operator):
+class IK_STACK_OT_duplicate(EntryOperator, Operator):
+    """Put a copy of this constraint, with its keys, below it"""
+
+    bl_idname = "ik_stack.duplicate"
+    bl_label = "Duplicate"
+
+    def run(self, rig: Any) -> None:
+        self.entry(rig)
+        stored.duplicate_entry(rig, self.index)
+
+
+class ListOperator(EntryOperator):
+    if TYPE_CHECKING:
+        setting: str
+    else:
+        setting: props.StringProperty(name="List", description="Name of the list, such as legs", options={"HIDDEN"})
+
+    def listed(self, rig: Any) -> tuple[Any, type]:
+        entry = self.entry(rig)
+        for each in settings.declared(stored.kind_of(entry) or Entry):
+            if each.name == self.setting and isinstance(each.kind, settings.Items):
+                return getattr(getattr(entry, entry.type), each.name), each.kind.group
+        raise IKError(f'a {entry.type} has no list "{self.setting}". The reference names its lists.')
+
+
+class IK_STACK_OT_add_item(ListOperator, Operator):
+    """Add to this list, for the active bone where that applies"""
+
+    bl_idname = "ik_stack.add_item"
+    bl_label = "Add"
+
+    def run(self, rig: Any) -> None:
+        collection, kind = self.listed(rig)
+        item, first = collection.add(), settings.declared(kind)[0]
+        stored.write_defaults(item, kind)
+        if isinstance(first.kind, settings.BoneName):
+            setattr(item, first.name, targets.selection(rig)[0])
+
+
+class IK_STACK_OT_remove_item(ListOperator, Operator):
+    """Remove this from the list"""
+
+    bl_idname = "ik_stack.remove_item"
+    bl_label = "Remove"
+
+    if TYPE_CHECKING:
+        item: int
+    else:
+        item: props.IntProperty(name="Item", options={"HIDDEN"})
+
+    def run(self, rig: Any) -> None:
+        collection, followed = self.listed(rig)[0], stored.followed_objects(rig, muted=True)
+        item_at(collection, self.item)
+        stored.remove_item(rig, collection, self.item)
+        inputs.discard_unused(followed)
+
+
+class IK_STACK_OT_toggle_joint(RigOperator, Operator):
+    """Switch between the bone's own IK limits and a joint of the stack, which may be oblique or exclude zero"""
+
+    bl_idname = "ik_stack.toggle_joint"
+    bl_label = "Stack Joint"
+
+    if TYPE_CHECKING:
+        bone: str
+    else:
+        bone: props.StringProperty(name="Bone", options={"HIDDEN"})
+
+    def run(self, rig: Any) -> None:
+        names = [joint.bone for joint in rig.ik_stack.joints]
+        if self.bone in names:
+            rig.ik_stack.joints.remove(names.index(self.bone))
+        elif self.bone in rig.pose.bones:
+            stored.write_group(rig.ik_stack.joints.add(), replace(own_joint(rig.pose.bones[self.bone]), bone=self.bone))
+        else:
+            raise IKError(f'no bone "{self.bone}" in "{rig.name}". Give the name of one of its bones.')
+
+
+class IK_STACK_OT_load_recipe(FileOperator, Operator):
     """Replace the stack with the one in a recipe file"""
 
     bl_idname = "ik_stack.load_recipe"
     bl_label = "Load Recipe"
 
-    if TYPE_CHECKING:
-        filepath: str
-    else:
-        filepath: props.StringProperty(name="File Path", subtype="FILE_PATH", options={"SKIP_SAVE"})
+    if not TYPE_CHECKING:
         filter_glob: props.StringProperty(default="*.toml", options={"HIDDEN"})
-
-    def invoke(self, context: Any, event: Any) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def run(self, rig: Any) -> None:
         stored.write_stack(rig, recipe.load(bpy.path.abspath(self.filepath)))
+        go_live(rig)
+
+
+class IK_STACK_OT_save_recipe(FileOperator, Operator):
+    """Write the stack, with the bones' limits, as a recipe for other files and the command line"""
+
+    bl_idname = "ik_stack.save_recipe"
+    bl_label = "Save Recipe"
+    bl_options = {"REGISTER"}  # noqa: RUF012
+    suffix = ".toml"
+
+    if not TYPE_CHECKING:
+        filter_glob: props.StringProperty(default="*.toml", options={"HIDDEN"})
+        check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
+
+    def run(self, rig: Any) -> None:
+        stack = stored.read_stack(rig, stack_frames(rig))
+        if not stack.entries:
+            raise IKError("the stack is empty. Add a constraint first.")
+        own = {bone.name: joint for bone in rig.pose.bones if (joint := own_joint(bone)) is not FREE}
+        joints = own | {joint.bone: joint for joint in stack.joints}
+        path = Path(bpy.path.abspath(self.filepath))
+        recipe.save(
+            replace(stack, joints=tuple(joints.values())), path if path.suffix else path.with_suffix(self.suffix)
+        )
 
 
 CLASSES = (
     IK_STACK_OT_add,
     IK_STACK_OT_remove,
-    IK_STACK_OT_find_legs,
-    IK_STACK_OT_add_leg,
-    IK_STACK_OT_remove_leg,
+    IK_STACK_OT_remove_stack,
+    IK_STACK_OT_move,
+    IK_STACK_OT_duplicate,
+    IK_STACK_OT_add_item,
+    IK_STACK_OT_remove_item,
+    IK_STACK_OT_toggle_joint,
     IK_STACK_OT_load_recipe,
+    IK_STACK_OT_save_recipe,
 )

@@ -9,11 +9,11 @@ from ...core import settings
 from ...core.settings import Setting
 
 
-def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False) -> None:
+def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False, skip: str = "") -> None:
     column = layout.column()
     column.use_property_split = True
     for setting in settings.declared(declaring):
-        if setting.kind.advanced == advanced and not isinstance(setting.kind, settings.Items):
+        if setting.kind.advanced == advanced and setting.name != skip and not isinstance(setting.kind, settings.Items):
             _draw_setting(column, group, setting)
 
 
@@ -24,11 +24,11 @@ def draw_meshes(layout: Any, group: Any, label: str, placeholder: str = "") -> N
     row.prop(group, "kind", text="", icon_only=True)
 
 
-def draw_text(layout: Any, text: str, icon: str = "NONE") -> None:
+def draw_text(layout: Any, text: str, icon: str = "NONE", alert: bool = False) -> None:
     """A label that wraps at the sidebar's width."""
     letters = int(bpy.context.region.width / (6.6 * bpy.context.preferences.system.ui_scale)) - 11
     column = layout.column(align=True)
-    column.scale_y = 0.85
+    column.scale_y, column.alert = 0.85, alert
     for number, line in enumerate(textwrap.wrap(text, max(letters, 16))):
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
@@ -44,14 +44,19 @@ def _draw_setting(layout: Any, group: Any, setting: Setting) -> None:
             row.prop_search(group, setting.name, rig.data, "bones")
         case settings.Picker():
             column = layout.column(align=True)
-            column.prop(value, "object", text=setting.label)
+            column.use_property_decorate = False
+            row = column.row(align=True)
+            row.alert = setting.required and not (value.object or value.bone or value.use_point)
+            row.prop(value, "object", text=setting.label)
+            row.prop(value, "expanded", text="", icon="OPTIONS")
             owner = value.object or rig
-            if owner.type == "ARMATURE":
+            if owner.type == "ARMATURE" and (value.object or value.bone or value.expanded):
                 column.prop_search(value, "bone", owner.data, "bones")
-            if not (value.object or value.bone):
+            if not (value.object or value.bone) and (value.use_point or value.expanded):
                 column.prop(value, "use_point")
-            if value.object or value.bone or value.use_point:
-                column.prop(value, "offset")
+            for name in ("offset", "rotation"):
+                if value.expanded or any(getattr(value, name)):
+                    column.prop(value, name)
         case settings.Range():
             row = layout.row(align=True, heading=setting.label)
             row.use_property_decorate = False

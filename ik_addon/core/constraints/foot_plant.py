@@ -1,12 +1,12 @@
 """Foot planting: feet that slide, float or sink end up still on the real ground."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 
-from ..errors import IKError
+from ..errors import IKError, suggestion
 from ..feet import anatomy, figures, legs, takes
 from ..feet.body import Body, leg_length, measure_soles
 from ..feet.legs import Leg
@@ -16,8 +16,8 @@ from ..ground import Ground, level
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
-from ..settings import Angle, BoneName, Choice, Factor, Items, Length, Meshes
-from ..values import GroundChoice, Keys, Number
+from ..settings import Angle, BoneName, Choice, Count, Factor, Items, Length, Meshes, Picker
+from ..values import GroundChoice, Keys, Number, Place
 
 PLANTED_ABOVE = 0.9
 TOLERANCE = 0.003  # of a leg's length
@@ -28,10 +28,18 @@ IN_PLACE = (
 
 
 @dataclass(frozen=True)
+class Footprint:
+    foot: Annotated[str, BoneName("Foot bone of the leg")]
+    frame: Annotated[int, Count("Any frame of the stance", low=-1_000_000)]
+    place: Annotated[Place, Picker("Where the middle of the sole goes, with the toes along its Y axis")]
+
+
+@dataclass(frozen=True)
 class FootPlant:
     """Keep planted feet still on the ground, and carry the body over it"""
 
     type_name: ClassVar[str] = "foot_plant"
+    whole_clip: ClassVar[bool] = True
 
     ground: Annotated[str, Meshes("What to stand on; empty for the visible meshes that are not the character's")] = ""
     ignore: Annotated[str, Meshes("Decoration to leave out of the ground")] = ""
@@ -51,6 +59,7 @@ class FootPlant:
     ] = 1.0
     pelvis: Annotated[str, BoneName("Bone that carries the body; empty to find it", advanced=True)] = ""
     legs: Annotated[tuple[Leg, ...], Items("The legs to plant; none to find them", Leg)] = ()
+    footprints: Annotated[tuple[Footprint, ...], Items("Stances that are placed by hand", Footprint)] = ()
 
     @property
     def ground_choice(self) -> GroundChoice:
@@ -71,7 +80,7 @@ class FootPlant:
         if ground is None and self.ground:
             raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
         may_loop = ground is None or not ground.moves
-        options = self._options(named, scene)
+        options = self._options(named, pose, scene)
         planters = [
             Planter(takes.take(given, span, joints, size, scene.step, may_loop), body, options, scene.step)
             for span in spans
@@ -101,16 +110,25 @@ class FootPlant:
             )
         if not any(track.planted.any() for track in tracks):
             notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
-        return legs.without_tips(solved, pose.skeleton), Outcome(missed, reasons, tuple(notes), gauge)
+        steps = tuple(replace(step, foot=named[leg].foot) for result in results for leg, step in result.steps)
+        return legs.without_tips(solved, pose.skeleton), Outcome(missed, reasons, tuple(notes), gauge, steps=steps)
 
-    def _options(self, named: list[Leg], scene: Scene) -> Options:
+    def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
         numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
         align, slope_limit, heel_lift, max_drop, body_tilt = map(scene.sample, numbers)
         keyed = [
             scene.sample(leg.contact) > PLANTED_ABOVE if isinstance(leg.contact, Keys) or leg.contact > 0 else None
             for leg in named
         ]
-        return Options(align, slope_limit, heel_lift, max_drop, body_tilt, self.in_place == "root_motion", keyed)
+        feet, prints = [leg.foot for leg in named], []
+        for each in self.footprints:
+            if each.foot not in feet:
+                raise IKError(f'a footprint is for "{each.foot}", which is no foot. {suggestion(each.foot, feet)}')
+            frame = round((each.frame - scene.frames[0]) / (scene.step * scene.fps))
+            prints.append((feet.index(each.foot), frame, scene.locate(each.place, pose)))
+        return Options(
+            align, slope_limit, heel_lift, max_drop, body_tilt, self.in_place == "root_motion", keyed, prints
+        )
 
     def _plant(self, planters: list[Planter], ground: Ground | None) -> tuple[Ground, list[Planted], list[str]]:
         """Plant on `ground`, or on a level floor if the user chose none and none is under the path."""

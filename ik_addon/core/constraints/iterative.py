@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import chains
-from ..arrays import Floats, norm, transform
+from ..arrays import Floats, norm, perpendicular, transform, unit
 from ..chains import Chain
 from ..errors import IKError
 from ..outcome import Outcome, Reason
@@ -56,6 +56,10 @@ class _Iterative:
     def step(self) -> loop.Step:
         raise NotImplementedError
 
+    @property
+    def whole_clip(self) -> bool:
+        return self.warm_start
+
     def turning(self, skeleton: Skeleton) -> list[int]:
         bones = skeleton.chain(skeleton.index(self.root), skeleton.index(self.tip))
         if self.effector == "head" and len(bones) < 2:
@@ -78,7 +82,20 @@ class _Iterative:
             solved = chain.posed(values)
             tip = transform(pose.to_world, self._effector(solved))
             reached = norm(chain.local(tip).T - problem.target.T) <= 1.001 * problem.tolerance + 1e-12
-        return solved, Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons))
+        places = {"tip": tip, "target": target}
+        places |= {} if self.pole is None else {"pole": scene.locate(self.pole, pose)[:, :3, 3]}
+        return solved, Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons), places=places)
+
+    def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
+        """The world matrices at which target and pole leave `pose` as it is."""
+        bones, tip = self.turning(pose.skeleton), transform(pose.to_world, self._effector(pose))
+        target = pose.world_matrices([pose.skeleton.index(self.tip)])[:, 0]
+        points = np.concatenate([pose.heads(bones), tip[:, None]], axis=1)
+        middle = points[np.arange(len(pose)), Chain(pose, bones, self._effector(pose)).problem(tip, 0.0).middle]
+        outward = perpendicular(unit(tip - points[:, 0]), middle - points[:, 0])
+        pole = target.copy()
+        target[:, :3, 3], pole[:, :3, 3] = tip, middle + 0.5 * norm(np.diff(points, axis=1)).sum(1)[:, None] * outward
+        return {"target": target, "pole": pole}
 
     def _effector(self, pose: Pose) -> Floats:
         tip = pose.skeleton.index(self.tip)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import limb
-from ..arrays import norm, transform
+from ..arrays import Floats, norm, transform
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
@@ -48,7 +48,7 @@ class TwoBone:
         pole = None if self.pole is None else scene.locate(self.pole, pose)[:, :3, 3]
         twist, softness, match = map(scene.sample, (self.twist, self.softness, self.match_rotation))
         solved = pose.copy()
-        limited = limb.reach(solved, joints, [limb.hinge_axis(pose, joints)], target, pole, twist, softness)
+        limited = limb.reach(solved, joints, [self._hinge(pose, scene, joints)], target, pole, twist, softness)
         if match.any():
             limb.match_rotation(solved, joints[-1], frames, match)
 
@@ -60,7 +60,20 @@ class TwoBone:
             Reason.JOINT_LIMIT: limited | (softness == 0),
         }
         reasons = np.select(list(causes.values()), list(causes), Reason.SOFT_REACH)
-        return solved, Outcome(norm(transform(pose.to_world, points[:, -1]) - target), reasons)
+        places = {"tip": transform(pose.to_world, points[:, -1]), "target": target}
+        places |= {} if pole is None else {"pole": pole}
+        return solved, Outcome(norm(places["tip"] - target), reasons, places=places)
+
+    def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
+        """The world matrices at which target and pole leave `pose` as it is."""
+        joints = self.joints(pose.skeleton)
+        target = pose.world_matrices(joints[-1:])[:, 0]
+        pole = target.copy()
+        pole[:, :3, 3] = limb.pole_place(pose, joints, self._hinge(pose, scene, joints), scene.sample(self.twist))
+        return {"target": target, "pole": pole}
+
+    def _hinge(self, pose: Pose, scene: Scene, joints: list[int]) -> Floats:
+        return scene.learnt(("hinge", *joints), lambda: limb.hinge_axis(pose, joints))
 
     def joints(self, skeleton: Skeleton) -> list[int]:
         """The bones that start at the shoulder, the elbow and the wrist."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import quaternions
+from .. import progress, quaternions
 from ..arrays import LEVEL, UP, Bools, Floats, frames_from, norm, smoothstep, transform, unit
 from . import heel, knees, pelvis, placement, swing, travel
 from .foot import Foot
@@ -142,6 +142,7 @@ class _Leg:
         return bool((self._reach < before).any())
 
     def _place(self, free: Foot) -> None:
+        progress.report(0.7)
         plan = self._plan
         shift, turn = np.zeros((2, len(plan.planted), 3))
         for place in plan.places:

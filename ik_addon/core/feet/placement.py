@@ -1,12 +1,12 @@
 """Putting each stance on its foothold, in the space of the ground that it stands on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from .. import quaternions
+from .. import progress, quaternions
 from ..arrays import LEVEL, UP, Floats, Ints, norm, shortened, transform
 from ..solvers import banded
 from . import footholds
@@ -30,6 +30,7 @@ class Placement:
     ball: Floats  # (3,): where the ball is on the flattest frame
     ceilings: Floats  # (stance frames,)
     grounded: bool
+    yaw: float  # a further turn that the user gave the foot
 
 
 def plan(
@@ -40,8 +41,12 @@ def plan(
     terrain: Terrain,
     belt: Floats | None,
     step: float,
+    set_by_hand: Mapping[Stance, Floats],
 ) -> list[Placement]:
-    """Choose every stance's place. `belt` is the travel `(frames, 3)` of an in-place clip's treadmill."""
+    """Choose every stance's place, but for those `set_by_hand`, whose world matrices give a middle and a heading.
+
+    `belt` is the travel `(frames, 3)` of an in-place clip's treadmill.
+    """
     surfaces, spaces, offsets = [], [], []
     for stance in stances:
         surface = walker.step(feet[stance.leg].points[stance.flattest], stance.flattest)
@@ -67,17 +72,26 @@ def plan(
     for index, (stance, surface, space) in enumerate(zip(stances, surfaces, spaces, strict=True)):
         foot, held = feet[stance.leg], level[index][0]
         low = foot.points[stance.flattest, :, 2].min()
+        progress.report(0.5 * index / len(stances))
+        yaw, anchor, chosen = 0.0, stance.flattest - stance.span.start, set_by_hand.get(stance)
+        if chosen is not None:
+            ahead, wanted = held.forward[anchor], chosen[:3, 1]
+            yaw = float(np.arctan2(np.cross(ahead, wanted)[2], (ahead * LEVEL) @ wanted))
+            held = held.turned(quaternions.from_vector(yaw * UP))
+            centring[index] = (chosen[:3, 3] - held.points[anchor].mean(0)) * LEVEL
         footprint = _footprint(foot, stance, held.shifted(centring[index]), links[stance.leg], step)
         pulls = [(placements[-1].foothold.shift, 0.5)] if placements else []
         if before := latest.get(stance.leg):
             swing = (stance.span.start - before.stance.span.stop + 1) * step
             pulls.append((before.foothold.shift, (QUICK_STEP * 1.5 / swing) ** 4))
         ceiling = surface.ceiling if surface else low + offsets[index] + STEP_UP * terrain.size
-        found = surface and footholds.choose(terrain, footprint, stance.flattest, ceiling, pulls, belt is None)
+        found = surface and footholds.choose(
+            terrain, footprint, stance.flattest, ceiling, pulls, belt is None and chosen is None
+        )
         foothold = found or Foothold(np.zeros(3), footprint.flat[0] * LEVEL + (low + offsets[index]) * UP, np.zeros(2))
-        ball = foot.ball[stance.flattest] + centring[index] + foothold.shift
+        ball = held.ball[anchor] + centring[index] + foothold.shift
         ceilings = ceiling + transform(space, foothold.point)[:, 2] - foothold.point[2]
-        latest[stance.leg] = Placement(stance, foothold, space, ball, ceilings, found is not None)
+        latest[stance.leg] = Placement(stance, foothold, space, ball, ceilings, found is not None, yaw)
         placements.append(latest[stance.leg])
     return placements
 
@@ -91,6 +105,7 @@ def settle(
     normal = np.array([*-place.foothold.slope, 1.0])
     tilt = quaternions.from_vector(align * shortened(quaternions.to_vector(quaternions.between(UP, normal)), steepest))
 
+    tilt = quaternions.multiply(tilt, quaternions.from_vector(place.yaw * UP))
     held = untwisted(_in_ground_space(foot[stance.span], place.to_world), anchor, step).turned(tilt)
     held = held.shifted((place.ball - held.ball[anchor]) * LEVEL)
     held = locked(held, on_plane(held.points[..., 2] - place.foothold.heights(held.points)), anchor, size)

@@ -7,6 +7,7 @@ import numpy as np
 from .. import quaternions
 from ..arrays import UP, Bools, Floats, runs
 from ..ground import Ground
+from ..outcome import Step
 from ..pose import Pose
 from . import placement, stances, toes, travel
 from .body import Body
@@ -32,6 +33,7 @@ class Options:
     body_tilt: Floats
     root_motion: bool
     keyed: list[Bools | None]  # per leg, the frames that the user marked as planted
+    footprints: list[tuple[int, int, Floats]]  # a leg, a frame of its stance, and world matrices that place it
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class Planted:
     grounded: bool  # whether any foot met the ground
     tracks: list[Track]
     in_place: bool
+    steps: list[tuple[int, Step]]  # each with the number of its leg
 
 
 def _without_climb(take: Take, body: Body, step: float) -> Pose:
@@ -89,6 +92,7 @@ class Planter:
             self.terrain,
             belt,
             self.step,
+            self._set_by_hand(),
         )
         self.places = [[each for each in placements if each.stance.leg == leg] for leg in range(len(self.feet))]
         self.ceilings = [self._ceilings(leg, placements) for leg in range(len(self.feet))]
@@ -108,13 +112,35 @@ class Planter:
                 groundless[place.stance.span] |= not place.grounded
             tracks.append(Track(sole, self.take.frames[own], planted[own], ceilings[own], to_world[own]))
         grounded = any(place.grounded for place in placements) or not placements
-        return Planted(self.pose[own], missed[own], groundless[own], grounded, tracks, in_place)
+        return Planted(self.pose[own], missed[own], groundless[own], grounded, tracks, in_place, self._steps(feet))
+
+    def _steps(self, feet: list[Foot]) -> list[tuple[int, Step]]:
+        own, steps = self.take.own, []
+        for stance in self.stances:
+            frames = stance.frames[(stance.frames >= own.start) & (stance.frames < own.stop)]
+            if len(frames):
+                foot, flattest = feet[stance.leg], int(np.clip(stance.flattest, frames[0], frames[-1]))
+                indices = self.take.frames[frames], int(self.take.frames[flattest])
+                steps.append(
+                    (stance.leg, Step("", *indices, foot.points[stance.flattest], foot.forward[stance.flattest]))
+                )
+        return steps
 
     def _find_contacts(self) -> Contacts:
         self._track_feet()
         keyed = [None if keys is None else keys[self.take.frames] for keys in self.options.keyed]
         soles = [foot.points for foot in self.feet]
         return find_contacts(soles, self.body.hips(self.pose), self.body.size, self.step, keyed)
+
+    def _set_by_hand(self) -> dict[stances.Stance, Floats]:
+        chosen = {}
+        for leg, frame, matrices in self.options.footprints:
+            for stance in self.stances:
+                is_own = self.take.own.start < stance.span.stop and stance.span.start < self.take.own.stop
+                at = self.take.own.start + frame - self.take.frames[self.take.own.start]
+                if stance.leg == leg and is_own and stance.span.start <= at < stance.span.stop:
+                    chosen[stance] = matrices[self.take.frames[stance.flattest]]
+        return chosen
 
     def _setting(self, values: Floats) -> Floats:
         return values[self.take.frames]

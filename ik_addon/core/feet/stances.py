@@ -10,7 +10,7 @@ from .foot import Foot
 from .terrain import STEP_UP, Surface, Terrain
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stance:
     leg: int
     span: slice

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ... import progress
 from ...arrays import Bools, Floats, Ints
 from ...outcome import Reason
 from . import jacobian, lanes, obstacles, starts
@@ -39,6 +40,7 @@ def solve(problem: Problem, method: Method, warm: bool = False) -> tuple[Floats,
     values, reasons = np.empty_like(problem.start), np.empty(count, int)
     for first in range(0, count, size):
         frames = np.arange(first, min(first + size, count))
+        progress.report(first / count)
         part = problem.only(frames)
         begin = part.start
         if warm and first:

@@ -1,0 +1,94 @@
+"""A bake of one or all of a rig's Actions that shows its progress, and can be dropped until its last step."""
+
+import threading
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
+
+from ..core import IKError, progress
+from . import actions
+from .actions import Playing
+from .bake import Baked, Work, read_work, retire, write_work
+from .live import state
+from .write import Thinning
+
+BEAT = 0.03  # seconds that a step waits for the solve
+
+
+def baking(
+    rig: Any, every_action: bool, frame_range: tuple[float, float] | None, thinning: Thinning, as_strip: bool
+) -> Generator[float, None, list[Baked]]:
+    """Yields the share that is done. Closed before it returns, it leaves the file as it was."""
+    clips: list[Any] = actions.actions_of(rig) if every_action else [None]
+    if not clips:
+        raise IKError(f'no Action animates the bones of "{rig.name}". Import a clip, or bake the present pose alone.')
+    works = []
+    for number, clip in enumerate(clips):
+        with ExitStack() as inside:
+            if clip:
+                inside.enter_context(state.paused())
+                inside.enter_context(actions.trying_clips(rig))
+                actions.play_alone(rig, clip)
+            works.append(read_work(rig, None, frame_range))
+        for share in _solving(works[-1]):
+            yield (number + share) / len(clips)
+    if not every_action:
+        baked = write_work(rig, works[0], thinning)
+        if as_strip:
+            actions.push_strip(rig)
+        return [baked]
+    return _write_all(rig, clips, works, thinning)
+
+
+def _write_all(rig: Any, clips: list[Any], works: list[Work], thinning: Thinning) -> list[Baked]:
+    bakes = []
+    with state.paused():
+        actions.lift_strip(rig)
+        playing, earlier = (
+            actions.source_of(rig.animation_data and rig.animation_data.action) or Playing.of(rig),
+            actions.bakes_of(rig),
+        )
+        with actions.trying_clips(rig):
+            for clip, work in zip(clips, works, strict=True):
+                actions.play_alone(rig, clip)
+                bakes.append(write_work(rig, work, thinning))
+        shown = next((each for each in bakes if each.source == playing.action), bakes[0])
+        Playing(shown.action, playing.slot).apply(rig)
+        for baked in bakes:
+            if old := earlier.get(baked.source):
+                baked.warnings.extend(retire(old, baked.action))
+            baked.action.use_fake_user = baked.source.use_fake_user = True
+    return sorted(bakes, key=lambda each: each is shown)
+
+
+class _DroppedError(Exception):
+    pass
+
+
+def _solving(work: Work) -> Generator[float, None, None]:
+    """Solve in a thread, which touches no Blender data, so that the window can redraw and hear Esc."""
+    shares, errors, dropped = [0.0], list[BaseException](), threading.Event()
+
+    def listen(share: float) -> None:
+        if dropped.is_set():
+            raise _DroppedError
+        shares[0] = max(shares[0], share)
+
+    def solve() -> None:
+        try:
+            with progress.reporting(listen):
+                work.solve()
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=solve, name="IK Stack bake")
+    thread.start()
+    try:
+        while thread.is_alive():
+            yield shares[0]
+            thread.join(BEAT)
+    finally:
+        dropped.set()
+        thread.join()
+    if errors:
+        raise errors[0]

@@ -1,0 +1,98 @@
+"""Reading just what a stack refers to: the rig's clip, its targets, curves and ground."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ..core import Entry, IKError, Pose, Scene, Skin, Target, settings
+from ..core.arrays import Floats
+from ..core.controls import ControlRig
+from ..core.errors import suggestion, within
+from ..core.stack import Constraint
+from . import helper, read, rigify, stored
+from .ground import read_ground
+from .rig import read_skeleton, read_skin
+from .splines import read_curve
+
+
+@dataclass(eq=False)
+class Clip:
+    """A rig's own animation. It holds no Blender data, so it may outlive an undo."""
+
+    pose: Pose
+    frames: Floats
+    controls: ControlRig | None
+    skins: list[Skin | None] = field(default_factory=list)  # empty until one is needed
+
+    def adapted(self, entry: Entry) -> Entry:
+        return replace(entry, constraint=self.controls.adapted(entry.constraint)) if self.controls else entry
+
+    def keyed(self, solved: Pose, given: Pose | None = None) -> Pose:
+        """The pose to key so that the rig shows `solved`."""
+        return self.controls.keyed(given or self.pose, solved) if self.controls else solved
+
+    def skin(self, rig: Object) -> Skin | None:
+        if not self.skins:
+            skin = read_skin(rig, self.pose.skeleton)
+            self.skins.append(self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin)
+        return self.skins[0]
+
+
+def read_clip(rig: Object, frames: Floats) -> Clip:
+    pose = read.read_pose(rig, read_skeleton(rig), frames)
+    pose.check(frames)
+    return Clip(pose, frames, rigify.control_rig(rig, frames))
+
+
+def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], frames: Floats | None = None) -> Scene:
+    """What these entries need, on the clip's frames or on others."""
+    frames = clip.frames if frames is None else frames
+    places: dict[tuple[str, str], tuple[Object, str]] = {}
+    grounds, splines, skin = {}, {}, None
+    for title, entry in titled:
+        with within(title):
+            places |= {(each.object, each.bone): _find(each) for each in targets(entry.constraint, rig)}
+            for name in filter(None, settings.values_of(entry.constraint, settings.CurveName)):
+                splines[name] = read_curve(stored.find_object(name), frames)
+            if choice := getattr(entry.constraint, "ground_choice", None):
+                skin, path = clip.skin(rig), clip.pose[:: len(clip.pose) // 200 + 1].heads().reshape(-1, 3)
+                if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
+                    grounds[choice] = ground
+
+    riders = {key: bone for key, (thing, _) in places.items() if (bone := read.carrier(thing, rig))}
+    wanted = [(*place, (rig, riders[key]) if key in riders else None) for key, place in places.items()]
+    with helper.muted(rig, when=bool(riders) and read.may_step()):
+        objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
+    render = bpy.context.scene.render
+    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders)
+
+
+def targets(constraint: Constraint, rig: Object) -> list[Target]:
+    """The targets that lie outside the rig."""
+    found = settings.values_of(constraint, settings.Picker)
+    return [each for each in found if isinstance(each, Target) and each.object not in ("", rig.name)]
+
+
+def referred(constraint: Constraint, rig: Object) -> list[Any]:
+    """The objects that a constraint names, other than the ground."""
+    names = [each.object for each in targets(constraint, rig)] + list(
+        settings.values_of(constraint, settings.ObjectName)
+    )
+    return [bpy.data.objects[name] for name in names if name in bpy.data.objects and name != rig.name]
+
+
+def at_frame(scene_frames: Floats, frame: float) -> Any:
+    """An index that picks the one nearest frame and keeps the frame axis."""
+    return np.array([np.clip(np.searchsorted(scene_frames, frame - 0.499), 0, len(scene_frames) - 1)])
+
+
+def _find(target: Target) -> tuple[Object, str]:
+    thing = stored.find_object(target.object)
+    if target.bone and not (thing.pose and target.bone in thing.pose.bones):
+        bones = thing.pose.bones.keys() if thing.pose else []
+        raise IKError(f'no bone "{target.bone}" in "{thing.name}". {suggestion(target.bone, bones)}')
+    return thing, target.bone

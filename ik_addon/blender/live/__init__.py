@@ -1,0 +1,1 @@
+"""The live preview: the solved clip, kept current on a helper that the rig copies."""

@@ -1,0 +1,113 @@
+"""Solving the present frame alone, at once, while something is dragged."""
+
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core import IKError, Pose, quaternions, settings
+from ...core.arrays import Floats
+from .. import gather, helper, read, stored
+from ..gather import Clip
+from ..rig import read_skeleton
+from . import state
+from .state import State
+
+WINDOW = 1.5  # seconds each way that an entry which needs the whole clip gets
+
+
+def last_whole_clip(own: State) -> int:
+    return max((index for index, stage in enumerate(own.stages) if stage.entry and stage.entry.whole_clip), default=-1)
+
+
+def draft(rig: Any, first_changed: int | None, rig_changed: bool) -> None:
+    """Show the present frame as the scene has it now. Entries above `first_changed` keep their results."""
+    own = state.of(rig)
+    if own.clip is None or own.keyed is None or len(own.stages) != len(rig.ik_stack.entries) or helper.is_shared(rig):
+        return
+    with state.paused(), read.without_stepping():
+        try:
+            _draft(rig, own, own.clip, first_changed, rig_changed)
+        except IKError:
+            return  # settling will say what is wrong
+
+
+def present_pose(rig: Any, clip: Clip, depsgraph: Any) -> Pose:
+    """The rig's own pose now, with changes that are not keyed. Bones that Blender moves are as the clip has them."""
+    pose, posed = (
+        clip.pose[gather.at_frame(clip.frames, bpy.context.scene.frame_current_final)],
+        rig.evaluated_get(depsgraph),
+    )
+    if len(posed.pose.bones) != len(pose.skeleton):
+        raise IKError("the bones have changed")
+    for index, name in enumerate(pose.skeleton.names):
+        bone = posed.pose.bones.get(name)
+        if bone is not None and not (bone.constraints and read.constrained(bone)):
+            location, rotation, scale = bone.matrix_basis.decompose()
+            if min(bone.scale) > 0:
+                pose.translation[0, index], pose.rotation[0, index], pose.scale[0, index] = location, rotation, scale
+    pose.rotation[:] = quaternions.normalized(pose.rotation)
+    pose.to_world[0] = posed.matrix_world
+    return pose
+
+
+def _draft(rig: Any, own: State, clip: Clip, first_changed: int | None, rig_changed: bool) -> None:
+    frame = bpy.context.scene.frame_current_final
+    at, last = gather.at_frame(clip.frames, frame), last_whole_clip(own)
+    cached, present = clip.pose[at], present_pose(rig, clip, bpy.context.evaluated_depsgraph_get())
+    skeleton = read_skeleton(rig) if rig_changed else cached.skeleton
+    if skeleton.names != cached.skeleton.names:
+        return
+    skeleton = skeleton.with_joints(stored.read_joints(rig)) if rig.ik_stack.joints else skeleton
+
+    pose = cached if last < 0 else own.stages[last].pose[at]
+    if first_changed is not None and first_changed <= last:
+        near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * bpy.context.scene.render.fps)
+        start = (own.stages[first_changed - 1].pose if first_changed else clip.pose)[near]
+        pose = _through(
+            rig, own, clip, replace(start, skeleton=skeleton), range(first_changed, last + 1), clip.frames[near]
+        )
+        pose = pose[at - near[0]]
+    if not clip.controls:
+        pose = tweaked(pose, cached, present)
+    pose = _through(
+        rig, own, clip, replace(pose, skeleton=skeleton), range(last + 1, len(own.stages)), np.array([frame])
+    )
+    if clip.controls:
+        pose = tweaked(clip.keyed(pose, cached), cached, present)
+
+    turned = np.abs(np.abs((pose.rotation * present.rotation).sum(-1)) - 1) > 1e-13
+    moved = (np.abs(pose.translation - present.translation) + np.abs(pose.scale - present.scale)).max(-1) > 1e-9
+    own.shown = sorted({*own.shown, *np.flatnonzero(turned | moved).tolist()})
+    own.drafted = True
+    helper.show_frame(rig, pose, own.shown)
+
+
+def _through(rig: Any, own: State, clip: Clip, pose: Pose, indices: range, frames: Floats) -> Pose:
+    for index in indices:
+        kept, stage = rig.ik_stack.entries[index], own.stages[index]
+        if kept.mute:
+            continue
+        try:
+            entry = clip.adapted(stored.read_entry(kept, frames if len(frames) > 1 else None))
+            settings.check(entry.constraint)
+            scene = gather.read_scene(rig, clip, [("", entry)], frames)
+            pose, outcome = entry.apply(pose, replace(scene, memory=stage.scene.memory if stage.scene else None))
+        except IKError:
+            continue
+        stage.draft = outcome if len(frames) == 1 else None
+    return pose
+
+
+def tweaked(solved: Pose, cached: Pose, present: Pose) -> Pose:
+    """`solved`, with the same changes that turned the `cached` input into the `present` one."""
+    if solved is cached:
+        return present
+    change = quaternions.multiply(quaternions.inverse(cached.rotation), present.rotation)
+    return replace(
+        present,
+        translation=solved.translation + (present.translation - cached.translation),
+        rotation=quaternions.multiply(solved.rotation, change),
+        scale=solved.scale + (present.scale - cached.scale),
+    )

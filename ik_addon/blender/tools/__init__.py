@@ -1,0 +1,1 @@
+"""What the operators do to a scene, as plain functions."""

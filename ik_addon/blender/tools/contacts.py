@@ -1,0 +1,72 @@
+"""Turning what foot planting detected into things that can be edited: legs, contact keys and footprints."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core import Footprint, IKError, Target
+from ...core.arrays import UP, norm, perpendicular
+from ...core.feet.anatomy import find_legs
+from ...core.outcome import Step
+from .. import curves, gather, stored
+from .inputs import Input, input_of, new_object
+
+
+def list_legs(rig: Any, index: int) -> None:
+    given, listed = input_of(rig, index), rig.ik_stack.entries[index].foot_plant.legs
+    controls, known = given.clip.controls, {leg.foot for leg in listed}
+    found: Any = controls.legs() if controls else find_legs(given.pose, given.clip.skin(rig))
+    for leg in found:
+        if leg.foot not in known:
+            stored.write_group(listed.add(), leg)
+
+
+def key_contacts(rig: Any, index: int) -> int:
+    """Key each leg's Contact on the first frame of every stance and every swing. Returns the number of stances."""
+    planted = _planted(rig, index)
+    frames, legs = planted.clip.frames, rig.ik_stack.entries[index].foot_plant.legs
+    if not legs:
+        list_legs(rig, index)
+    for leg in legs:
+        foot = planted.clip.controls.aliases.get(leg.foot, leg.foot) if planted.clip.controls else leg.foot
+        down = np.zeros(len(frames))
+        for step in planted.outcome.steps:
+            down[step.frames] += step.foot == foot
+        changes = np.flatnonzero(np.diff(down, prepend=-1))
+        stored.key_setting(leg, "contact", frames[changes], down[changes], curves.CONSTANT)
+    return len(planted.outcome.steps)
+
+
+def grab_footprint(rig: Any, index: int, bone: str) -> Any:
+    """An Empty that places the present stance: of the leg that `bone` is in, else of the flattest foot."""
+    planted, group = _planted(rig, index), rig.ik_stack.entries[index].foot_plant
+    frames, skeleton = planted.clip.frames, planted.pose.skeleton
+    (now,) = gather.at_frame(frames, bpy.context.scene.frame_current_final)
+    bone = planted.clip.controls.aliases.get(bone, bone) if planted.clip.controls else bone
+
+    def is_own(step: Step) -> bool:
+        foot = skeleton.index(step.foot)
+        return bone in (skeleton.names[each] for each in skeleton.lineage(foot)[-3:] + skeleton.subtree(foot))
+
+    steps = list(filter(is_own, planted.outcome.steps)) or planted.outcome.steps
+    step = min(steps, key=lambda each: (np.abs(each.frames - now).min(), abs(each.flattest - now)))
+    for each in group.footprints:
+        if each.foot == step.foot and gather.at_frame(frames, each.frame)[0] in step.frames and each.place.object:
+            return each.place.object
+
+    frame, forward = round(frames[step.flattest]), perpendicular(UP, step.forward)
+    centre = np.array([*step.sole.mean(0)[:2], step.sole[:, 2].min()])
+    thing = new_object(rig, f"{step.foot} Print {frame}", shape="ARROWS", size=float(norm(step.sole - centre).max()))
+    thing.rotation_mode, thing.lock_rotation, thing.lock_location = "XYZ", (True, True, False), (False, False, True)
+    thing.matrix_world = Matrix([*np.column_stack([np.cross(forward, UP), forward, UP, centre]).tolist(), [0, 0, 0, 1]])
+    stored.write_group(group.footprints.add(), Footprint(step.foot, frame, Target(thing.name)))
+    return thing
+
+
+def _planted(rig: Any, index: int) -> Input:
+    planted = input_of(rig, index + 1)
+    if planted.outcome is None or not planted.outcome.steps:
+        raise IKError("this entry plants no foot. Unmute it, and mend what its panel says.")
+    return planted

@@ -1,0 +1,223 @@
+"""Setting an entry up from the selection, and moving between its targets and the pose."""
+
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core import IKError, Pose, Spline, TwoBone, quaternions, settings
+from ...core.arrays import Floats, norm, transform
+from ...core.feet.anatomy import find_legs
+from ...core.text import words
+from .. import channels, compat, curves, gather, read, stored, write
+from ..live import state
+from ..write import EVERY_FRAME, Thinning
+from .inputs import Input, input_of, new_object, unscaled
+
+LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a share of the chain's length
+
+
+def can_set_up(kind: type) -> bool:
+    return kind is Spline or hasattr(kind, "resting_places")
+
+
+def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
+    """Give an entry its bones, and targets at which the present pose does not move."""
+    entry = rig.ik_stack.entries[index]
+    kind, group, given = stored.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
+    skeleton, declared = given.pose.skeleton, {setting.name for setting in settings.declared(kind)}
+    if kind is TwoBone:
+        group.tip = given.clip.controls.aliases.get(tip, tip) if given.clip.controls else tip
+        joints = TwoBone(group.tip, np.zeros(3)).joints(skeleton)
+        group.root, group.middle = (skeleton.names[joint] for joint in joints[:2])
+        group.match_rotation = 1.0
+    else:
+        root, group.tip = _selected_chain(given.pose, tip, selected)
+        if "root" in declared:
+            group.root = root
+    entry.name = f"{settings.label_of(kind)} {group.tip}"
+    if kind is Spline:
+        group.curve = _curve_through(rig, given.now(rig), group.root, group.tip)
+        return
+    size = _size(_constraint(rig, index, given), given.pose)
+    for name in ("target", "pole") if kind is TwoBone else ("target",):
+        shape, share = LOOKS[name]
+        getattr(group, name).object = new_object(rig, f"{tip} {name.title()}", shape=shape, size=share * size)
+    snap_targets(rig, index, given)
+
+
+def set_up_character(rig: Any) -> int:
+    """Add foot planting and an entry for each hand, whose targets ride on the body and follow the clip."""
+    entries, before = stored.entries(rig), len(rig.ik_stack.entries)
+    given = input_of(rig, 0)
+    controls = given.clip.controls
+    legs = controls.legs() if controls else find_legs(given.pose, given.clip.skin(rig))
+    stored.planting_entry(rig)
+    taken = {entry.two_bone.tip for entry in entries if entry.type == TwoBone.type_name}
+    for hand in _hands(given, {leg.hip for leg in legs}):
+        if hand not in taken:
+            group = stored.add_entry(rig, TwoBone.type_name).two_bone
+            set_up(rig, len(entries) - 1, hand, set())
+            above = rig.pose.bones[group.root].parent
+            for thing in (group.target.object, group.pole.object) if above else ():
+                thing.parent, thing.parent_type, thing.parent_bone = rig, "BONE", above.name
+            bake_targets(rig, len(entries) - 1, EVERY_FRAME)
+    return len(entries) - before
+
+
+def snap_targets(rig: Any, index: int, given: Input | None = None) -> None:
+    """Move the entry's target and pole to where the animation has the limb on this frame."""
+    given, frame = given or input_of(rig, index), bpy.context.scene.frame_current_final
+    constraint, now = _constraint(rig, index, given), given.now(rig)
+    constraint.resting_places(given.pose, given.scene())  # learns how the clip bends its joints
+    for name, matrices in constraint.resting_places(now, given.scene(np.array([frame]))).items():
+        if thing := _movable(rig, index, name):
+            place = unscaled(_without_offset(rig, index, name, matrices, thing)[0])
+            _set_world(thing, place, turn=name == "target")
+            _key_if_keyed(thing, channels.in_use(thing)[: 1 + (name == "target")])
+
+
+def snap_pose(rig: Any, index: int) -> None:
+    """Give the bones, as their own pose on this frame, what the entry makes of them at full influence."""
+    given, frames = input_of(rig, index), np.array([bpy.context.scene.frame_current_final])
+    entry, now = given.clip.adapted(stored.read_entry(rig.ik_stack.entries[index], None)), given.now(rig)
+    settings.check(entry.constraint)
+    now = replace(now, skeleton=now.skeleton.with_joints(stored.read_joints(rig)))
+    with state.paused(), read.without_stepping():
+        scene = gather.read_scene(rig, given.clip, [("", entry)], frames)
+    _constraint(rig, index, given).resting_places(given.pose, given.scene())
+    solved = given.clip.keyed(entry.constraint.solve(now, replace(scene, memory=given.memory))[0], now)
+    for name, kinds in write.changed_channels(solved, now).items():
+        bone, at = rig.pose.bones[name], solved.skeleton.index(name)
+        attribute = channels.rotation_channel(bone)
+        near = np.array(getattr(bone, attribute))
+        setattr(bone, attribute, channels.rotation_values(solved.rotation[:, at], bone.rotation_mode, near)[0])
+        if "location" in kinds:
+            bone.location = solved.translation[0, at]
+        _key_if_keyed(bone, ("location",) * ("location" in kinds) + (attribute,))
+
+
+def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
+    """Key the target and pole so that they repeat the animation, which can then be edited through them."""
+    given = input_of(rig, index)
+    frames = given.clip.frames
+    for name, matrices in _constraint(rig, index, given).resting_places(given.pose, given.scene()).items():
+        if thing := _movable(rig, index, name):
+            local = np.linalg.solve(
+                _parent_spaces(rig, thing, given), _without_offset(rig, index, name, matrices, thing)
+            )
+            if thing.parent == rig:
+                thing.scale = (1, 1, 1)
+            with state.paused():
+                write.write_object(thing, local, frames, thinning, turn=name == "target")
+            thing.update_tag(refresh={"TIME"})
+    state.touch(rig, index)
+
+
+def _constraint(rig: Any, index: int, given: Input) -> Any:
+    entry = rig.ik_stack.entries[index]
+    if not hasattr(stored.kind_of(entry), "resting_places"):
+        raise IKError("this type has no target that stands for a pose. Use it on a Two-Bone or a chain.")
+    return given.clip.adapted(stored.read_entry(entry, given.clip.frames)).constraint
+
+
+def _movable(rig: Any, index: int, name: str) -> Any:
+    entry = rig.ik_stack.entries[index]
+    picked = getattr(getattr(entry, entry.type), name)
+    if name == "target" and (not picked.object or picked.bone or picked.object == rig):
+        raise IKError("the target is not an object that can be moved. Pick an Empty as the target.")
+    return None if picked.bone or picked.object == rig else picked.object
+
+
+def _without_offset(rig: Any, index: int, name: str, matrices: Floats, thing: Any) -> Floats:
+    entry = rig.ik_stack.entries[index]
+    picked, plain = getattr(getattr(entry, entry.type), name), matrices.copy()
+    turn = quaternions.multiply(
+        quaternions.from_matrix(matrices), quaternions.inverse(quaternions.from_euler(np.array(picked.rotation), "XYZ"))
+    )
+    plain[:, :3, :3] = (
+        quaternions.to_matrix(turn) if name == "target" else np.array(thing.matrix_world.to_quaternion().to_matrix())
+    )
+    plain[:, :3, 3] -= plain[:, :3, :3] @ (np.array(picked.offset) * np.array(thing.matrix_world.to_scale()))
+    return plain
+
+
+def _parent_spaces(rig: Any, thing: Any, given: Input) -> Floats:
+    if any(each.enabled for each in thing.constraints):
+        raise IKError(f'"{thing.name}" has constraints, which would move it off its keys. Remove or mute them.')
+    if thing.parent is None:
+        return np.eye(4)
+    bone = thing.parent_bone * (thing.parent_type == "BONE")
+    if thing.parent == rig and bone:
+        spaces = given.pose.world_matrices([given.pose.skeleton.index(bone)])[:, 0]
+    else:
+        with state.paused():
+            (spaces,) = read.read_places([(thing.parent, bone)], given.clip.frames)
+    tail = Matrix.Translation((0, thing.parent.data.bones[bone].length if bone else 0, 0))
+    return spaces @ np.array(tail @ thing.matrix_parent_inverse)
+
+
+def _set_world(thing: Any, place: Matrix, turn: bool) -> None:
+    _, rotation, scale = thing.matrix_world.decompose()
+    thing.matrix_world = Matrix.LocRotScale(place.translation, place.to_quaternion() if turn else rotation, scale)
+
+
+def _key_if_keyed(thing: Any, attributes: tuple[str, ...]) -> None:
+    """Otherwise the change would last only until the next frame."""
+    always = bpy.context.scene.tool_settings.use_keyframe_insert_auto
+    for attribute in attributes:
+        if always or curves.is_keyed(thing.id_data, thing.path_from_id(attribute)):
+            thing.keyframe_insert(attribute)
+
+
+def _size(constraint: Any, pose: Pose) -> float:
+    bones = constraint.turning(pose.skeleton)
+    along = norm(np.diff(pose[:1].heads(bones)[0], axis=0)).sum()
+    return float(along + pose.skeleton.bones[bones[-1]].length * norm(pose.to_world[0, :3, 1]))
+
+
+def _selected_chain(pose: Pose, active: str, selected: set[str]) -> tuple[str, str]:
+    """The ends of the selected chain. From a single bone, the chain runs up to the first fork."""
+    skeleton = pose.skeleton
+    below = [bone for bone in skeleton.subtree(skeleton.index(active)) if skeleton.names[bone] in selected | {active}]
+    path = max(map(skeleton.lineage, below), key=len)
+    root = min(bone for bone in path if skeleton.names[bone] in selected | {active})
+    if root == path[-1]:
+        while (above := skeleton.bones[root].parent) >= 0 and len(skeleton.children(above)) == 1:
+            root = above
+    return skeleton.names[root], skeleton.names[path[-1]]
+
+
+def _curve_through(rig: Any, pose: Pose, root: str, tip: str) -> Any:
+    bones = pose.skeleton.chain(pose.skeleton.index(root), pose.skeleton.index(tip))
+    matrices = pose.world_matrices(bones)[0]
+    points = [*matrices[:, :3, 3], transform(matrices[-1], np.array([0.0, pose.skeleton.bones[bones[-1]].length, 0.0]))]
+    data: Any = bpy.data.curves.new(f"{tip} Curve", "CURVE")
+    data.dimensions = "3D"
+    knots = data.splines.new("BEZIER").bezier_points
+    knots.add(len(points) - 1)
+    for knot, point in zip(knots, points, strict=True):
+        knot.co = point
+    for knot in knots:
+        knot.handle_left_type = knot.handle_right_type = "AUTO"
+    return new_object(rig, data.name, data)
+
+
+def _hands(given: Input, hips: set[str]) -> list[str]:
+    if controls := given.clip.controls:
+        return [limb.bones[2] for limb in controls.limbs if len(limb.bones) == 3]
+    skeleton, found = given.pose.skeleton, list[str]()
+    for index, bone in enumerate(skeleton.bones):
+        above = {skeleton.names[each] for each in skeleton.lineage(index)[:-1]}
+        named = words(bone.name) & {"hand", "wrist"} and not words(bone.name) & {"ik", "target", "pole"}
+        if named and bone.deforms and len(above) > 2 and not above & (hips | set(found)):
+            found.append(bone.name)
+    return found
+
+
+def selection(rig: Any) -> tuple[str, set[str]]:
+    """The active bone's name, empty if there is none, and the selected ones."""
+    active = rig.data.bones.active
+    return active.name if active else "", {bone.name for bone in rig.pose.bones if compat.is_selected(bone)}

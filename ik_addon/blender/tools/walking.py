@@ -1,0 +1,122 @@
+"""Walk Along: a new Action in which a cycle repeats and travels."""
+
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core import FootPlant, IKError, Pose, quaternions
+from ...core.arrays import LEVEL, Floats, norm
+from ...core.feet import walk
+from ...core.feet.travel import rigid
+from .. import actions, compat, curves, gather, read, write
+from ..actions import Playing
+from ..bake import check_rig
+from ..frames import clip_frames
+from ..live import state
+from ..splines import read_curve
+
+MARK = "ik_stack_walk"
+
+
+def walk_along(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: float | None = None) -> Floats:
+    """Play the active cycle along the curve `path`, or straight ahead, up to `last_frame` or the path's end."""
+    check_rig(rig)
+    if not (rig.animation_data and rig.animation_data.action) or curves.is_layered(rig):
+        raise IKError(
+            f'"{rig.name}" plays no single Action. Make the cycle its active Action, and mute its NLA tracks.'
+        )
+    before, basis = Playing.of(rig), rig.matrix_basis.copy()
+    with state.paused():
+        try:
+            _back_to_cycle(rig)
+            return _walk(rig, planting, path, on_root, last_frame)
+        except BaseException:
+            before.apply(rig)
+            rig.matrix_basis = basis
+            raise
+
+
+def _back_to_cycle(rig: Any) -> None:
+    actions.restore_source(rig)
+    mark = rig.animation_data.action.get(MARK) if rig.animation_data.action else None
+    if mark and mark.get("cycle"):
+        Playing(mark["cycle"], mark["slot"]).apply(rig)
+        rig.matrix_basis = Matrix(np.reshape(mark["basis"], (4, 4)).tolist())
+        for name, basis in mark["roots"].items() if "roots" in mark else ():
+            if bone := rig.pose.bones.get(name):
+                bone.matrix_basis = Matrix(np.reshape(basis, (4, 4)).tolist())
+    bpy.context.view_layer.update()
+
+
+def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: float | None) -> Floats:
+    scene, source = bpy.context.scene, Playing.of(rig)
+    clip, fps = gather.read_clip(rig, clip_frames(rig)), scene.render.fps / scene.render.fps_base
+    if source.action is None or len(clip.frames) < 4:
+        raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
+    cycle, spacing = _closed(clip.pose), clip.frames[1] - clip.frames[0]
+    period, start = (len(cycle) - 1) * spacing, round(clip.frames[0])
+    adapted: Any = clip.controls.adapted(planting) if clip.controls else planting
+    gait = walk.gait(cycle, clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
+    line = read_curve(path, clip.frames[:1]) if path else None
+    if last_frame is None:
+        last_frame = start + np.ceil(walk.duration(gait, line) * fps) if line else max(scene.frame_end, start + period)
+    frames = clip_frames(rig, (start, round(last_frame)))
+    phases = (frames - start) % period
+
+    pose = read.read_pose(rig, clip.pose.skeleton, clip.frames[0] + phases)
+    roots = [
+        bone for bone in pose.skeleton.children(-1) if not read.constrained(rig.pose.bones[pose.skeleton.names[bone]])
+    ]
+    motion, given = walk.along(gait, (frames - start) / fps, line), pose.copy()
+    staying = rigid(quaternions.IDENTITY, np.zeros((len(frames), 3)), -phases[:, None] / fps * gait.travel)
+    own_object = np.ptp(pose.to_world, axis=0).max() > 1e-6
+    for bone in roots:
+        pose.carry(bone, motion @ staying if on_root else np.eye(4)[None] if own_object else staying)
+    wanted = write.changed_channels(pose, given)
+    above = (
+        np.eye(4)
+        if rig.parent is None
+        else read.read_places([(rig.parent, "")], frames)[0] @ np.array(rig.matrix_parent_inverse)
+    )
+
+    action = source.action.copy()
+    action.name, action.use_frame_range = f"{source.action.name} Along", False
+    action.asset_clear()
+    action[MARK] = {
+        "cycle": source.action,
+        "slot": source.slot,
+        "basis": np.ravel(rig.matrix_basis).tolist(),
+        "roots": {name: np.ravel(rig.pose.bones[name].matrix_basis).tolist() for name in wanted},
+    }
+    repeated = [
+        (key, curve.group.name if curve.group else "", curves.sample(curve, clip.frames[0] + phases))
+        for key, curve in curves.playing(rig).items()
+    ]
+    source.action.use_fake_user = True
+    Playing(action, source.slot).apply(rig)
+    for (data_path, index), group, values in repeated:
+        curves.fill(compat.new_curve(rig, data_path, index, group or "Other"), frames, values)
+    write.write_pose(rig, pose, frames, wanted)
+    if not on_root:
+        placed = motion @ (staying if own_object else np.eye(4)) @ pose.to_world
+        write.write_object(rig, _unmirrored(np.linalg.solve(above, placed), rig), frames)
+    scene.frame_start, scene.frame_end = start, round(frames[-1])
+    return frames
+
+
+def _closed(pose: Pose) -> Pose:
+    """The cycle with its first frame again at its end."""
+    if walk.repeats_first_frame(pose):
+        return pose
+    cycle, (first, last) = pose[np.arange(len(pose) + 1) % len(pose)], pose[np.array([0, -1])].heads()
+    lap = (last - first).mean(0) * LEVEL * len(pose) / (len(pose) - 1)
+    to_world = cycle.to_world.copy()
+    to_world[-1, :3, 3] += lap * (norm(lap) > 0.1 * np.ptp(first, axis=0).max())
+    return replace(cycle, to_world=to_world)
+
+
+def _unmirrored(matrices: Floats, rig: Any) -> Floats:
+    return matrices @ np.diag([*np.sign(rig.scale), 1.0])

@@ -1,0 +1,158 @@
+"""One constraint of the stack, laid out as a modifier is."""
+
+import json
+from typing import Any
+
+import bpy
+
+from ...core import FootPlant, Joint, Reason, settings
+from .. import gather, stored, summary
+from ..live.state import Stage, State
+from .rows import draw_settings, draw_text
+
+ICONS = {"foot_plant": "MOD_DYNAMICPAINT", "spline": "CON_SPLINEIK"}
+
+
+def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
+    entry, stage = rig.ik_stack.entries[index], own.stages[index] if own else None
+    kind, status = stored.kind_of(entry), status_now(own, stage) if own and stage else None
+    header, body = layout.panel_prop(entry, "expanded")
+    is_broken = kind is None or bool(stage and stage.error)
+    header.alert = is_broken
+    header.label(
+        text="", icon="ERROR" if is_broken or (status and not status[1]) else ICONS.get(entry.type, "CON_KINEMATIC")
+    )
+    header.alert = False
+    buttons = header.row(align=True)
+    buttons.prop(entry, "name", text="", placeholder=settings.label_of(kind) if kind else entry.type)
+    buttons.prop(entry, "mute", text="", icon="HIDE_ON" if entry.mute else "HIDE_OFF", invert_checkbox=True)
+    buttons.context_pointer_set("ik_stack_entry", entry)
+    buttons.menu("IK_STACK_MT_entry", text="", icon="DOWNARROW_HLT")
+    header.operator("ik_stack.remove", text="", icon="X", emboss=False).index = index
+    if body is None:
+        return
+    if kind is None:
+        draw_text(body, f'The type "{entry.type}" is not installed, so it is skipped. Its settings are kept.', "ERROR")
+        return
+
+    group, body.active = getattr(entry, entry.type), not entry.mute
+    _draw_status(body, entry, stage, status)
+    draw_settings(body, group, kind)
+    column = body.column()
+    column.use_property_split = True
+    column.prop(entry, "influence")
+    _draw_tools(body, kind, index)
+    for setting in settings.declared(kind):
+        if isinstance(setting.kind, settings.Items):
+            items = getattr(group, setting.name)
+            if inside := _closed_panel(body, setting.label, index, len(items)):
+                _draw_items(inside, items, setting, index)
+    if stage and stage.turned and (inside := _closed_panel(body, "Joint Limits", index)):
+        for name in stage.turned:
+            if bone := rig.pose.bones.get(name):
+                _draw_joint(inside.box(), rig, bone)
+    has_more = any(setting.kind.advanced for setting in settings.declared(kind))
+    if has_more and (inside := _closed_panel(body, "Advanced", index)):
+        draw_settings(inside, group, kind, advanced=True)
+
+
+def status_now(own: State, stage: Stage) -> tuple[str, bool] | None:
+    """What the entry does on the present frame, and whether that is all that was asked."""
+    if stage.report is None or own.clip is None:
+        return None
+    outcome, scene = stage.draft or stage.report.outcome, bpy.context.scene
+    (at,) = [0] if stage.draft else gather.at_frame(own.clip.frames, scene.frame_current_final)
+    reason, distance = Reason(outcome.reasons[at]), outcome.missed[at] * scene.unit_settings.scale_length
+    if reason in (Reason.REACHED, Reason.NO_GROUND):
+        return reason.label.capitalize(), not reason
+    return f"{summary.length(distance)} off: {reason.label}", False
+
+
+def _draw_status(layout: Any, entry: Any, stage: Stage | None, status: tuple[str, bool] | None) -> None:
+    if stage and stage.error:
+        draw_text(layout.box(), stage.error[0].upper() + stage.error[1:], "ERROR", alert=True)
+        return
+    data = summary.as_data(stage.report) if stage and stage.report else json.loads(entry.report or "null")
+    if data is None or entry.mute:
+        return
+    box = layout.box()
+    if status:
+        draw_text(box, status[0], "CHECKMARK" if status[1] else "ERROR")
+    if not (status and data["reached"]):
+        draw_text(box, f"Clip: {data['outcome']}", "CHECKMARK" if data["reached"] else "INFO")
+    if data["before_mm"]:
+        table = box.column(align=True)
+        figures = [
+            (name.title(), f"{mm:.1f}", f"{data['after_mm'][name]:.1f}") for name, mm in data["before_mm"].items()
+        ]
+        for name, *cells in [("mm", "Before", "After"), *figures]:
+            row = table.split(factor=0.42)
+            row.label(text=name)
+            values = row.split()
+            for cell in cells:
+                right = values.row()
+                right.alignment = "RIGHT"
+                right.label(text=cell)
+    for note in data["notes"]:
+        draw_text(box, note, "INFO")
+    for warning in stage.warnings if stage else ():
+        draw_text(box, warning, "ERROR", alert=True)
+
+
+def _draw_tools(layout: Any, kind: type, index: int) -> None:
+    tools = {}
+    if kind is FootPlant:
+        tools = {"key_contacts": "KEY_HLT", "move_footprint": "EMPTY_ARROWS"}
+    elif hasattr(kind, "resting_places"):
+        tools = {"snap_target": "SNAP_ON", "snap_pose": "BONE_DATA", "bake_targets": "KEY_HLT"}
+    column = layout.column(align=True)
+    for name, icon in tools.items():
+        column.operator(f"ik_stack.{name}", icon=icon).index = index
+
+
+def _closed_panel(layout: Any, title: str, index: int, count: int = 0) -> Any:
+    header, body = layout.panel(f"ik_stack_{title}_{index}", default_closed=True)
+    header.label(text=f"{title} ({count})" if count else title)
+    return body
+
+
+def _draw_items(layout: Any, items: Any, setting: Any, index: int) -> None:
+    if not items:
+        draw_text(layout, f"{setting.kind.help}.")
+    row = layout.row(align=True)
+    if setting.name == "legs":
+        row.operator("ik_stack.find_legs", icon="VIEWZOOM").index = index
+    add = row.operator("ik_stack.add_item", icon="ADD")
+    add.index, add.setting = index, setting.name
+    for number, item in enumerate(items):
+        box = layout.box()
+        row = box.row()
+        row.label(text=f"{setting.kind.group.__name__} {number + 1}")
+        remove = row.operator("ik_stack.remove_item", text="", icon="X", emboss=False)
+        remove.index, remove.setting, remove.item = index, setting.name, number
+        draw_settings(box, item, setting.kind.group)
+
+
+def _draw_joint(layout: Any, rig: Any, bone: Any) -> None:
+    own = next((joint for joint in rig.ik_stack.joints if joint.bone == bone.name), None)
+    row = layout.row()
+    row.label(text=bone.name, icon="BONE_DATA", translate=False)
+    row.operator("ik_stack.toggle_joint", text="", icon="PREFERENCES", depress=own is not None).bone = bone.name
+    if own:
+        draw_settings(layout, own, Joint, skip="bone")
+        return
+    column = layout.column(align=True)
+    for axis in "xyz":
+        row, locked = column.row(align=True), getattr(bone, f"lock_ik_{axis}")
+        row.prop(bone, f"lock_ik_{axis}", text="", icon="LOCKED" if locked else "UNLOCKED")
+        rest = row.split(factor=0.2, align=True)
+        rest.active = not locked
+        rest.prop(bone, f"use_ik_limit_{axis}", text=axis.upper(), toggle=True)
+        ends = rest.row(align=True)
+        ends.active = getattr(bone, f"use_ik_limit_{axis}")
+        ends.prop(bone, f"ik_min_{axis}", text="")
+        ends.prop(bone, f"ik_max_{axis}", text="")
+    row = layout.row(align=True)
+    row.label(text="Stiffness")
+    for axis in "xyz":
+        row.prop(bone, f"ik_stiffness_{axis}", text="", slider=True)

@@ -1,0 +1,62 @@
+import addon_utils
+import bpy
+import numpy as np
+import pytest
+from support import scenes
+from support.kinematics import distance
+
+from ik_addon.blender import compat
+from ik_addon.blender.live import state
+
+ops = bpy.ops.ik_stack
+
+
+@pytest.fixture(params=["IK", "IK with poles", "FK"])
+def rig(request):
+    """A Rigify human who crouches a little and drifts sideways, with bent arms and feet that slide."""
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_basic_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    rig, bones = bpy.context.object, bpy.context.object.pose.bones
+    bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.context.scene.frame_end = 20
+    for side in "LR":
+        for switch in (bones[f"thigh_parent.{side}"], bones[f"upper_arm_parent.{side}"]):
+            switch["IK_FK"], switch["pole_vector"] = float(request.param == "FK"), "poles" in request.param
+        for name, half in (("thigh_fk", -0.2), ("shin_fk", 0.4), ("foot_fk", -0.2), ("forearm_fk", 0.4)):
+            bones[f"{name}.{side}"].rotation_quaternion = (np.cos(half), np.sin(half), 0, 0)
+    scenes.key(bones["torso"], "location", {1: (0, 0, -0.1), 20: (0, 0, -0.1)})
+    scenes.key(bones["root"], "location", {1: (0, 0, 0), 20: (0.08, 0, 0)})
+    yield rig
+    addon_utils.disable("rigify", default_set=True)
+
+
+def keyed_bones(rig):
+    return {curve.data_path.split('"')[1] for curve in compat.curves(rig) if curve.data_path.startswith("pose")}
+
+
+def test_plant_feet_drives_the_controls_in_use(rig):
+    scenes.box("Step", 0.35, x=(0.03, 2))
+    scenes.box("Floor", 0.2)
+    before = scenes.posed(rig)
+    ops.plant_feet()
+    live = scenes.posed(rig)
+    assert state.of(rig).stages[0].warnings == []
+    ops.bake()
+    after = scenes.posed(rig)
+    left, right = (after[f"DEF-toe.{side}"][:, :3, 3] for side in "LR")
+    assert max(np.ptp(left, axis=0).max(), np.ptp(right, axis=0).max()) < 0.001
+    assert [left[0, 2], right[0, 2]] == pytest.approx([0.37, 0.22], abs=0.015)
+    for name in ("DEF-shin.L", "DEF-toe.R", "DEF-hand.L"):
+        assert distance(after[name][:, :3, 3], live[name][:, :3, 3]).max() < 1e-4
+    assert np.allclose(*(np.linalg.inv(each["chest"]) @ each["DEF-hand.L"] for each in (before, after)), atol=1e-3)
+    assert all(rig.pose.bones[name].custom_shape for name in keyed_bones(rig))
+    assert {"torso", "shin_fk.L" if rig.pose.bones["thigh_parent.L"]["IK_FK"] else "foot_ik.L"} <= keyed_bones(rig)
+
+
+def test_a_pin_drives_the_controls_in_use(rig):
+    ops.pin(bone="hand_ik.R", frame_start=5, frame_end=15, ease=3)
+    ops.bake()
+    hand = scenes.posed(rig, range(5, 16))["DEF-hand.R"]
+    assert np.ptp(hand, axis=0).max() < 0.001
+    assert all(rig.pose.bones[name].custom_shape for name in keyed_bones(rig))
