@@ -1,5 +1,7 @@
-"""Run ruff, mypy and pytest, in environments that are set up on first use. Arguments go to pytest."""
+"""Run ruff, mypy and pytest, in environments that are set up on first use. Other arguments go to pytest."""
 
+import argparse
+import shutil
 import subprocess
 import sys
 
@@ -11,15 +13,41 @@ TESTERS = ["pytest>=8,<10", "hypothesis>=6,<7"]
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--all", action="store_true", help="also test on every supported bpy, and in a real Blender")
+    parser.add_argument(
+        "--blender", default="blender", metavar="PATH", help="that Blender (default: the one on the PATH)"
+    )
+    given, for_pytest = parser.parse_known_args()
     tester = str(environment.with_bpy(*TESTERS))
     linter = str(environment.prepare("linters", tester, LINTERS))
-    commands = [
-        [linter, "-m", "ruff", "check"],
-        [linter, "-m", "ruff", "format", "--check"],
-        [linter, "-m", "mypy"],
-        [tester, "-m", "pytest", *sys.argv[1:]],
-    ]
-    failed = [" ".join(command[2:]) for command in commands if subprocess.call(command, cwd=environment.ROOT)]
+    commands = {
+        "ruff": [linter, "-m", "ruff", "check"],
+        "ruff format": [linter, "-m", "ruff", "format", "--check"],
+        "mypy": [linter, "-m", "mypy"],
+        "pytest": [tester, "-m", "pytest", *for_pytest],
+    }
+    if given.all:
+        if not shutil.which(given.blender):
+            parser.error(
+                f"there is no {given.blender}. Name one, with pytest and pytest-blender in its Python, by --blender."
+            )
+        for release in environment.RELEASES:
+            if (other := str(environment.with_bpy(*TESTERS, release=release))) != tester:
+                commands[f"pytest on bpy {release}"] = [other, "-m", "pytest", *for_pytest]
+        runner = str(environment.prepare("pytest-blender", tester, [TESTERS[0], "pytest-blender"]))
+        # Without the exit code, a run that started no test would pass.
+        inside = [
+            "--blender-executable",
+            given.blender,
+            "tests/blender",
+            "--",
+            "--factory-startup",
+            "--python-exit-code",
+            "1",
+        ]
+        commands["pytest in Blender"] = [runner, "-m", "pytest", *for_pytest, *inside]
+    failed = [name for name, command in commands.items() if subprocess.call(command, cwd=environment.ROOT)]
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return int(bool(failed))

@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENTS = ROOT / ".environments"
 INSIDE = "IK_STACK_ENVIRONMENT"
 # bpy has wheels for these two Pythons alone. Each gets its long-term release.
-BPY = {"3.11": "bpy==4.5.*", "3.13": "bpy==5.2.*"}
+BPY = {"3.11": "4.5", "3.13": "5.2"}
+RELEASES = {"4.2": "3.11", "4.5": "3.11", "5.2": "3.13"}
 LINUX_LIBRARIES = ["libgl1", "libsm6", "libxfixes3", "libxi6", "libxkbcommon0", "libxrender1"]
 
 
@@ -26,10 +27,13 @@ def enter_unless_importable(*modules: str, packages: Sequence[str] = ()) -> None
     sys.exit(subprocess.call([str(with_bpy(*packages)), *sys.argv], env={**os.environ, INSIDE: "1"}))
 
 
-def with_bpy(*packages: str) -> Path:
-    """The Python of an environment that has bpy and `packages`."""
-    version, base = _base_python()
-    python = prepare(f"bpy-python{version}", base, [BPY[version], *packages])
+def with_bpy(*packages: str, release: str = "") -> Path:
+    """The Python of an environment that has `packages` and bpy: of this `release`, or else the handiest."""
+    version, base = _base_python([RELEASES[release]] if release else list(BPY))
+    release = release or BPY[version]
+    python = prepare(
+        f"bpy-{release}", base, [f"bpy=={release}.*", "numpy<2" if version == "3.11" else "numpy", *packages]
+    )
     trial = subprocess.run([str(python), "-c", "import bpy, os; os._exit(0)"], capture_output=True, text=True)
     if trial.returncode:
         cause = (trial.stderr.strip().splitlines() or [f"status {trial.returncode}"])[-1]
@@ -54,12 +58,12 @@ def prepare(name: str, base: str, packages: list[str]) -> Path:
     return python
 
 
-def _base_python() -> tuple[str, str]:
-    """A Python that bpy has wheels for: this one, one on the PATH, or one that uv fetches."""
+def _base_python(versions: list[str]) -> tuple[str, str]:
+    """A Python of one of these versions: this one, one on the PATH, or one that uv fetches."""
     own = f"{sys.version_info[0]}.{sys.version_info[1]}"
-    if own in BPY:
+    if own in versions:
         return own, sys.executable
-    for version in BPY:
+    for version in versions:
         for command in ([f"python{version}"], ["py", f"-{version}"]):
             if shutil.which(command[0]):
                 asked = [*command, "-c", "import ensurepip, sys; print(sys.executable)"]
@@ -68,8 +72,8 @@ def _base_python() -> tuple[str, str]:
                     return version, found.stdout.strip()
     uv = [str(prepare("uv", sys.executable, ["uv"])), "-m", "uv", "python"]
     os.environ.setdefault("UV_PYTHON_INSTALL_DIR", str(ENVIRONMENTS / "pythons"))
-    _run([*uv, "install", "--no-bin", "3.11"], "Install Python 3.11 or 3.13 yourself, and run this with it.")
-    return "3.11", subprocess.check_output([*uv, "find", "--no-project", "3.11"], text=True).strip()
+    _run([*uv, "install", "--no-bin", versions[0]], f"Install Python {' or '.join(versions)} yourself, on the PATH.")
+    return versions[0], subprocess.check_output([*uv, "find", "--no-project", versions[0]], text=True).strip()
 
 
 def _run(command: list[str], way_out: str) -> None:

@@ -1,11 +1,14 @@
+import contextlib
 import os
 import sys
 
 import pytest
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
-settings.load_profile("seeded")
+with contextlib.suppress(ImportError):  # a real Blender runs only the tests that need no hypothesis
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 STATUS = pytest.StashKey[int]()
 

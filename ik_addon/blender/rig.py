@@ -12,6 +12,7 @@ from mathutils import Matrix
 from ..core import Bone, IKError, Joint, Skeleton, Skin
 from ..core.arrays import Floats, transform, unit
 from ..core.joints import FREE
+from . import compat
 
 MAX_BONES = 4096
 
@@ -90,6 +91,12 @@ def editing_bones(rig: Any) -> Iterator[Any]:
         yield rig.data.edit_bones
     finally:
         bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def selection(rig: Any) -> tuple[str, set[str]]:
+    """The active bone's name, empty if there is none, and the selected ones."""
+    active = rig.data.bones.active
+    return active.name if active else "", {bone.name for bone in rig.pose.bones if compat.is_selected(bone)}
 
 
 def read_skin(rig: Object, skeleton: Skeleton) -> Skin | None:

@@ -94,6 +94,7 @@ def add_entry(rig: Any, type_name: str) -> Any:
     rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
     write_defaults(entry, Entry)
     write_defaults(getattr(entry, entry.type), kind)
+    entry.name = settings.label_of(kind)
     return entry
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bpy.app import handlers
 
 from .. import gather, helper, read
+from ..rig import selection
 from . import state
 from .draft import draft, last_whole_clip, present_pose
 from .settle import is_live, scene_setting, settle
@@ -98,6 +99,10 @@ def _updated(scene: Any, depsgraph: Any) -> None:
             [] if own.edited is None else [own.edited]
         )
         rig_changed = rig.session_uid in moved and own.edited is None and not is_echo
+        if rig_changed and not bpy.app.background:
+            # Blender reports selecting a bone as it does moving one, and reading a control rig again is slow.
+            before, own.selection = own.selection, selection(rig)
+            rig_changed = clips_edited or own.selection == before
         if (meshes_edited or setting not in (None, own.setting)) and own.clip:
             own.clip.skins = []
         own.stale |= bool(changed or rig_changed or meshes_edited or clips_edited or setting not in (None, own.setting))

@@ -15,6 +15,7 @@ from .. import actions, gather, helper, read, stored, warnings, write
 from ..frames import stack_frames
 from ..gather import Clip
 from ..ground import ground_objects
+from ..rig import selection
 from . import state
 from .state import Stage, State
 
@@ -37,7 +38,7 @@ def settle(rig: Any) -> None:
     if not own.stale or rig.library or rig.mode == "EDIT":
         return
     with state.paused():
-        own.error, own.edited, own.setting = "", None, scene_setting()
+        own.error, own.edited, own.setting, own.selection = "", None, scene_setting(), selection(rig)
         try:
             if is_live(rig):
                 _after_leaders(rig)

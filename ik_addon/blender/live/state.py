@@ -42,6 +42,7 @@ class State:
     drafted: bool = False
     watched: dict[int, int] = field(default_factory=dict)  # by an object's id, the first entry that reads it
     setting: tuple[Any, ...] = ()  # what matters of the scene itself
+    selection: tuple[Any, ...] = ()
     error: str = ""
 
 

@@ -162,6 +162,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
 
     bl_idname = "ik_stack.export"
     bl_label = "Export for Engine"
+    settles = True
     bl_options = {"REGISTER"}  # noqa: RUF012
 
     if TYPE_CHECKING:

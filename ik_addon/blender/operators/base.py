@@ -43,6 +43,7 @@ class RigOperator:
     """A mixin for `bpy.types.Operator`. Subclasses write `run`."""
 
     bl_options: Any = {"REGISTER", "UNDO"}  # noqa: RUF012
+    settles = False  # whether `run` leaves the preview up to date
 
     @classmethod
     def poll(cls: Any, context: Any) -> bool:
@@ -63,7 +64,7 @@ class RigOperator:
         except IKError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        handlers.refresh(rig)  # now, so that the undo step holds the preview too
+        handlers.refresh(None if self.settles else rig)  # now, so that the undo step holds the preview too
         return {"FINISHED"}
 
     def run(self, rig: Any) -> None:

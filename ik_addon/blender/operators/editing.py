@@ -12,7 +12,7 @@ from ...core import TYPES, Entry, IKError, recipe, settings
 from ...core.joints import FREE
 from .. import compat, helper, stored
 from ..frames import stack_frames
-from ..rig import own_joint
+from ..rig import own_joint, selection
 from ..tools import inputs, targets
 from .base import EntryOperator, FileOperator, RigOperator, go_live, item_at
 
@@ -32,7 +32,7 @@ class IK_STACK_OT_add(RigOperator, Operator):
 
     def run(self, rig: Any) -> None:
         go_live(rig)
-        entry, (active, selected) = stored.add_entry(rig, self.type), targets.selection(rig)
+        entry, (active, selected) = stored.add_entry(rig, self.type), selection(rig)
         if active and targets.can_set_up(stored.kind_of(entry)):
             try:
                 targets.set_up(rig, len(stored.entries(rig)) - 1, active, selected)
@@ -122,7 +122,7 @@ class IK_STACK_OT_add_item(ListOperator, Operator):
         item, first = collection.add(), settings.declared(kind)[0]
         stored.write_defaults(item, kind)
         if isinstance(first.kind, settings.BoneName):
-            setattr(item, first.name, targets.selection(rig)[0])
+            setattr(item, first.name, selection(rig)[0])
 
 
 class IK_STACK_OT_remove_item(ListOperator, Operator):
@@ -183,6 +183,7 @@ class IK_STACK_OT_save_recipe(FileOperator, Operator):
 
     bl_idname = "ik_stack.save_recipe"
     bl_label = "Save Recipe"
+    settles = True
     bl_options = {"REGISTER"}  # noqa: RUF012
     suffix = ".toml"
 

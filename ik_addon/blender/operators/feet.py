@@ -10,7 +10,8 @@ from ...core import FootPlant, IKError
 from .. import stored
 from ..frames import is_animated
 from ..live import handlers, state
-from ..tools import contacts, targets, walking
+from ..rig import selection
+from ..tools import contacts, walking
 from .base import DialogOperator, EntryOperator, RigOperator, go_live
 
 
@@ -19,6 +20,7 @@ class IK_STACK_OT_plant_feet(RigOperator, Operator):
 
     bl_idname = "ik_stack.plant_feet"
     bl_label = "Plant Feet"
+    settles = True
 
     def run(self, rig: Any) -> None:
         if not is_animated(rig):
@@ -106,7 +108,7 @@ class IK_STACK_OT_move_footprint(FeetOperator, Operator):
 
     def run(self, rig: Any) -> None:
         self.check_entry(rig)
-        handle = contacts.grab_footprint(rig, self.index, targets.selection(rig)[0])
+        handle = contacts.grab_footprint(rig, self.index, selection(rig)[0])
         if bpy.context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
         bpy.context.view_layer.update()

@@ -8,6 +8,7 @@ from bpy.types import Operator
 
 from ...core import IKError
 from .. import stored
+from ..rig import selection
 from ..tools import pin, targets
 from ..write import Thinning
 from .base import DialogOperator, EntryOperator, RigOperator, go_live
@@ -97,11 +98,11 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
         )
 
     def prepare(self, rig: Any, context: Any) -> None:
-        self.bone, self.frame_start = targets.selection(rig)[0], context.scene.frame_current
+        self.bone, self.frame_start = selection(rig)[0], context.scene.frame_current
         self.frame_end = self.frame_start + context.scene.render.fps
 
     def run(self, rig: Any) -> None:
-        if not (bone := self.bone or targets.selection(rig)[0]):
+        if not (bone := self.bone or selection(rig)[0]):
             raise IKError("no bone is active. Select the hand or foot in Pose Mode.")
         go_live(rig)
         pin.pin(

@@ -13,7 +13,7 @@ from .. import gather, stored
 from ..bake import check_rig
 from ..frames import stack_frames
 from ..gather import Clip
-from ..live import draft, state
+from ..live import draft, handlers, settle, state
 
 MADE = "ik_stack_target"  # the custom property of objects that we made
 
@@ -39,6 +39,15 @@ def input_of(rig: Any, index: int) -> Input:
     """Solve the entries above `index`. As in the preview, one that is not set up yet is passed over."""
     check_rig(rig)
     bpy.context.view_layer.update()
+    if settle.is_live(rig):
+        handlers.refresh(rig, with_tweaks=False)
+        if (own := state.of(rig)).clip:
+            stage = own.stages[index - 1] if index else None
+            return Input(
+                own.clip,
+                stage.pose if stage else own.clip.pose,
+                stage.report.outcome if stage and stage.report else None,
+            )
     with state.paused():
         clip = gather.read_clip(rig, stack_frames(rig))
         pose, outcome = clip.pose, None

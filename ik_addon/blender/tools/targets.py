@@ -11,7 +11,7 @@ from ...core import IKError, Pose, Spline, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.feet.anatomy import find_legs
 from ...core.text import words
-from .. import channels, compat, curves, gather, read, stored, write
+from .. import channels, curves, gather, read, stored, write
 from ..live import state
 from ..write import EVERY_FRAME, Thinning
 from .inputs import Input, input_of, new_object, unscaled
@@ -215,9 +215,3 @@ def _hands(given: Input, hips: set[str]) -> list[str]:
         if named and bone.deforms and len(above) > 2 and not above & (hips | set(found)):
             found.append(bone.name)
     return found
-
-
-def selection(rig: Any) -> tuple[str, set[str]]:
-    """The active bone's name, empty if there is none, and the selected ones."""
-    active = rig.data.bones.active
-    return active.name if active else "", {bone.name for bone in rig.pose.bones if compat.is_selected(bone)}
