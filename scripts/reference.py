@@ -7,7 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from ik_addon.core import TYPES, Entry, Joint, recipe, settings  # noqa: E402
+from ik_addon.core import Entry, Joint, recipe, settings  # noqa: E402
+from ik_addon.core.constraints import BUILT_IN  # noqa: E402
 
 INTRODUCTION = """# Reference
 
@@ -16,7 +17,7 @@ radians in Python. `python scripts/reference.py` writes this page."""
 
 
 def page() -> str:
-    sections = [("Every constraint", "", Entry), *((f"`{kind.type_name}`", kind.__doc__, kind) for kind in TYPES)]
+    sections = [("Every constraint", "", Entry), *((f"`{kind.type_name}`", kind.__doc__, kind) for kind in BUILT_IN)]
     sections.append(("`[[joint]]`", Joint.__doc__, Joint))
     listed = (setting.kind for _, _, group in sections for setting in settings.declared(group))
     items = dict.fromkeys(kind.group for kind in listed if isinstance(kind, settings.Items))

@@ -171,7 +171,9 @@ def _as_bvh(pose: Pose) -> Pose:
     """The same joints in the world, on a rig that is Y-up, unscaled and standing still."""
     placing = Y_UP @ pose.to_world[0]
     placing[:3, 3] = 0
-    rests, posed = (_rigid(each) for each in (placing @ pose.skeleton.rest, Y_UP @ pose.world_matrices()))
+    rests, posed = (
+        quaternions.rigid_part(each) for each in (placing @ pose.skeleton.rest, Y_UP @ pose.world_matrices())
+    )
     scale = float(norm(placing[:3, :3].T).mean())
     bones = zip(pose.skeleton.bones, rests, strict=True)
     skeleton = Skeleton(
@@ -184,9 +186,3 @@ def _as_bvh(pose: Pose) -> Pose:
     return replace(
         Pose.at_rest(skeleton, len(pose)), translation=local[..., :3, 3], rotation=quaternions.from_matrix(local)
     )
-
-
-def _rigid(matrices: Floats) -> Floats:
-    rigid = matrices.copy()
-    rigid[..., :3, :3] = quaternions.to_matrix(quaternions.from_matrix(matrices))
-    return rigid

@@ -15,7 +15,7 @@ from ..core.errors import suggestion, within
 from ..core.stack import Constraint
 from . import helper, read, rigify, stored
 from .ground import read_ground
-from .rig import read_skeleton, read_skin
+from .rig import belongs_to, read_skeleton, read_skin
 from .splines import read_curve
 
 
@@ -52,12 +52,20 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
     """What these entries need, on the clip's frames or on others."""
     frames = clip.frames if frames is None else frames
     places: dict[tuple[str, str], tuple[Object, str]] = {}
-    grounds, splines, skin = {}, {}, None
+    grounds, splines, rigs, skin = {}, {}, {}, None
+    bases: dict[tuple[str, str], Floats] = {}
     for title, entry in titled:
         with within(title):
             places |= {(each.object, each.bone): _find(each) for each in targets(entry.constraint, rig)}
             for name in filter(None, settings.values_of(entry.constraint, settings.CurveName)):
                 splines[name] = read_curve(stored.find_object(name), frames)
+            for name in filter(None, settings.values_of(entry.constraint, settings.ArmatureName)):
+                rigs[name] = _other_rig(stored.find_object(name), rig, frames)
+            if getattr(entry.constraint, "reads_channels", False):
+                bases |= {
+                    (each.object, each.bone): read.read_basis(*_find(each), frames)
+                    for each in targets(entry.constraint, rig)
+                }
             if choice := getattr(entry.constraint, "ground_choice", None):
                 skin, path = clip.skin(rig), clip.pose[:: len(clip.pose) // 200 + 1].heads().reshape(-1, 3)
                 if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
@@ -65,10 +73,10 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
 
     riders = {key: bone for key, (thing, _) in places.items() if (bone := read.carrier(thing, rig))}
     wanted = [(*place, (rig, riders[key]) if key in riders else None) for key, place in places.items()]
-    with helper.muted(rig, when=bool(riders) and read.may_step()):
+    with helper.muted(rig, when=read.may_step() and any(belongs_to(rig, thing) for thing, _ in places.values())):
         objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
     render = bpy.context.scene.render
-    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders)
+    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders, rigs, bases)
 
 
 def targets(constraint: Constraint, rig: Object) -> list[Target]:
@@ -88,6 +96,19 @@ def referred(constraint: Constraint, rig: Object) -> list[Any]:
 def at_frame(scene_frames: Floats, frame: float) -> Any:
     """An index that picks the one nearest frame and keeps the frame axis."""
     return np.array([np.clip(np.searchsorted(scene_frames, frame - 0.499), 0, len(scene_frames) - 1)])
+
+
+def _other_rig(other: Any, rig: Object, frames: Floats) -> Pose:
+    """Its pose as it is seen, with its own live stack."""
+    if other == rig or other.type != "ARMATURE":
+        raise IKError(f'"{other.name}" cannot drive "{rig.name}". Pick another armature as the source.')
+    skeleton = read_skeleton(other)
+    if helper.copies(other) or not read.may_step():
+        pose = read.step_pose(other, skeleton, frames, with_preview=True)
+    else:
+        pose = read.read_pose(other, skeleton, frames)
+    pose.check(frames)
+    return pose
 
 
 def _find(target: Target) -> tuple[Object, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
 from ..core import IKError
@@ -63,6 +64,33 @@ def add_ground(path: Path) -> Any:
         collection.objects.link(thing)
     bpy.context.view_layer.objects.active = active
     return collection
+
+
+def add_source(path: Path) -> Any:
+    """Import a clip beside what the scene has, at the scene's frame rate, and return its armature."""
+    suffix, render = _checked(path, CLIP_FORMATS[1:]), bpy.context.scene.render
+    before, active, rate = set(bpy.data.objects), bpy.context.view_layer.objects.active, (render.fps, render.fps_base)
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    _import_bvh(path, 1.0) if suffix == ".bvh" else _import(path, suffix)
+    stretch = rate[0] / rate[1] / (render.fps / render.fps_base)
+    (render.fps, render.fps_base), bpy.context.view_layer.objects.active = rate, active
+    added = set(bpy.data.objects) - before
+    rigs = [each for each in added if each.type == "ARMATURE" and compat.curves(each)]
+    if len(rigs) != 1:
+        raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
+    first = rigs[0].animation_data.action.frame_range[0]
+    for curve in (curve for thing in added for curve in compat.curves(thing)):
+        for name in ("co", "handle_left", "handle_right"):
+            points = np.empty((len(curve.keyframe_points), 2), np.float32)
+            curve.keyframe_points.foreach_get(name, points.ravel())
+            points[:, 0] = first + (points[:, 0] - first) * stretch
+            curve.keyframe_points.foreach_set(name, points.ravel())
+        curve.update()
+    for thing in added:
+        thing.hide_render = True
+        thing.hide_set(thing.type == "MESH")  # so that it is not taken for ground
+    return rigs[0]
 
 
 def _checked(path: Path, formats: tuple[str, ...]) -> str:

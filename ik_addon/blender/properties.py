@@ -9,7 +9,8 @@ import bpy
 from bpy import props
 from bpy.types import PropertyGroup
 
-from ..core import TYPES, Entry, Joint, settings
+from ..core import Entry, Joint, settings
+from ..core.constraints import BUILT_IN
 from ..core.settings import Setting
 from . import renames
 from .live import state
@@ -164,7 +165,7 @@ def _derive(name: str, group: type, **more: Any) -> type[PropertyGroup]:
 
 @cache
 def _item_group(group: type) -> type[PropertyGroup]:
-    return _derive(group.__name__.lower(), group)
+    return _derive(f"item_{len(CLASSES)}_{group.__name__.lower()[:20]}", group)
 
 
 EntryGroup = _derive(
@@ -175,7 +176,7 @@ EntryGroup = _derive(
     report=props.StringProperty(name="Last Report", description="What the last bake found, as JSON", **QUIET),
     **{
         kind.type_name: props.PointerProperty(type=_derive(kind.type_name, kind), override=OVERRIDABLE)
-        for kind in TYPES
+        for kind in BUILT_IN
     },
 )
 
@@ -198,3 +199,19 @@ StackGroup = _group(
         ),
     },
 )
+
+
+def attach(kind: Any) -> None:
+    """Give the entries of an enabled add-on the settings of a type that a user added."""
+    detach(kind.type_name)
+    group = _derive(f"{len(CLASSES)}_{kind.type_name}", kind)
+    for each in CLASSES:
+        if not each.is_registered:  # type: ignore[attr-defined]
+            bpy.utils.register_class(each)
+    setattr(EntryGroup, kind.type_name, props.PointerProperty(type=group, override=OVERRIDABLE))
+
+
+def detach(name: str) -> None:
+    """What files have stored for the type stays in them."""
+    if name in EntryGroup.bl_rna.properties:
+        delattr(EntryGroup, name)

@@ -52,8 +52,8 @@ def read_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
     return Pose(skeleton, translation, rotation, scale, read_places([(rig, "")], frames)[0])
 
 
-def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
-    moved = {bone.name for bone in rig.pose.bones if constrained(bone)}
+def step_pose(rig: Object, skeleton: Skeleton, frames: Floats, with_preview: bool = False) -> Pose:
+    moved = {bone.name for bone in rig.pose.bones if constrained(bone) or (with_preview and bone.constraints)}
 
     def look(depsgraph: Any) -> Floats:
         posed: Any = rig.evaluated_get(depsgraph)
@@ -68,7 +68,7 @@ def step_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
             rows += [*location, *rotation, *scale]
         return np.concatenate([np.ravel(posed.matrix_world), rows])
 
-    with _shown([rig]), _skins_hidden(rig), helper.muted(rig):
+    with _shown([rig]), _skins_hidden(rig), helper.muted(rig, when=not with_preview):
         seen = step(frames, look)
     local = seen[:, 16:].reshape(len(frames), len(skeleton), 10)
     rotation = quaternions.normalized(local[..., 3:7])
@@ -101,6 +101,23 @@ def read_relative(places: Sequence[tuple[Object, str, tuple[Object, str] | None]
     with _shown([thing for thing, _, _ in missing]):
         stepped = iter(np.moveaxis(step(frames, look), 1, 0) if missing else ())
     return [next(stepped) if matrices is None else matrices for matrices in found]
+
+
+def read_basis(thing: Any, bone: str, frames: Floats) -> Floats:
+    """Matrices `(frames, 4, 4)` of an object's or bone's own channels."""
+    if _still or curves.driven_paths(thing) or curves.is_layered(thing):
+        return step(frames, lambda depsgraph: np.array(_part(thing.evaluated_get(depsgraph), bone).matrix_basis))
+    return _composed(*_keyed_transform(_part(thing, bone), curves.playing(thing), frames))
+
+
+def _part(thing: Any, bone: str) -> Any:
+    return thing.pose.bones[bone] if bone else thing
+
+
+def _composed(location: Floats, rotation: Floats, scale: Floats) -> Floats:
+    matrices = np.tile(np.eye(4), (len(location), 1, 1))
+    matrices[:, :3, :3], matrices[:, :3, 3] = quaternions.to_matrix(rotation) * scale[:, None], location
+    return matrices
 
 
 def carrier(thing: Any, rig: Object) -> str:
@@ -201,9 +218,7 @@ def _keyed_world(thing: Any, frames: Floats, base: tuple[Object, str] | None = N
     )
     if has_delta or driven or simulated or oddly_parented or constrained(thing) or curves.is_layered(thing):
         return None
-    location, rotation, scale = _keyed_transform(thing, playing, frames)
-    matrices = np.tile(np.eye(4), (len(frames), 1, 1))
-    matrices[:, :3, :3], matrices[:, :3, 3] = quaternions.to_matrix(rotation) * scale[:, None], location
+    matrices = _composed(*_keyed_transform(thing, playing, frames))
     if parent is None:
         return None if base else matrices
     if on_base:

@@ -33,7 +33,7 @@ def read_stack(rig: Any, frames: Floats) -> Stack:
     found = []
     for number, entry in enumerate(entries(rig), 1):
         with within(f"constraint {number}"):
-            found.append(read_entry(entry, frames))
+            found += [] if entry.mute and not kind_of(entry) else [read_entry(entry, frames)]
     return Stack(tuple(found), read_joints(rig))
 
 
@@ -247,6 +247,13 @@ def _get(group: Any, setting: Setting, frames: Floats | None) -> Any:
             return value.name if value else ""
         case settings.Range():
             return (value.low, value.high) if value.use else None
+        case settings.Weights():
+            try:
+                return tuple(map(float, re.split(r"[\s,;/]+", value.strip(" ,;/[]()"))))
+            except ValueError:
+                raise IKError(
+                    f'{setting.name}: "{value}" is no list of numbers. Write them as 40, 30, 20, 10.'
+                ) from None
         case settings.Vector():
             return tuple(value)
         case settings.Items(group=kind):
@@ -268,6 +275,8 @@ def _set(group: Any, setting: Setting, value: Any) -> None:
             stored.use_point = value is not None and not (target.object or target.bone)
         case settings.ObjectName():
             setattr(group, setting.name, find_object(value) if value else None)
+        case settings.Weights():
+            setattr(group, setting.name, ", ".join(f"{each:.9g}" for each in value))
         case settings.Range():
             stored = getattr(group, setting.name)
             stored.use, (stored.low, stored.high) = value is not None, value or (-np.pi / 4, np.pi / 4)

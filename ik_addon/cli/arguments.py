@@ -29,10 +29,12 @@ class Job:
     travel: str = "object"
     contacts: bool = False
     as_baked: bool = False
+    motion: Path | None = None  # given as --source
 
     def arguments(self) -> list[str]:
         """The call that does this job alone."""
         values = {field.name.replace("_", "-"): getattr(self, field.name) for field in fields(self)[1:]}
+        values["source"] = values.pop("motion")
         values["frames"] = self.frames and f"{self.frames[0]!r}:{self.frames[1]!r}"
         given = {name: value for name, value in values.items() if value is not None and value is not False}
         options = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
@@ -55,7 +57,7 @@ def parse(arguments: Sequence[str]) -> Call:
     given = parser.parse_args(_with_negative_frames(arguments))
     shared = {field.name: getattr(given, field.name) for field in fields(Job)[2:]}
     jobs = [Job(source, _output(bake, given, source), **shared) for source in given.inputs]
-    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe) if each]
+    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe, given.motion) if each]
     written: set[str] = set()
     for path in [job.out for job in jobs] + [given.report] * bool(given.report):
         if str(path.resolve()).casefold() in written:
@@ -89,6 +91,13 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     clips = bake.add_mutually_exclusive_group()
     clips.add_argument("--action", metavar="NAME", help="which clip (default: the one that is playing)")
     clips.add_argument("--all-actions", action="store_true", help="every clip of the armature")
+    clips.add_argument(
+        "--source",
+        dest="motion",
+        type=Path,
+        metavar="CLIP",
+        help="retarget this .bvh, .fbx or glTF clip onto the input",
+    )
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
     add("--step", type=_count, default=1, metavar="N", help="frames from one key to the next")

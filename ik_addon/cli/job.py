@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
 from ..blender import actions, compat, exporting, ground, importing, registration, stored, summary
@@ -18,7 +19,7 @@ from ..blender.bake import Baked, bake
 from ..blender.frames import clip_frames, is_animated, stack_frames
 from ..blender.live import state
 from ..blender.tools.walking import walk_along
-from ..core import FootPlant, IKError, Stack, recipe
+from ..core import Entry, FootPlant, IKError, Retarget, Stack, recipe
 from ..core.errors import listing, suggestion, within
 from ..examples import EXAMPLES
 from .arguments import AHEAD, EXAMPLE, Job
@@ -67,7 +68,16 @@ def _do(job: Job) -> Result:
     rig = _armature(job.armature)
     actions.lift_strip(rig)
     kept = _existing(rig) if job.as_baked else []
-    clips = [] if kept and (actions.playing_bake(rig) or not stored.entries(rig)) else _clips(rig, job)
+    source = _add_source(rig, job.motion) if job.motion else None
+    if source and not job.frames:
+        job = replace(job, frames=(np.ceil(clip_frames(source)[0]), np.floor(clip_frames(source)[-1])))
+    clips = (
+        [None]
+        if source
+        else []
+        if kept and (actions.playing_bake(rig) or not stored.entries(rig))
+        else _clips(rig, job)
+    )
     imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None
     chosen = ground.name_of(imported) if imported else job.ground
     written = recipe.load(job.recipe) if job.recipe else None
@@ -81,6 +91,7 @@ def _do(job: Job) -> Result:
         frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
         stack = written or stored.read_stack(rig, frames)
         stack = _on_ground(stack if stack.entries else Stack.of(FootPlant()), chosen)
+        stack = _driven_by(stack, source.name) if source else stack
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         bakes[-1].action.use_fake_user = True
@@ -92,15 +103,41 @@ def _do(job: Job) -> Result:
         scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
         scene.frame_set(scene.frame_start)
     if job.out.suffix.lower() == ".blend" and clips:
-        if written or chosen or not stored.entries(rig):
+        if written or chosen or source or not stored.entries(rig):
             stored.write_stack(rig, stack)
         stored.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
             bpy.context.view_layer.objects.active = rig
     elif imported and job.out.suffix.lower() != ".blend":
         bpy.data.batch_remove([*imported.objects, imported])
+    if source and job.out.suffix.lower() != ".blend":
+        bpy.data.batch_remove([source.animation_data.action, source])
     exporting.save(job.out, rig, bakes, job.contacts)
     return {"armature": rig.name, "clips": clip_results}
+
+
+def _add_source(rig: Any, path: Path) -> Any:
+    """Import the clip, and leave the rig at rest in a new, empty take of that name."""
+    source = importing.add_source(path)
+    source.animation_data.action.name = f"{path.stem} Source"
+    actions.play_alone(rig, bpy.data.actions.new(path.stem))
+    return source
+
+
+def _driven_by(stack: Stack, source: str) -> Stack:
+    """The stack, starting with a retarget from this armature if it has none."""
+    entries = stack.entries
+    if not any(isinstance(entry.constraint, Retarget) for entry in entries):
+        entries = (Entry(Retarget()), *entries)
+    return replace(
+        stack,
+        entries=tuple(
+            replace(each, constraint=replace(each.constraint, source=source))
+            if isinstance(each.constraint, Retarget)
+            else each
+            for each in entries
+        ),
+    )
 
 
 def _existing(rig: Object) -> list[Baked]:

@@ -1,8 +1,26 @@
 """The solver core. It needs numpy alone, and solves all frames at once."""
 
-from . import recipe
-from .constraints import TYPES, Ccd, Fabrik, FootPlant, Jacobian, Spline, TwoBone
+from . import quaternions, recipe, settings
+from .constraints import (
+    TYPES,
+    Aim,
+    Ccd,
+    Convert,
+    Copy,
+    Fabrik,
+    FootPlant,
+    Jacobian,
+    LookAt,
+    Retarget,
+    Spline,
+    Spring,
+    Twist,
+    TwoBone,
+    VelocityLimit,
+    add_type,
+)
 from .constraints.foot_plant import Footprint
+from .constraints.retarget import Pair
 from .constraints.shapes import Capsule
 from .curve import Curve
 from .errors import IKError
@@ -19,9 +37,12 @@ from .values import GroundChoice, Keys, Target
 
 __all__ = [
     "TYPES",
+    "Aim",
     "Bone",
     "Capsule",
     "Ccd",
+    "Convert",
+    "Copy",
     "Curve",
     "Entry",
     "Fabrik",
@@ -35,16 +56,25 @@ __all__ = [
     "Joint",
     "Keys",
     "Leg",
+    "LookAt",
     "Outcome",
+    "Pair",
     "Pose",
     "Reason",
     "Report",
+    "Retarget",
     "Scene",
     "Skeleton",
     "Skin",
     "Spline",
+    "Spring",
     "Stack",
     "Target",
+    "Twist",
     "TwoBone",
+    "VelocityLimit",
+    "add_type",
+    "quaternions",
     "recipe",
+    "settings",
 ]

@@ -77,6 +77,25 @@ def bridged(values: Floats, known: Bools) -> Floats:
     return np.interp(frames, frames[known], values[known])
 
 
+def resampled(values: Floats, places: Floats) -> Floats:
+    """`values` at fractional frames, along a Catmull-Rom curve through them."""
+    if len(values) < 3:
+        values = np.stack([values[0], (values[0] + values[-1]) / 2, values[-1]])
+        places = 2 * places
+    before, after = 3 * (values[0] - values[1]) + values[2], 3 * (values[-1] - values[-2]) + values[-3]
+    padded = np.concatenate([before[None], values, after[None]])
+    index = np.clip(np.floor(places).astype(int), 0, len(values) - 2)
+    t = np.clip(places - index, 0.0, 1.0).reshape(-1, *[1] * (values.ndim - 1))
+    a, b, c, d = (padded[index + shift] for shift in range(4))
+    return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
+
+
+def cumulative_shares(weights: tuple[float, ...], count: int) -> Floats:
+    """The running total of `weights`, stretched over `count` joints, ending at one."""
+    totals = np.cumsum([0.0, *weights])
+    return np.interp(np.arange(1, count + 1) / count, np.linspace(0.0, 1.0, len(totals)), totals / totals[-1])
+
+
 def sharpness(path: Floats, step: float) -> Floats:
     """The size of a path's acceleration on each frame but the first and last, taken over 1/30 s."""
     lag = max(1, min(round(1 / 30 / step), (len(path) - 1) // 2))

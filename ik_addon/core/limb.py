@@ -8,11 +8,41 @@ import numpy as np
 
 from . import chains, quaternions
 from .arrays import TINY, Bools, Floats, dot, norm, transform, unit
+from .errors import IKError
 from .pose import Pose
+from .skeleton import Skeleton
 from .solvers import two_bone
 from .solvers.chain import jacobian, loop
+from .text import words
 
 STRAIGHT = np.sin(np.radians(0.1))
+
+
+def two_bone_joints(skeleton: Skeleton, tip: int, root: str = "", elbow: str = "") -> list[int]:
+    """The bones that start at the shoulder, the elbow and the wrist. The first two are found if not named."""
+    chain = skeleton.chain(skeleton.index(root), tip) if root else skeleton.lineage(tip)
+    main = [bone for bone in chain[1:-1] if not _is_twist_bone(skeleton, bone)]
+    if len(chain) < 3:
+        raise IKError(f'the chain needs two bones above "{skeleton.names[tip]}". Pick the hand or foot as the tip.')
+    if elbow:
+        middle = skeleton.index(elbow)
+        if middle not in chain[1:-1]:
+            raise IKError(f'"{elbow}" is not between the root and the tip. Pick the forearm or shin.')
+    elif root or not main:
+        # Among twist bones, the elbow or knee is the joint nearest to half way.
+        along = np.cumsum(norm(np.diff(skeleton.rest[chain, :3, 3], axis=0)))
+        middle = min(main or chain[1:-1], key=lambda bone: abs(along[chain.index(bone) - 1] - along[-1] / 2))
+    else:
+        middle = main[-1]
+    above = [bone for bone in main if bone < middle and not root]
+    return [[chain[0], *above][-1], middle, tip]
+
+
+def _is_twist_bone(skeleton: Skeleton, bone: int) -> bool:
+    """Whether a bone only continues its parent. A straight limb hides that, so its name must say so."""
+    name, parent = skeleton.names[bone], skeleton.names[skeleton.bones[bone].parent]
+    rigify = name.startswith("DEF-") and name == f"{parent}.001" and words(name) & {"arm", "forearm", "thigh", "shin"}
+    return bool(rigify or words(name) & {"twist", "roll"})
 
 
 def hinge_axis(pose: Pose, joints: Sequence[int], forward: Floats | None = None) -> Floats:

@@ -18,11 +18,16 @@ class Reason(IntEnum):
     OUT_OF_ITERATIONS = 4
     OBSTACLE = 5
     SOFT_REACH = 6
+    SPEED_LIMIT = 7
 
     @property
     def label(self) -> str:
         name = self.name.lower().replace("_", " ")
-        return f"held by {name}" if self in (Reason.JOINT_LIMIT, Reason.OBSTACLE, Reason.SOFT_REACH) else name
+        return (
+            f"held by {name}"
+            if self in (Reason.JOINT_LIMIT, Reason.OBSTACLE, Reason.SOFT_REACH, Reason.SPEED_LIMIT)
+            else name
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,10 @@ class Outcome:
     gauge: Callable[[Pose], dict[str, float]] | None = None
     places: Mapping[str, Floats] = field(default_factory=dict)  # world points (frames, 3): "tip", "target", "pole"
     steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def reached(cls, frames: int) -> "Outcome":
+        return cls(np.zeros(frames), np.zeros(frames, int))
 
     def summary(self) -> str:
         """One line, such as "reached" or "out of reach on 3 of 50 frames"."""

@@ -114,6 +114,18 @@ def from_matrix(matrices: Floats) -> Floats:
     return normalized(np.take_along_axis(rows, best[..., None, None], axis=-2)[..., 0, :])
 
 
+def rigid_part(matrices: Floats) -> Floats:
+    """`(..., 4, 4)` matrices without their scale."""
+    rigid = matrices.copy()
+    rigid[..., :3, :3] = to_matrix(from_matrix(matrices))
+    return rigid
+
+
+def twist_angle(q: Floats, axis: Floats) -> Floats:
+    """How far `q` turns about a unit `axis`, up to half a turn either way."""
+    return _wrapped(2 * np.arctan2(q[..., 1:] @ axis, q[..., 0]))
+
+
 def from_euler(angles: Floats, order: str) -> Floats:
     """From x, y and z angles; `order` names the axes as Blender does, first turn first."""
     q = IDENTITY

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import quaternions
-from .arrays import Floats, transform
+from .arrays import Floats, norm, transform
 from .curve import Curve
 from .errors import IKError, suggestion
 from .ground import Ground
@@ -29,6 +29,9 @@ class Scene:
     curves: Mapping[str, Curve] = field(default_factory=dict)
     # The `objects` that ride on a bone of the solved rig, with its name. Their matrices are in that bone's space.
     riders: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    rigs: Mapping[str, Pose] = field(default_factory=dict)  # other armatures
+    # The location, rotation and scale channels of `objects`, as matrices. Without them, their world matrices serve.
+    bases: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
     # What solves have learnt from the whole clip. Pass it on to solve a few of its frames alike.
     memory: dict[object, Any] | None = None
 
@@ -78,6 +81,20 @@ class Scene:
         if any(place.rotation):
             matrices[:, :3, :3] @= quaternions.to_matrix(quaternions.from_euler(np.array(place.rotation), "XYZ"))
         return self._checked(matrices)
+
+    def channels(self, place: Place, pose: Pose) -> tuple[Floats, Floats, Floats]:
+        """The location, rotation and scale that a bone or an object has of its own."""
+        if isinstance(place, Target) and place.bone and place.object in ("", pose.skeleton.name):
+            bone = pose.skeleton.index(place.bone)
+            return pose.translation[:, bone], pose.rotation[:, bone], pose.scale[:, bone]
+        own = self.bases.get((place.object, place.bone)) if isinstance(place, Target) else None
+        matrices = self.locate(place, pose) if own is None else own
+        return matrices[:, :3, 3], quaternions.from_matrix(matrices), norm(np.swapaxes(matrices[:, :3, :3], 1, 2))
+
+    def rig(self, name: str) -> Pose:
+        if name not in self.rigs:
+            raise IKError(f'no other armature "{name}" in the scene. {suggestion(name, self.rigs)}')
+        return self.rigs[name]
 
     def curve(self, name: str) -> Curve:
         if name not in self.curves:

@@ -69,6 +69,31 @@ class CurveName(ObjectName):
 
 
 @dataclass(frozen=True)
+class ArmatureName(ObjectName):
+    type: ClassVar[str] = "ARMATURE"
+
+
+@dataclass(frozen=True)
+class SourceBone(Text):
+    """A bone of the armature that the constraint names as its source."""
+
+
+@dataclass(frozen=True)
+class Weights(Kind):
+    """Any number of shares, of which only the proportions count."""
+
+    def parse(self, written: object) -> tuple[float, ...]:
+        return tuple(map(_number, written if isinstance(written, list) else [written]))
+
+    def write(self, value: tuple[float, ...]) -> object:
+        return [_tidy(float(each)) for each in value]
+
+    def check(self, value: tuple[float, ...]) -> None:
+        if not (0 < sum(value) < math.inf and min(value) >= 0):
+            raise IKError("expected numbers such as 40, 30, 20, 10, with none below zero and at least one above.")
+
+
+@dataclass(frozen=True)
 class Count(Kind):
     low: int = 0
     high: int = 1_000_000
@@ -146,6 +171,11 @@ class Factor(Quantity):
 
 
 @dataclass(frozen=True)
+class Scalar(Quantity):
+    low: float = -math.inf
+
+
+@dataclass(frozen=True)
 class Length(Quantity):
     """In world units."""
 
@@ -193,13 +223,18 @@ class Vector(Kind):
 
 
 @dataclass(frozen=True)
-class Direction(Vector):
+class Axis(Vector):
     """A recipe may also name an axis, such as "x" or "-z"."""
 
     def parse(self, written: object) -> Triple:
         if isinstance(written, str) and (match := re.fullmatch(r"([+-]?)([xyz])", written.strip().lower())):
             written = [float(f"{match[1]}1") if name == match[2] else 0.0 for name in "xyz"]
         return super().parse(written)
+
+
+@dataclass(frozen=True)
+class Direction(Axis):
+    """An axis that cannot be left at zero."""
 
     def check(self, value: Triple) -> None:
         if not any(value):
@@ -289,6 +324,7 @@ def _declared(group: type) -> tuple[Setting, ...]:
         Setting(field.name, kind, field.default)
         for field in dataclasses.fields(group)
         for kind in getattr(hints[field.name], "__metadata__", ())
+        if isinstance(kind, Kind)
     )
 
 

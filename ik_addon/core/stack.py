@@ -41,7 +41,8 @@ class Entry:
         return getattr(self.constraint, "whole_clip", False)
 
     def apply(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        full, outcome = self.constraint.solve(pose, scene)
+        # Entries must not share what they learn, and each learns a thing once.
+        full, outcome = self.constraint.solve(pose, scene if scene.memory is not None else replace(scene, memory={}))
         influence = scene.sample(self.influence)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
         return pose.blended(full, influence), outcome

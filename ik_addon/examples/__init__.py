@@ -18,6 +18,9 @@ def _builder(module: str) -> Callable[[], Any]:
 
 EXAMPLES = {
     "stairs": Example("Stair Walk", "A walk whose feet slide, planted on bumps, stairs and rubble", _builder("stairs")),
+    "archer": Example(
+        "Archer", "Circles a moving mark over rough ground, with both hands on the bow", _builder("archer")
+    ),
     "playground": Example(
         "Playground Arm", "An arm of 2 to 8 links, a choice of solver, and a target to drag", _builder("playground")
     ),

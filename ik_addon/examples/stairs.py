@@ -53,7 +53,7 @@ def character(pose: Pose) -> Object:
             vertex[weights][index] = 1.0
             for face in vertex.link_faces:
                 face.smooth = len(made) > 8
-    body = _mesh_object("Body", shape, (0.9, 0.35, 0.08))
+    body = mesh_object("Body", shape, (0.9, 0.35, 0.08))
     for name in pose.skeleton.names:
         body.vertex_groups.new(name=name)
     body.parent = rig
@@ -82,10 +82,10 @@ def _ground() -> None:
     for row in range(8):
         for column in (-1, 0, 1):
             block((0.4 * column, -4.3 - 0.4 * row), (0.4, 0.4), 0.55 + random.uniform(-0.03, 0.07))
-    _mesh_object("Ground", shape, (0.36, 0.42, 0.48))
+    mesh_object("Ground", shape, (0.36, 0.42, 0.48))
 
 
-def _mesh_object(name: str, shape: Any, colour: tuple[float, float, float]) -> Any:
+def mesh_object(name: str, shape: Any, colour: tuple[float, float, float]) -> Any:
     mesh = bpy.data.meshes.new(name)
     shape.to_mesh(mesh)
     shape.free()

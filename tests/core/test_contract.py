@@ -5,9 +5,10 @@ import pytest
 from support.kinematics import distance, heads, moved, placing
 from support.samples import SAMPLES, restaged, staged
 
-from ik_addon.core import TYPES, Entry, Joint, Keys, Stack, recipe
+from ik_addon.core import Entry, Joint, Keys, Stack, recipe
+from ik_addon.core.constraints import BUILT_IN
 
-pytestmark = pytest.mark.parametrize("name", [kind.type_name for kind in TYPES])
+pytestmark = pytest.mark.parametrize("name", [kind.type_name for kind in BUILT_IN])
 
 
 def joints(pose):

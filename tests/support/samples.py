@@ -22,6 +22,14 @@ SAMPLES = {
         core.Ccd(**CHAIN, obstacles=(Capsule(Target("Lure", offset=(0.0, 0.25, -0.05)), 0.05),), thickness=0.01),
         core.Jacobian(**CHAIN, prefer="rest", method="pseudoinverse"),
         core.Spline("Arm.L", "Hand.L", "Path", move_root=False),
+        core.LookAt("Head", LURE),
+        core.Aim("Forearm.L", LURE, up=POLE),
+        core.Copy("Hand.L", LURE),
+        core.Convert("Head", Target(bone="Shin.L"), to_channel="rotation_y"),
+        core.Twist("Hand.L", "Arm.L"),
+        core.VelocityLimit(1.0),
+        core.Spring("Arm.L", gravity=0.5, colliders=(Capsule(Target(bone="Hips"), 0.27),)),
+        core.Retarget("Other"),
     )
 }
 FRAMES = 31
@@ -31,6 +39,8 @@ def staged(space=None):
     """The walking pose and its scene, after a turn about Z, a uniform scale and a shift."""
     space = np.eye(4) if space is None else space
     pose = walker.walk(1.0, speed=1.1)
+    pose.rotation[:, pose.skeleton.index("Hand.L")] = [np.cos(0.4), 0, np.sin(0.4), 0]
+    other = walker.walk(2.0)[9 : 9 + FRAMES]
     lure = pose.to_world @ np.array(
         [placing((1, 0, 0), 3 * n, shift=(0.4, -0.3, 1.2 + n / 200)) for n in range(FRAMES)]
     )
@@ -45,6 +55,7 @@ def staged(space=None):
         np.arange(float(FRAMES)),
         objects={("Lure", ""): space @ lure},
         grounds={GroundChoice(): HeightField(height)},
+        rigs={"Other": replace(other, to_world=space @ other.to_world)},
         skin=feet.skin(pose.skeleton),
         curves={"Path": Curve(moved(space, path), np.tile(along, (FRAMES, 1)))},
     )

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.app import handlers
 
-from .. import gather, helper, read
+from .. import gather, helper, read, stored
 from ..rig import selection
 from . import state
 from .draft import draft, last_whole_clip, present_pose
@@ -37,6 +37,13 @@ def refresh(rig: Any = None, *, with_tweaks: bool = True) -> None:
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas if window.screen else ():
             area.tag_redraw()
+
+
+def everything_changed() -> None:
+    for own in state.states.values():
+        own.stale = True
+    if not bpy.app.background:
+        _wait()
 
 
 def _rigs() -> Iterable[Any]:
@@ -201,6 +208,11 @@ def _loaded(*_: Any) -> None:
     state.states.clear()
     _rendering.clear()
     _unseen.append(True)
+    things: Any = getattr(bpy.data, "objects", ())  # out of reach while add-ons are being enabled
+    for name in sorted({each.type for rig in things for each in rig.ik_stack.entries if not stored.kind_of(each)}):
+        print(
+            f'IK Stack: warning: the type "{name}" is not installed. Its entries are skipped, and their settings kept.'
+        )
     if not bpy.app.background:
         _wait()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import traceback
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -103,6 +104,9 @@ def _solve(rig: Any, own: State) -> None:
             stage = Stage(pose) if kept.mute else _stage(rig, own, clip, pose, index, key, known)
         except IKError as error:
             stage = Stage(pose, error=str(error))
+        except Exception as error:  # a user's own solver may fail in any way, and must not take the others with it
+            traceback.print_exc()
+            stage = Stage(pose, error=f"it failed with {error!r}. The system console says where.")
         own.stages.append(stage)
         pose, key = stage.pose, stage.key or key
 
@@ -160,10 +164,16 @@ def _fingerprint(before: str, entry: Entry, scene: Scene) -> str:
         *scene.objects.values(),
         *(each for curve in scene.curves.values() for each in (curve.points, curve.tilts)),
     ]
+    arrays += [
+        *scene.bases.values(),
+        *(each for pose in scene.rigs.values() for each in (pose.matrices(), pose.to_world)),
+    ]
     grounds: Any = scene.grounds.values()
     arrays += [array for ground in grounds for array in ground.arrays()]
     arrays += vars(scene.skin).values() if scene.skin else []
-    return _digest([before, repr(replace(entry, name="")), repr((scene.fps, scene.riders))], arrays)
+    return _digest(
+        [before, repr((id(type(entry.constraint)), replace(entry, name=""))), repr((scene.fps, scene.riders))], arrays
+    )
 
 
 def _digest(texts: Iterable[str], arrays: Iterable[Any]) -> str:

@@ -8,15 +8,21 @@ import bpy
 from bpy import props
 from bpy.types import Operator
 
-from ...core import TYPES, Entry, IKError, recipe, settings
+from ...core import TYPES, Entry, FootPlant, IKError, Retarget, recipe, settings
 from ...core.joints import FREE
 from .. import compat, helper, stored
 from ..frames import stack_frames
-from ..rig import own_joint, selection
+from ..rig import own_joint, read_skeleton, selection
 from ..tools import inputs, targets
 from .base import EntryOperator, FileOperator, RigOperator, go_live, item_at
 
-TYPE_ITEMS = [(kind.type_name, settings.label_of(kind), kind.__doc__ or "") for kind in TYPES]
+_items: list[tuple[str, str, str]] = []  # Blender keeps no copy of a callback's strings
+
+
+def _type_items(operator: Any, context: Any) -> list[tuple[str, str, str]]:
+    if (items := [(kind.type_name, settings.label_of(kind), kind.__doc__ or "") for kind in TYPES]) != _items:
+        _items[:] = items
+    return _items
 
 
 class IK_STACK_OT_add(RigOperator, Operator):
@@ -28,12 +34,17 @@ class IK_STACK_OT_add(RigOperator, Operator):
     if TYPE_CHECKING:
         type: str
     else:
-        type: props.EnumProperty(name="Type", items=TYPE_ITEMS)
+        type: props.EnumProperty(name="Type", items=_type_items)
 
     def run(self, rig: Any) -> None:
         go_live(rig)
         entry, (active, selected) = stored.add_entry(rig, self.type), selection(rig)
-        if active and targets.can_set_up(stored.kind_of(entry)):
+        if entry.type == Retarget.type_name:
+            others = [each for each in bpy.context.view_layer.objects if each.type == "ARMATURE" and each != rig]
+            others = [each for each in others if each.select_get()] or others
+            entry.retarget.source = others[0] if len(others) == 1 else None
+            stored.move_item(rig, stored.entries(rig), len(stored.entries(rig)) - 1, 0)  # it replaces the whole pose
+        elif active and entry.type != FootPlant.type_name:
             try:
                 targets.set_up(rig, len(stored.entries(rig)) - 1, active, selected)
             except IKError as error:
@@ -143,6 +154,22 @@ class IK_STACK_OT_remove_item(ListOperator, Operator):
         inputs.discard_unused(followed)
 
 
+class IK_STACK_OT_list_pairs(EntryOperator, Operator):
+    """List the bones that map by themselves, so that they can be changed"""
+
+    bl_idname = "ik_stack.list_pairs"
+    bl_label = "List All"
+
+    def run(self, rig: Any) -> None:
+        group = self.entry(rig).retarget
+        if group.source is None:
+            raise IKError("the entry has no source. Pick the armature that plays the clip first.")
+        known = {pair.bone for pair in group.pairs}
+        for pair in Retarget().mapped(read_skeleton(rig), read_skeleton(group.source)):
+            if pair.bone not in known:
+                stored.write_group(group.pairs.add(), pair)
+
+
 class IK_STACK_OT_toggle_joint(RigOperator, Operator):
     """Switch between the bone's own IK limits and a joint of the stack, which may be oblique or exclude zero"""
 
@@ -211,6 +238,7 @@ CLASSES = (
     IK_STACK_OT_duplicate,
     IK_STACK_OT_add_item,
     IK_STACK_OT_remove_item,
+    IK_STACK_OT_list_pairs,
     IK_STACK_OT_toggle_joint,
     IK_STACK_OT_load_recipe,
     IK_STACK_OT_save_recipe,

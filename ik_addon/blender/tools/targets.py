@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import IKError, Pose, Spline, TwoBone, quaternions, settings
+from ...core import IKError, Pose, Spline, Spring, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.feet.anatomy import find_legs
 from ...core.text import words
@@ -19,33 +19,50 @@ from .inputs import Input, input_of, new_object, unscaled
 LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a share of the chain's length
 
 
-def can_set_up(kind: type) -> bool:
-    return kind is Spline or hasattr(kind, "resting_places")
-
-
 def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
     """Give an entry its bones, and targets at which the present pose does not move."""
     entry = rig.ik_stack.entries[index]
     kind, group, given = stored.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
-    skeleton, declared = given.pose.skeleton, {setting.name for setting in settings.declared(kind)}
+    skeleton = given.pose.skeleton
     if kind is TwoBone:
         group.tip = given.clip.controls.aliases.get(tip, tip) if given.clip.controls else tip
         joints = TwoBone(group.tip, np.zeros(3)).joints(skeleton)
         group.root, group.middle = (skeleton.names[joint] for joint in joints[:2])
         group.match_rotation = 1.0
     else:
-        root, group.tip = _selected_chain(given.pose, tip, selected)
-        if "root" in declared:
-            group.root = root
-    entry.name = f"{settings.label_of(kind)} {group.tip}"
+        _name_bones(group, kind, given.pose, tip, selected)
+    entry.name = f"{settings.label_of(kind)} {getattr(group, 'tip', '') or tip}"
     if kind is Spline:
         group.curve = _curve_through(rig, given.now(rig), group.root, group.tip)
+    if kind is Spring:
+        bones = Spring(group.root, group.tip).turning(skeleton)
+        group.stiffness = (
+            5 * np.mean([skeleton.bones[bone].length for bone in bones]) * norm(given.pose.to_world[0, :3, 1])
+        )
+    if not hasattr(kind, "resting_places"):
         return
+    group.target.use_point = True  # so that the entry can be read before it has its target
     size = _size(_constraint(rig, index, given), given.pose)
     for name in ("target", "pole") if kind is TwoBone else ("target",):
         shape, share = LOOKS[name]
         getattr(group, name).object = new_object(rig, f"{tip} {name.title()}", shape=shape, size=share * size)
+    group.target.use_point = False
     snap_targets(rig, index, given)
+
+
+def _name_bones(group: Any, kind: type, pose: Pose, active: str, selected: set[str]) -> None:
+    """Fill in the bones that a type needs, and those that it can do without only if several are selected."""
+    root, tip = _selected_chain(pose, active, selected)
+    named = {
+        setting.name: setting for setting in settings.declared(kind) if isinstance(setting.kind, settings.BoneName)
+    }
+    if len(selected) < 2 and not ("tip" in named and named["tip"].required):
+        root, tip = active, ""
+    elif len(selected) < 2 and not ("root" in named and named["root"].required):
+        root = ""
+    for name, bone in {"bone": active, "root": root, "tip": tip}.items():
+        if name in named:
+            setattr(group, name, bone)
 
 
 def set_up_character(rig: Any) -> int:

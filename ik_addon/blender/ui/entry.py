@@ -5,12 +5,24 @@ from typing import Any
 
 import bpy
 
-from ...core import FootPlant, Joint, Reason, settings
+from ...core import FootPlant, Joint, Leg, Pair, Reason, settings
 from .. import gather, stored, summary
 from ..live.state import Stage, State
 from .rows import draw_settings, draw_text
 
-ICONS = {"foot_plant": "MOD_DYNAMICPAINT", "spline": "CON_SPLINEIK"}
+ICONS = {
+    "foot_plant": "MOD_DYNAMICPAINT",
+    "spline": "CON_SPLINEIK",
+    "look_at": "CON_TRACKTO",
+    "aim": "CON_TRACKTO",
+    "copy": "CON_TRANSLIKE",
+    "convert": "CON_TRANSFORM",
+    "twist": "MOD_SCREW",
+    "velocity_limit": "CON_ROTLIMIT",
+    "spring": "FORCE_HARMONIC",
+    "retarget": "CON_ARMATURE",
+}
+FINDERS: dict[type, str] = {Leg: "ik_stack.find_legs", Pair: "ik_stack.list_pairs"}
 
 
 def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
@@ -120,17 +132,24 @@ def _draw_items(layout: Any, items: Any, setting: Any, index: int) -> None:
     if not items:
         draw_text(layout, f"{setting.kind.help}.")
     row = layout.row(align=True)
-    if setting.name == "legs":
-        row.operator("ik_stack.find_legs", icon="VIEWZOOM").index = index
+    if finder := FINDERS.get(setting.kind.group):
+        row.operator(finder, icon="VIEWZOOM").index = index
     add = row.operator("ik_stack.add_item", icon="ADD")
     add.index, add.setting = index, setting.name
     for number, item in enumerate(items):
-        box = layout.box()
-        row = box.row()
-        row.label(text=f"{setting.kind.group.__name__} {number + 1}")
+        if setting.kind.group is Pair:
+            box = row = layout.row(align=True)
+            row.prop_search(item, "bone", item.id_data.data, "bones", text="")
+            source = item.id_data.ik_stack.entries[index].retarget.source
+            row.prop_search(item, "source", (source or item.id_data).data, "bones", text="")
+        else:
+            box = layout.box()
+            row = box.row()
+            row.label(text=f"{setting.kind.group.__name__} {number + 1}")
         remove = row.operator("ik_stack.remove_item", text="", icon="X", emboss=False)
         remove.index, remove.setting, remove.item = index, setting.name, number
-        draw_settings(box, item, setting.kind.group)
+        if box != row:
+            draw_settings(box, item, setting.kind.group)
 
 
 def _draw_joint(layout: Any, rig: Any, bone: Any) -> None:

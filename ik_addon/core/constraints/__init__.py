@@ -1,20 +1,92 @@
-"""The constraint types: one file each, and one entry in `TYPES`."""
+"""The constraint types: a file for each kind of job, and one entry for each type in `TYPES`."""
 
+import dataclasses
+import re
+from typing import Any
+
+from .. import settings
 from ..errors import IKError, suggestion
-from ..settings import spelled
-from ..stack import Constraint
+from ..stack import Constraint, Entry
+from .finishing import Twist, VelocityLimit
+from .following import Aim, Convert, Copy
 from .foot_plant import FootPlant
 from .iterative import Ccd, Fabrik, Jacobian
+from .look_at import LookAt
+from .retarget import Retarget
 from .spline import Spline
+from .spring import Spring
 from .two_bone import TwoBone
 
-__all__ = ["TYPES", "Ccd", "Fabrik", "FootPlant", "Jacobian", "Spline", "TwoBone", "constraint_type"]
+__all__ = [
+    "BUILT_IN",
+    "TYPES",
+    "Aim",
+    "Ccd",
+    "Convert",
+    "Copy",
+    "Fabrik",
+    "FootPlant",
+    "Jacobian",
+    "LookAt",
+    "Retarget",
+    "Spline",
+    "Spring",
+    "Twist",
+    "TwoBone",
+    "VelocityLimit",
+    "add_type",
+    "constraint_type",
+    "remove_type",
+]
 
-TYPES: tuple[type[Constraint], ...] = (FootPlant, TwoBone, Fabrik, Ccd, Jacobian, Spline)
+BUILT_IN: tuple[type[Constraint], ...] = (
+    FootPlant,
+    TwoBone,
+    Fabrik,
+    Ccd,
+    Jacobian,
+    Spline,
+    LookAt,
+    Aim,
+    Copy,
+    Convert,
+    Twist,
+    VelocityLimit,
+    Spring,
+    Retarget,
+)
+TYPES = list(BUILT_IN)  # and those that users add
+RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}
 
 
 def constraint_type(name: str) -> type[Constraint]:
     by_name = {kind.type_name: kind for kind in TYPES}
-    if spelled(name) not in by_name:
-        raise IKError(f'there is no constraint type "{name}". {suggestion(name, by_name)}')
-    return by_name[spelled(name)]
+    if settings.spelled(name) not in by_name:
+        raise IKError(
+            f'there is no constraint type "{name}". Enable the add-on that has it, if any. {suggestion(name, by_name)}'
+        )
+    return by_name[settings.spelled(name)]
+
+
+def add_type(kind: Any) -> None:
+    """Let recipes and stacks use a type of your own. It replaces one that you added under the same name."""
+    name = getattr(kind, "type_name", "")
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and callable(getattr(kind, "solve", None))):
+        raise IKError(f"{kind!r} is no constraint type. Give a dataclass that has a solve method.")
+    if not re.fullmatch("[a-z][a-z0-9_]{0,39}", name) or name in RESERVED | {each.type_name for each in BUILT_IN}:
+        raise IKError(
+            f'"{name}" cannot be a type_name. Give a short one of your own, in lower case, such as "my_solver".'
+        )
+    declared = {setting.name for setting in settings.declared(kind)}
+    for field in dataclasses.fields(kind):
+        if field.name not in declared or field.name in RESERVED:
+            raise IKError(
+                f'"{field.name}" is no setting. Annotate it with its kind, under a name that entries do not use.'
+            )
+    remove_type(name)
+    added: Any = kind
+    TYPES.append(added)
+
+
+def remove_type(name: str) -> None:
+    TYPES[:] = [kind for kind in TYPES if kind in BUILT_IN or kind.type_name != name]

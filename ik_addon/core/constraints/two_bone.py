@@ -7,13 +7,11 @@ import numpy as np
 
 from .. import limb
 from ..arrays import Floats, norm, transform
-from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, BoneName, Factor, Picker
 from ..skeleton import Skeleton
-from ..text import words
 from ..values import Number, Place
 
 TOLERANCE = 1e-5  # of the limb's length
@@ -77,27 +75,4 @@ class TwoBone:
 
     def joints(self, skeleton: Skeleton) -> list[int]:
         """The bones that start at the shoulder, the elbow and the wrist."""
-        tip = skeleton.index(self.tip)
-        chain = skeleton.chain(skeleton.index(self.root), tip) if self.root else skeleton.lineage(tip)
-        main = [bone for bone in chain[1:-1] if not _is_twist_bone(skeleton, bone)]
-        if len(chain) < 3:
-            raise IKError(f'the chain needs two bones above "{self.tip}". Pick the hand or foot as the tip.')
-        if self.middle:
-            middle = skeleton.index(self.middle)
-            if middle not in chain[1:-1]:
-                raise IKError(f'"{self.middle}" is not between the root and the tip. Pick the forearm or shin.')
-        elif self.root or not main:
-            # Among twist bones, the elbow or knee is the joint nearest to half way.
-            along = np.cumsum(norm(np.diff(skeleton.rest[chain, :3, 3], axis=0)))
-            middle = min(main or chain[1:-1], key=lambda bone: abs(along[chain.index(bone) - 1] - along[-1] / 2))
-        else:
-            middle = main[-1]
-        above = [bone for bone in main if bone < middle and not self.root]
-        return [[chain[0], *above][-1], middle, tip]
-
-
-def _is_twist_bone(skeleton: Skeleton, bone: int) -> bool:
-    """Whether a bone only continues its parent. A straight limb hides that, so its name must say so."""
-    name, parent = skeleton.names[bone], skeleton.names[skeleton.bones[bone].parent]
-    rigify = name.startswith("DEF-") and name == f"{parent}.001" and words(name) & {"arm", "forearm", "thigh", "shin"}
-    return bool(rigify or words(name) & {"twist", "roll"})
+        return limb.two_bone_joints(skeleton, skeleton.index(self.tip), self.root, self.middle)
