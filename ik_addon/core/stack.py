@@ -50,7 +50,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Report:
-    """How one entry fared. `before` and `after` measure the stack's own input and result."""
+    """How one entry fared. `before` measures its input, and `after` the whole stack's result."""
 
     title: str
     outcome: Outcome
@@ -86,11 +86,10 @@ class Stack:
             with within(title), progress.part(index, len(self.active())):
                 settings.check(entry)
                 settings.check(entry.constraint)
-                solved, outcome = entry.apply(solved, scene)
-            outcomes.append((title, outcome))
-        return replace(solved, skeleton=pose.skeleton), [
-            Report(title, outcome, outcome.gauge(pose), outcome.gauge(solved))
-            if outcome.gauge
-            else Report(title, outcome)
-            for title, outcome in outcomes
+                given, (solved, outcome) = solved, entry.apply(solved, scene)
+            outcomes.append((title, outcome, outcome.gauge(given) if outcome.gauge else {}))
+        reports = [
+            Report(title, outcome, before, outcome.gauge(solved) if outcome.gauge else {})
+            for title, outcome, before in outcomes
         ]
+        return replace(solved, skeleton=pose.skeleton), reports

@@ -63,7 +63,23 @@ def test_the_archer_grips_aims_and_keeps_his_feet():
     assert angle(bow[:, :3, 1], (mark - bow)[:, :3, 3]).max() < 0.5
     elbow = (np.linalg.inv(posed["Spine"]) @ posed["Forearm.R"])[:, :3, 3]
     assert distance(np.diff(elbow, axis=0)).max() < 0.04
-    assert feet.slide(feet.soles(posed)) < 0.005
+    soles = feet.soles(posed)
+    assert feet.slide(soles) < 0.005
+
+    def gaps():
+        at, depsgraph = bpy.context.scene.frame_current - 1, bpy.context.evaluated_depsgraph_get()
+        ground = [bpy.data.objects[name].evaluated_get(depsgraph) for name in ("Ground", "Lift")]
+        points = [np.linspace(sole[at, 0::4], sole[at, 2::4], 12).reshape(-1, 3) for sole in soles.values()]
+        rays = [
+            [[(thing, thing.ray_cast((*p[:2], 5), (0, 0, -1)), p) for thing in ground] for p in foot] for foot in points
+        ]
+        return [
+            min(p[2] - hit[1].z - thing.location.z for ray in foot for thing, hit, p in ray if hit[0]) for foot in rays
+        ]
+
+    heights = scenes.each_frame(gaps, frames)
+    assert heights.min() > -0.005
+    assert max(heights[feet.standing(side, len(frames)), column].max() for column, side in enumerate("LR")) < 0.01
 
     fallen = scenes.joints(rig, [bpy.context.scene.frame_end])
     rig.ik_stack.live = False

@@ -63,21 +63,21 @@ class Spring:
 
         solved, given = pose.copy(), pose.world_matrices(bones)
         carried: dict[int, Floats] = {}  # how far the springs above have moved each bone, on each step
-        inside = np.zeros(len(pose))
+        inside: Floats = np.zeros(len(pose))
         for column, bone in enumerate(bones):
             progress.report(column / len(bones))
             tail, above = _tail(pose, bone, bones), carried.get(skeleton.bones[bone].parent, np.eye(4))
             matrices = above @ to_space @ clock.placed(given[:, column])
             heads, rests = matrices[:, :3, 3], (matrices[:, :3, :3] @ clock.numbers(tail)[..., None])[..., 0]
             spans = spring.swing(heads, rests, unit(rests) * stiffness[:, None] + falling, drag, *shapes)
-            turn = np.tile(np.eye(4), (len(heads), 1, 1))
+            turn: Floats = np.tile(np.eye(4), (len(heads), 1, 1))
             turn[:, :3, :3] = quaternions.to_matrix(quaternions.between(rests, spans))
             turn[:, :3, 3] = heads - transform(turn, heads)
             carried[bone] = turn @ above
 
             own = solved.world_matrices([bone])[:, 0]
             present = transform(own, tail) - own[:, :3, 3]
-            wanted = unit(clock.on_frames(spans, space[:, :3, :3])) * norm(present)[:, None]
+            wanted: Floats = unit(clock.on_frames(spans, space[:, :3, :3])) * norm(present)[:, None]
             wanted = spring.cleared(own[:, :3, 3], wanted, ends, radii)
             to_rig = np.linalg.inv(pose.to_world[:, :3, :3])
             solved.turn(bone, quaternions.between(*((to_rig @ each[..., None])[..., 0] for each in (present, wanted))))
@@ -99,7 +99,7 @@ class _Clock:
         places = np.arange(-self._first, np.ceil(last * scene.step * spring.RATE) + 3) / spring.RATE / scene.step
         self._lap: Floats = np.eye(4)
         self.laps = self._lap[None]
-        self._places = np.clip(places, 0, last)
+        self._places: Floats = np.clip(places, 0, last)
         if self._loops:
             first, final = pose[np.array([0, -1])].world_matrices([root])[:, 0]
             self._lap = quaternions.rigid_part(final) @ np.linalg.inv(quaternions.rigid_part(first))
