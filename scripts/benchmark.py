@@ -9,7 +9,10 @@ import environment
 sys.path.insert(0, str(environment.ROOT))
 
 # Each part, with the peers that it imports and what installs them.
-PARTS = {"reach": {"ikpy": "ikpy==4.*"}}
+PARTS = {
+    "reach": {"ikpy": "ikpy==4.*"},
+    "shoulder": {"pinocchio": "pin>=3.9", "proxsuite": "proxsuite", "casadi": "casadi"},
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -21,7 +24,9 @@ if __name__ == "__main__":
         parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
     parts = given.parts or list(PARTS)
     peers = {module: package for part in parts for module, package in PARTS[part].items()}
-    environment.enter_unless_importable("bpy", *peers, packages=list(peers.values()))
+    # Pinocchio is built for numpy 2, which only the newest bpy has.
+    release = "5.2" if "shoulder" in parts else ""
+    environment.enter_unless_importable("bpy", *peers, packages=list(peers.values()), release=release)
 
     from ik_addon.cli import leave
 

@@ -1,27 +1,45 @@
 """Build the extension's zip into dist/. It needs no Blender."""
 
 import argparse
+import json
 import re
+import subprocess
+import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from environment import C3D, ROOT
 
 
 def build(folder: Path) -> Path:
     """An extension has its package's contents beside the manifest, at the top of the zip."""
-    package, manifest = ROOT / "ik_addon", ROOT / "blender_manifest.toml"
-    version = re.findall(r'^version = "(.+)"', manifest.read_text(encoding="utf-8"), re.MULTILINE)[0]
-    files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
-    files.update({path.name: path for path in (manifest, ROOT / "LICENSE")})
+    package, manifest = ROOT / "ik_addon", (ROOT / "blender_manifest.toml").read_text(encoding="utf-8")
+    version = re.findall(r'^version = "(.+)"', manifest, re.MULTILINE)[0]
+    files = {path.relative_to(package).as_posix(): path.read_bytes() for path in package.rglob("*.py")}
+    wheels = _wheels()
+    manifest = manifest.replace(
+        "\n[permissions]", f"wheels = {json.dumps([f'./{name}' for name in wheels])}\n\n[permissions]"
+    )
+    files.update(wheels)
+    files.update({"LICENSE": (ROOT / "LICENSE").read_bytes(), "blender_manifest.toml": manifest.encode()})
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / f"ik_stack-{version}.zip"
     with zipfile.ZipFile(target, "w") as archive:
         for name in sorted(files):
             entry = zipfile.ZipInfo(name)  # with a fixed date, so that a build can be repeated exactly
             entry.external_attr = 0o644 << 16
-            archive.writestr(entry, files[name].read_bytes(), zipfile.ZIP_DEFLATED)
+            archive.writestr(entry, files[name], zipfile.ZIP_DEFLATED)
     return target
+
+
+def _wheels() -> dict[str, bytes]:
+    """The C3D reader, which is pure Python. Without it the extension still reads TRC."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--quiet", "--no-deps", "--only-binary=:all:", "--retries=1", "--dest", folder]
+        if subprocess.run([sys.executable, "-m", "pip", "download", *options, C3D], capture_output=True).returncode:
+            print(f"warning: pip cannot fetch {C3D}, so this build does not read C3D files.", file=sys.stderr)
+        return {f"wheels/{path.name}": path.read_bytes() for path in Path(folder).glob("*.whl")}
 
 
 if __name__ == "__main__":

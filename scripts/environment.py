@@ -17,14 +17,15 @@ INSIDE = "IK_STACK_ENVIRONMENT"
 # bpy has wheels for these two Pythons alone. Each gets its long-term release.
 BPY = {"3.11": "4.5", "3.13": "5.2"}
 RELEASES = {"4.2": "3.11", "4.5": "3.11", "5.2": "3.13"}
+C3D = "c3d==0.6.*"  # reads marker files
 LINUX_LIBRARIES = ["libgl1", "libsm6", "libxfixes3", "libxi6", "libxkbcommon0", "libxrender1"]
 
 
-def enter_unless_importable(*modules: str, packages: Sequence[str] = ()) -> None:
+def enter_unless_importable(*modules: str, packages: Sequence[str] = (), release: str = "") -> None:
     """Run the calling script again in the project's environment, if this Python lacks one of `modules`."""
     if os.environ.get(INSIDE) or all(importlib.util.find_spec(module) for module in modules):
         return
-    sys.exit(subprocess.call([str(with_bpy(*packages)), *sys.argv], env={**os.environ, INSIDE: "1"}))
+    sys.exit(subprocess.call([str(with_bpy(*packages, release=release)), *sys.argv], env={**os.environ, INSIDE: "1"}))
 
 
 def with_bpy(*packages: str, release: str = "") -> Path:
@@ -32,7 +33,7 @@ def with_bpy(*packages: str, release: str = "") -> Path:
     version, base = _base_python([RELEASES[release]] if release else list(BPY))
     release = release or BPY[version]
     python = prepare(
-        f"bpy-{release}", base, [f"bpy=={release}.*", "numpy<2" if version == "3.11" else "numpy", *packages]
+        f"bpy-{release}", base, [f"bpy=={release}.*", "numpy<2" if version == "3.11" else "numpy", C3D, *packages]
     )
     trial = subprocess.run([str(python), "-c", "import bpy, os; os._exit(0)"], capture_output=True, text=True)
     if trial.returncode:

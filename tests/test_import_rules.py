@@ -28,7 +28,15 @@ def imports(folder):
 
 @pytest.mark.parametrize(("folder", "own"), [("core", ["core"]), ("formats", ["core", "formats"])])
 def test_layer_needs_only_numpy(folder, own):
-    allowed = tuple(f"{name}." for name in ("numpy", *sys.stdlib_module_names, *(f"ik_addon.{each}" for each in own)))
+    allowed = tuple(
+        f"{name}."
+        for name in (
+            "numpy",
+            *["c3d"] * (folder == "formats"),
+            *sys.stdlib_module_names,
+            *(f"ik_addon.{each}" for each in own),
+        )
+    )
     assert [(path.name, name) for path, name, _ in imports(folder) if not f"{name}.".startswith(allowed)] == []
 
 

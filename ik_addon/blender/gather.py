@@ -15,6 +15,7 @@ from ..core.errors import suggestion, within
 from ..core.stack import Constraint
 from . import helper, read, rigify, stored
 from .ground import read_ground
+from .markers import read_capture
 from .rig import belongs_to, read_skeleton, read_skin
 from .splines import read_curve
 
@@ -53,6 +54,7 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
     frames = clip.frames if frames is None else frames
     places: dict[tuple[str, str], tuple[Object, str]] = {}
     grounds, splines, rigs, skin = {}, {}, {}, None
+    markers: dict[str, Floats] = {}
     bases: dict[tuple[str, str], Floats] = {}
     for title, entry in titled:
         with within(title):
@@ -66,6 +68,8 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
                     (each.object, each.bone): read.read_basis(*_find(each), frames)
                     for each in targets(entry.constraint, rig)
                 }
+            for name in filter(None, settings.values_of(entry.constraint, settings.MarkerSet)):
+                markers |= read_capture(stored.find_object(name), frames)
             if choice := getattr(entry.constraint, "ground_choice", None):
                 skin, path = clip.skin(rig), clip.pose[:: len(clip.pose) // 200 + 1].heads().reshape(-1, 3)
                 if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
@@ -76,7 +80,7 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
     with helper.muted(rig, when=read.may_step() and any(belongs_to(rig, thing) for thing, _ in places.values())):
         objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
     render = bpy.context.scene.render
-    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders, rigs, bases)
+    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders, rigs, bases, markers)
 
 
 def targets(constraint: Constraint, rig: Object) -> list[Target]:

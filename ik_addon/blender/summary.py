@@ -23,5 +23,6 @@ def as_data(report: Report) -> dict[str, Any]:
         "largest_miss_mm": miss,
         "before_mm": {name: value * millimetres for name, value in report.before.items()},
         "after_mm": {name: value * millimetres for name, value in report.after.items()},
+        "figures_mm": {name: value * millimetres for name, value in report.outcome.figures.items()},
         "notes": list(report.outcome.notes),
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import __version__
 
-OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf")
+OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "csv", "mot")
 EXAMPLE, AHEAD = "example:", "ahead"
 
 
@@ -29,6 +29,8 @@ class Job:
     travel: str = "object"
     contacts: bool = False
     as_baked: bool = False
+    markers: Path | None = None
+    up: str | None = None
     motion: Path | None = None  # given as --source
 
     def arguments(self) -> list[str]:
@@ -57,7 +59,7 @@ def parse(arguments: Sequence[str]) -> Call:
     given = parser.parse_args(_with_negative_frames(arguments))
     shared = {field.name: getattr(given, field.name) for field in fields(Job)[2:]}
     jobs = [Job(source, _output(bake, given, source), **shared) for source in given.inputs]
-    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe, given.motion) if each]
+    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe, given.motion, given.markers) if each]
     written: set[str] = set()
     for path in [job.out for job in jobs] + [given.report] * bool(given.report):
         if str(path.resolve()).casefold() in written:
@@ -98,6 +100,8 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
         metavar="CLIP",
         help="retarget this .bvh, .fbx or glTF clip onto the input",
     )
+    add("--markers", type=Path, metavar="FILE", help="a .trc or .c3d file for the stack's full_body entries to fit")
+    add("--up", type=str.lower, choices="xyz", help="that file's vertical axis (default: y for .trc, z for .c3d)")
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
     add("--step", type=_count, default=1, metavar="N", help="frames from one key to the next")

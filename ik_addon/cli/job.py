@@ -14,12 +14,12 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..blender import actions, compat, exporting, ground, importing, registration, stored, summary
+from ..blender import actions, compat, exporting, ground, importing, markers, registration, stored, summary, tables
 from ..blender.bake import Baked, bake
 from ..blender.frames import clip_frames, is_animated, stack_frames
 from ..blender.live import state
 from ..blender.tools.walking import walk_along
-from ..core import Entry, FootPlant, IKError, Retarget, Stack, recipe
+from ..core import Entry, FootPlant, FullBody, IKError, Retarget, Stack, recipe
 from ..core.errors import listing, suggestion, within
 from ..examples import EXAMPLES
 from .arguments import AHEAD, EXAMPLE, Job
@@ -68,6 +68,9 @@ def _do(job: Job) -> Result:
     rig = _armature(job.armature)
     actions.lift_strip(rig)
     kept = _existing(rig) if job.as_baked else []
+    capture = markers.add_capture(job.markers, job.up or "") if job.markers else None
+    if capture and not job.frames:
+        job = replace(job, frames=(bpy.context.scene.frame_start, bpy.context.scene.frame_end))
     source = _add_source(rig, job.motion) if job.motion else None
     if source and not job.frames:
         job = replace(job, frames=(np.ceil(clip_frames(source)[0]), np.floor(clip_frames(source)[-1])))
@@ -90,8 +93,13 @@ def _do(job: Job) -> Result:
             _walk(rig, job, written or stored.read_stack(rig, clip_frames(rig)))
         frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
         stack = written or stored.read_stack(rig, frames)
-        stack = _on_ground(stack if stack.entries else Stack.of(FootPlant()), chosen)
+        stack = stack if stack.entries else Stack.of(FootPlant())
+        stack = _with(stack, FootPlant, ground=chosen) if chosen else stack
         stack = _driven_by(stack, source.name) if source else stack
+        if capture:
+            if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):
+                raise IKError("the stack ties no markers to bones. Give a --recipe whose full_body lists them.")
+            stack = _with(stack, FullBody, capture=capture.name)
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         bakes[-1].action.use_fake_user = True
@@ -102,8 +110,12 @@ def _do(job: Job) -> Result:
     if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
         scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
         scene.frame_set(scene.frame_start)
+    if job.out.suffix.lower() in tables.FORMATS:
+        stored.write_stack(rig, stack)
+        tables.save_angles(job.out, rig, frames, bakes[-1].reports)
+        return {"armature": rig.name, "clips": clip_results}
     if job.out.suffix.lower() == ".blend" and clips:
-        if written or chosen or source or not stored.entries(rig):
+        if written or chosen or source or capture or not stored.entries(rig):
             stored.write_stack(rig, stack)
         stored.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
@@ -126,18 +138,9 @@ def _add_source(rig: Any, path: Path) -> Any:
 
 def _driven_by(stack: Stack, source: str) -> Stack:
     """The stack, starting with a retarget from this armature if it has none."""
-    entries = stack.entries
-    if not any(isinstance(entry.constraint, Retarget) for entry in entries):
-        entries = (Entry(Retarget()), *entries)
-    return replace(
-        stack,
-        entries=tuple(
-            replace(each, constraint=replace(each.constraint, source=source))
-            if isinstance(each.constraint, Retarget)
-            else each
-            for each in entries
-        ),
-    )
+    if not any(isinstance(entry.constraint, Retarget) for entry in stack.entries):
+        stack = replace(stack, entries=(Entry(Retarget()), *stack.entries))
+    return _with(stack, Retarget, source=source)
 
 
 def _existing(rig: Object) -> list[Baked]:
@@ -218,17 +221,13 @@ def _has_targets(rig: Object, job: Job) -> bool:
     return any(name != FootPlant.type_name for name in types)
 
 
-def _on_ground(stack: Stack, name: str | None) -> Stack:
-    """The stack, with every foot planting on the ground that the call names."""
-    return replace(
-        stack,
-        entries=tuple(
-            replace(entry, constraint=replace(entry.constraint, ground=name))
-            if name and isinstance(entry.constraint, FootPlant)
-            else entry
-            for entry in stack.entries
-        ),
-    )
+def _with(stack: Stack, kind: type, **values: Any) -> Stack:
+    """The stack, with these settings in every entry of one type."""
+
+    def changed(constraint: Any) -> Any:
+        return replace(constraint, **values) if isinstance(constraint, kind) else constraint  # type: ignore[type-var]
+
+    return replace(stack, entries=tuple(replace(each, constraint=changed(each.constraint)) for each in stack.entries))
 
 
 def _describe(baked: Baked) -> Result:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..core import IKError
+from ..core.text import save
 
 Result: TypeAlias = dict[str, Any]  # "input", and either "error" or "output", "armature" and "clips"
 
@@ -23,21 +23,14 @@ def show(result: Result) -> None:
                 lines.append(f"      {'mm':12}{'before':>10}{'after':>10}")
             for name, before in entry["before_mm"].items():
                 lines.append(f"      {name:12}{before:10.1f}{entry['after_mm'][name]:10.1f}")
+            lines += [f"      {name:28}{value:10.4g} mm" for name, value in entry["figures_mm"].items()]
             lines += [f"      note: {note}" for note in entry["notes"]]
         lines += [f"    warning: {warning}" for warning in clip["warnings"]]
     _say("\n".join(lines), sys.stdout)
 
 
 def write(path: Path, results: list[Result]) -> None:
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps({"inputs": results}, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        if draft.is_file():
-            draft.unlink()
-        raise IKError(f"cannot write the report {path} ({error.strerror}). Choose another place.") from None
+    save(path, json.dumps({"inputs": results}, indent=2, ensure_ascii=False) + "\n")
 
 
 def _say(text: str, stream: Any) -> None:

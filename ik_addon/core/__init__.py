@@ -20,13 +20,14 @@ from .constraints import (
     add_type,
 )
 from .constraints.foot_plant import Footprint
+from .constraints.full_body import FullBody, Goal, Loop, Marker, Pin
 from .constraints.retarget import Pair
 from .constraints.shapes import Capsule
 from .curve import Curve
 from .errors import IKError
 from .feet.legs import Leg
 from .ground import Ground, HeightField
-from .joints import Joint
+from .joints import Coordinate, Joint
 from .outcome import Outcome, Reason
 from .pose import Pose
 from .scene import Scene
@@ -42,12 +43,15 @@ __all__ = [
     "Capsule",
     "Ccd",
     "Convert",
+    "Coordinate",
     "Copy",
     "Curve",
     "Entry",
     "Fabrik",
     "FootPlant",
     "Footprint",
+    "FullBody",
+    "Goal",
     "Ground",
     "GroundChoice",
     "HeightField",
@@ -57,8 +61,11 @@ __all__ = [
     "Keys",
     "Leg",
     "LookAt",
+    "Loop",
+    "Marker",
     "Outcome",
     "Pair",
+    "Pin",
     "Pose",
     "Reason",
     "Report",

@@ -31,7 +31,7 @@ class Chain:
         self.root, self.length = heads[:, 0], np.maximum(norm(steps).sum(1), TINY)
         self.limits = limits_of(joints)
 
-        spaces, own = _upright(_to_lanes(spaces)), _to_lanes(quaternions.to_matrix(pose.rotation[:, bones]))
+        spaces, own = upright(to_lanes(spaces)), to_lanes(quaternions.to_matrix(pose.rotation[:, bones]))
         spans = lanes.unapply(lanes.compose(spaces, own), np.ascontiguousarray(steps.T) / self.length)
         x, z = coordinates.swing_to(lanes.unit(spans + np.array([0.0, 1e-150, 0.0])[:, None, None]))
         is_round = np.array([joint.is_round for joint in joints])[:, None]
@@ -104,11 +104,11 @@ def passes(pose: Pose, last: int) -> int:
     return UNEVEN_PASSES if uneven else 1
 
 
-def _to_lanes(matrices: Floats) -> Floats:
+def to_lanes(matrices: Floats) -> Floats:
     return np.ascontiguousarray(matrices.transpose(2, 3, 1, 0))
 
 
-def _upright(matrices: Floats) -> Floats:
+def upright(matrices: Floats) -> Floats:
     """The rotation in matrices that may be scaled, sheared or mirrored; none for a scale of zero."""
     x, y, z = np.swapaxes(matrices, 0, 1)
     volume = lanes.dot(lanes.cross(x, y), z)

@@ -19,6 +19,7 @@ class Reason(IntEnum):
     OBSTACLE = 5
     SOFT_REACH = 6
     SPEED_LIMIT = 7
+    LOOP_OPEN = 8
 
     @property
     def label(self) -> str:
@@ -42,6 +43,15 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
+class Trace:
+    """A column of a table of angles."""
+
+    name: str
+    unit: str
+    values: Floats  # (frames,)
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     missed: Floats  # (frames,), in world units
     reasons: Ints  # (frames,), values of `Reason`
@@ -50,6 +60,8 @@ class Outcome:
     gauge: Callable[[Pose], dict[str, float]] | None = None
     places: Mapping[str, Floats] = field(default_factory=dict)  # world points (frames, 3): "tip", "target", "pole"
     steps: tuple[Step, ...] = ()
+    figures: Mapping[str, float] = field(default_factory=dict)  # further named lengths
+    traces: tuple[Trace, ...] = ()
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":

@@ -10,6 +10,7 @@ from .errors import IKError, within
 from .joints import Joint
 from .stack import Entry, Stack
 from .text import decode
+from .text import save as save_text
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -65,15 +66,7 @@ def dumps(stack: Stack) -> str:
 
 
 def save(stack: Stack, path: str | Path) -> None:
-    path = Path(path)
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_text(dumps(stack), encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        if draft.is_file():
-            draft.unlink()
-        raise IKError(f"cannot write the recipe {path}: {error.strerror}. Choose another place.") from None
+    save_text(Path(path), dumps(stack))
 
 
 def literal(value: object) -> str:

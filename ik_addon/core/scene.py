@@ -32,6 +32,7 @@ class Scene:
     rigs: Mapping[str, Pose] = field(default_factory=dict)  # other armatures
     # The location, rotation and scale channels of `objects`, as matrices. Without them, their world matrices serve.
     bases: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
+    markers: Mapping[str, Floats] = field(default_factory=dict)  # world paths (frames, 3) by label; NaN in gaps
     # What solves have learnt from the whole clip. Pass it on to solve a few of its frames alike.
     memory: dict[object, Any] | None = None
 

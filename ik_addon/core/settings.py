@@ -74,6 +74,11 @@ class ArmatureName(ObjectName):
 
 
 @dataclass(frozen=True)
+class MarkerSet(ObjectName):
+    """An object whose children are markers."""
+
+
+@dataclass(frozen=True)
 class SourceBone(Text):
     """A bone of the armature that the constraint names as its source."""
 
@@ -220,6 +225,11 @@ class Vector(Kind):
 
     def write(self, value: Triple) -> object:
         return [_tidy(each, self.per_written) for each in value]
+
+
+@dataclass(frozen=True)
+class Offset(Vector):
+    """A place in a bone's own space."""
 
 
 @dataclass(frozen=True)

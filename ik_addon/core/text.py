@@ -2,6 +2,9 @@
 
 import codecs
 import re
+from pathlib import Path
+
+from .errors import IKError
 
 
 def words(name: str) -> set[str]:
@@ -19,3 +22,16 @@ def decode(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a\0")
+
+
+def save(path: Path, text: str) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        if draft.is_file():
+            draft.unlink()
+        raise IKError(f"cannot write {path} ({error.strerror}). Choose another place.") from None

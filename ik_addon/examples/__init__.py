@@ -11,15 +11,24 @@ class Example(NamedTuple):
     build: Callable[[], Any]  # adds it to the current scene, and returns its armature
 
 
-def _builder(module: str) -> Callable[[], Any]:
+def _builder(module: str, function: str = "build") -> Callable[[], Any]:
     """Imported on use, since some modules here serve without Blender."""
-    return lambda: import_module(f".{module}", __name__).build()
+    return lambda: getattr(import_module(f".{module}", __name__), function)()
 
 
 EXAMPLES = {
     "stairs": Example("Stair Walk", "A walk whose feet slide, planted on bumps, stairs and rubble", _builder("stairs")),
     "archer": Example(
         "Archer", "Circles a moving mark over rough ground, with both hands on the bow", _builder("archer")
+    ),
+    "four_bar": Example(
+        "Four-Bar Linkage", "A crank that drives a rocker through a closed loop", _builder("linkages", "four_bar")
+    ),
+    "excavator": Example(
+        "Excavator Arm", "A bucket that follows a target, with three pistons", _builder("linkages", "excavator")
+    ),
+    "shoulder": Example(
+        "Shoulder", "A closed-loop shoulder with a gliding scapula, to fit to markers", _builder("shoulder")
     ),
     "playground": Example(
         "Playground Arm", "An arm of 2 to 8 links, a choice of solver, and a target to drag", _builder("playground")

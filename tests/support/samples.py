@@ -30,6 +30,9 @@ SAMPLES = {
         core.VelocityLimit(1.0),
         core.Spring("Arm.L", gravity=0.5, colliders=(Capsule(Target(bone="Hips"), 0.27),)),
         core.Retarget("Other"),
+        core.FullBody(
+            free_root=True, goals=(core.Goal("Hand.L", LURE),), pins=(core.Pin("Foot.L"), core.Pin("Foot.R"))
+        ),
     )
 }
 FRAMES = 31

@@ -166,13 +166,19 @@ def _fingerprint(before: str, entry: Entry, scene: Scene) -> str:
     ]
     arrays += [
         *scene.bases.values(),
+        *scene.markers.values(),
         *(each for pose in scene.rigs.values() for each in (pose.matrices(), pose.to_world)),
     ]
     grounds: Any = scene.grounds.values()
     arrays += [array for ground in grounds for array in ground.arrays()]
     arrays += vars(scene.skin).values() if scene.skin else []
     return _digest(
-        [before, repr((id(type(entry.constraint)), replace(entry, name=""))), repr((scene.fps, scene.riders))], arrays
+        [
+            before,
+            repr((id(type(entry.constraint)), replace(entry, name=""))),
+            repr((scene.fps, scene.riders, list(scene.markers))),
+        ],
+        arrays,
     )
 
 

@@ -1,5 +1,5 @@
 """The operators, `bpy.ops.ik_stack.*`."""
 
-from . import baking, editing, examples, feet, posing
+from . import baking, editing, examples, feet, fitting, posing
 
-CLASSES = (*editing.CLASSES, *feet.CLASSES, *posing.CLASSES, *baking.CLASSES, *examples.CLASSES)
+CLASSES = (*editing.CLASSES, *feet.CLASSES, *posing.CLASSES, *fitting.CLASSES, *baking.CLASSES, *examples.CLASSES)

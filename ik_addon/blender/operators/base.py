@@ -93,6 +93,8 @@ class DialogOperator(RigOperator):
 
 
 class FileOperator(RigOperator):
+    """Asks for a file. With a `suffix`, it suggests a name."""
+
     if TYPE_CHECKING:
         filepath: str
     else:

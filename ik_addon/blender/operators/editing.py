@@ -8,7 +8,7 @@ import bpy
 from bpy import props
 from bpy.types import Operator
 
-from ...core import TYPES, Entry, FootPlant, IKError, Retarget, recipe, settings
+from ...core import TYPES, Entry, FootPlant, FullBody, IKError, Retarget, recipe, settings
 from ...core.joints import FREE
 from .. import compat, helper, stored
 from ..frames import stack_frames
@@ -44,6 +44,8 @@ class IK_STACK_OT_add(RigOperator, Operator):
             others = [each for each in others if each.select_get()] or others
             entry.retarget.source = others[0] if len(others) == 1 else None
             stored.move_item(rig, stored.entries(rig), len(stored.entries(rig)) - 1, 0)  # it replaces the whole pose
+        elif entry.type == FullBody.type_name:
+            targets.set_up_full_body(rig, len(stored.entries(rig)) - 1, selected)
         elif active and entry.type != FootPlant.type_name:
             try:
                 targets.set_up(rig, len(stored.entries(rig)) - 1, active, selected)

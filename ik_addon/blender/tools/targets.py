@@ -1,5 +1,6 @@
 """Setting an entry up from the selection, and moving between its targets and the pose."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import IKError, Pose, Spline, Spring, TwoBone, quaternions, settings
+from ...core import Goal, IKError, Pin, Pose, Spline, Spring, Target, TwoBone, humanoid, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.feet.anatomy import find_legs
 from ...core.text import words
@@ -63,6 +64,25 @@ def _name_bones(group: Any, kind: type, pose: Pose, active: str, selected: set[s
     for name, bone in {"bone": active, "root": root, "tip": tip}.items():
         if name in named:
             setattr(group, name, bone)
+
+
+def set_up_full_body(rig: Any, index: int, selected: set[str]) -> None:
+    """Give each selected bone a target where it is. A human's other feet are pinned, and its hips set free."""
+    given, group = input_of(rig, index), rig.ik_stack.entries[index].full_body
+    pose = given.now(rig)
+    for name in sorted(selected if len(selected) < 9 else ()):
+        matrix = pose.world_matrices([pose.skeleton.index(name)])[0, 0]
+        thing = new_object(
+            rig, f"{name} Target", shape="CUBE", size=0.03 * float(norm(np.ptp(pose.heads()[0], axis=0)))
+        )
+        thing.matrix_world = unscaled(matrix)
+        stored.write_group(group.goals.add(), Goal(name, Target(thing.name)))
+    with suppress(IKError):
+        body = humanoid.find(pose.skeleton)
+        for foot in (pose.skeleton.names[body.parts[f"{side} leg"][2]] for side in humanoid.SIDES):
+            if foot not in selected and group.goals:
+                stored.write_group(group.pins.add(), Pin(foot))
+                group.free_root = True
 
 
 def set_up_character(rig: Any) -> int:

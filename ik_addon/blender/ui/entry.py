@@ -5,7 +5,8 @@ from typing import Any
 
 import bpy
 
-from ...core import FootPlant, Joint, Leg, Pair, Reason, settings
+from ...core import Coordinate, FootPlant, FullBody, Joint, Leg, Marker, Pair, Reason, settings
+from ...core.joints import MOVING
 from .. import gather, stored, summary
 from ..live.state import Stage, State
 from .rows import draw_settings, draw_text
@@ -22,7 +23,7 @@ ICONS = {
     "spring": "FORCE_HARMONIC",
     "retarget": "CON_ARMATURE",
 }
-FINDERS: dict[type, str] = {Leg: "ik_stack.find_legs", Pair: "ik_stack.list_pairs"}
+FINDERS: dict[type, str] = {Leg: "ik_stack.find_legs", Pair: "ik_stack.list_pairs", Marker: "ik_stack.tie_markers"}
 
 
 def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
@@ -105,6 +106,11 @@ def _draw_status(layout: Any, entry: Any, stage: Stage | None, status: tuple[str
                 right = values.row()
                 right.alignment = "RIGHT"
                 right.label(text=cell)
+    for name, mm in data.get("figures_mm", {}).items():
+        row = box.split(factor=0.62)
+        row.scale_y = 0.7
+        row.label(text=name[0].upper() + name[1:], translate=False)
+        row.label(text=f"{mm:.3f} mm")
     for note in data["notes"]:
         draw_text(box, note, "INFO")
     for warning in stage.warnings if stage else ():
@@ -115,11 +121,15 @@ def _draw_tools(layout: Any, kind: type, index: int) -> None:
     tools = {}
     if kind is FootPlant:
         tools = {"key_contacts": "KEY_HLT", "move_footprint": "EMPTY_ARROWS"}
+    elif kind is FullBody:
+        tools = {"import_markers": "IMPORT"}
     elif hasattr(kind, "resting_places"):
         tools = {"snap_target": "SNAP_ON", "snap_pose": "BONE_DATA", "bake_targets": "KEY_HLT"}
     column = layout.column(align=True)
     for name, icon in tools.items():
         column.operator(f"ik_stack.{name}", icon=icon).index = index
+    if getattr(kind, "has_angles", False):
+        column.operator("ik_stack.export_angles", icon="EXPORT")
 
 
 def _closed_panel(layout: Any, title: str, index: int, count: int = 0) -> Any:
@@ -158,7 +168,15 @@ def _draw_joint(layout: Any, rig: Any, bone: Any) -> None:
     row.label(text=bone.name, icon="BONE_DATA", translate=False)
     row.operator("ik_stack.toggle_joint", text="", icon="PREFERENCES", depress=own is not None).bone = bone.name
     if own:
-        draw_settings(layout, own, Joint, skip="bone")
+        unused = (set() if own.kind == "ellipsoid" else {"radii"}) | (set("xyz") - set(MOVING[own.kind]))
+        draw_settings(layout, own, Joint, skip={"bone", *unused})
+        for coordinate in own.coordinates:
+            draw_settings(
+                layout.box(),
+                coordinate,
+                Coordinate,
+                skip={"range", "default"} if coordinate.slides else {"least", "most"},
+            )
         return
     column = layout.column(align=True)
     for axis in "xyz":

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import bpy
@@ -44,6 +45,9 @@ def _of_chain(rig: Any, stage: Stage, at: int) -> Iterator[tuple[str, Floats]]:
         return
     outcome, row = (stage.draft, 0) if stage.draft else (stage.report.outcome, at)
     places = {name: points[row] for name, points in outcome.places.items()}
+    if any(below.parent != above and above not in below.parent_recursive for above, below in pairwise(bones)):
+        yield from (("chain", np.array([rig.matrix_world @ end for end in (bone.head, bone.tail)])) for bone in bones)
+        return
     tip = places.get("tip", rig.matrix_world @ bones[-1].tail)
     points = np.array([*(rig.matrix_world @ bone.head for bone in bones), tip])
     yield "chain", points

@@ -1,6 +1,7 @@
 """Panel rows, derived from the core's declared settings."""
 
 import textwrap
+from collections.abc import Collection
 from typing import Any
 
 import bpy
@@ -9,11 +10,15 @@ from ...core import settings
 from ...core.settings import Setting
 
 
-def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False, skip: str = "") -> None:
+def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False, skip: Collection[str] = ()) -> None:
     column = layout.column()
     column.use_property_split = True
     for setting in settings.declared(declaring):
-        if setting.kind.advanced == advanced and setting.name != skip and not isinstance(setting.kind, settings.Items):
+        if (
+            setting.kind.advanced == advanced
+            and setting.name not in skip
+            and not isinstance(setting.kind, settings.Items)
+        ):
             _draw_setting(column, group, setting)
 
 

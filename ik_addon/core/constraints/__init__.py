@@ -10,6 +10,7 @@ from ..stack import Constraint, Entry
 from .finishing import Twist, VelocityLimit
 from .following import Aim, Convert, Copy
 from .foot_plant import FootPlant
+from .full_body import FullBody
 from .iterative import Ccd, Fabrik, Jacobian
 from .look_at import LookAt
 from .retarget import Retarget
@@ -26,6 +27,7 @@ __all__ = [
     "Copy",
     "Fabrik",
     "FootPlant",
+    "FullBody",
     "Jacobian",
     "LookAt",
     "Retarget",
@@ -54,6 +56,7 @@ BUILT_IN: tuple[type[Constraint], ...] = (
     VelocityLimit,
     Spring,
     Retarget,
+    FullBody,
 )
 TYPES = list(BUILT_IN)  # and those that users add
 RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}

@@ -1,0 +1,15 @@
+"""The shoulder model as an armature, ready for markers."""
+
+import math
+from typing import Any
+
+from ..blender import stored
+from ..blender.rig import build_rig
+from . import shoulder_model
+
+
+def build() -> Any:
+    rig = build_rig(shoulder_model.skeleton())
+    rig.rotation_euler.x = math.pi / 2  # the model has Y up
+    stored.write_stack(rig, shoulder_model.stack())
+    return rig
