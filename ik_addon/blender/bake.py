@@ -60,10 +60,14 @@ def bake(
     return write_work(rig, work, Thinning(step, max_error))
 
 
-def read_work(rig: Object, stack: Stack | None, frame_range: tuple[float, float] | None) -> Work:
+def read_work(rig: Object, stack: Stack | None, frame_range: tuple[float, float] | None, rate: float = 0.0) -> Work:
+    """With a `rate`, the clip is sampled that often in a second, and not on its frames."""
     check_rig(rig)
     with state.paused(), actions.as_active(rig):
         frames = clip_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
+        if rate:
+            spacing = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base / rate
+            frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
         stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
         if not stack.active():
             raise IKError(f'"{rig.name}" has no constraint to bake. Press Plant Feet, or add or unmute one.')

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import __version__
 
-OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "csv", "mot")
+OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "csv", "mot", "h")
 EXAMPLE, AHEAD = "example:", "ahead"
 
 
@@ -31,6 +31,8 @@ class Job:
     as_baked: bool = False
     markers: Path | None = None
     up: str | None = None
+    rate: float = 0.0
+    unit: str | None = None
     motion: Path | None = None  # given as --source
 
     def arguments(self) -> list[str]:
@@ -84,7 +86,7 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 some input failed, 2 wrong call.",
     )
     add = bake.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help=".blend, .bvh, .fbx, .glb or .gltf, or example:stairs")
+    add("inputs", nargs="+", metavar="INPUT", help=".blend, .bvh, .fbx, .glb, .gltf or .urdf, or example:stairs")
     add("--out", required=True, metavar="PATH", help="the file to write, or a folder for several inputs")
     add("--format", type=_format, metavar="EXT", help="the format of outputs in a folder (default: as their inputs)")
     add("--recipe", type=Path, metavar="FILE", help="the stack, as TOML")
@@ -102,10 +104,20 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     )
     add("--markers", type=Path, metavar="FILE", help="a .trc or .c3d file for the stack's full_body entries to fit")
     add("--up", type=str.lower, choices="xyz", help="that file's vertical axis (default: y for .trc, z for .c3d)")
+    add(
+        "--rate",
+        type=_amount,
+        default=0.0,
+        metavar="HZ",
+        help="rows each second in a table of angles (default: every frame)",
+    )
+    add("--unit", choices=("degrees", "radians", "microseconds"), help="of the angles in a .csv or .h")
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
     add("--step", type=_count, default=1, metavar="N", help="frames from one key to the next")
-    add("--max-error", type=_error, default=0.0, metavar="X", help="leave out keys while every joint stays within this")
+    add(
+        "--max-error", type=_amount, default=0.0, metavar="X", help="leave out keys while every joint stays within this"
+    )
     add("--walk-along", metavar="CURVE", help=f'first repeat the cycle along this curve object, or "{AHEAD}"')
     add("--travel", choices=("object", "root"), default="object", help="what carries that walk (default: the object)")
     add(
@@ -173,9 +185,9 @@ def _scale(text: str) -> float:
     return _number(text)
 
 
-def _error(text: str) -> float:
+def _amount(text: str) -> float:
     if not _number(text) >= 0:
-        raise argparse.ArgumentTypeError(f'"{text}" is no distance. Give one in scene units, as in 0.001.')
+        raise argparse.ArgumentTypeError(f'"{text}" will not do. Give a number from zero up, as in 0.001 or 50.')
     return _number(text)
 
 

@@ -18,10 +18,13 @@ from ..blender import actions, compat, exporting, ground, importing, markers, re
 from ..blender.bake import Baked, bake
 from ..blender.frames import clip_frames, is_animated, stack_frames
 from ..blender.live import state
+from ..blender.robots import build_robot
 from ..blender.tools.walking import walk_along
-from ..core import Entry, FootPlant, FullBody, IKError, Retarget, Stack, recipe
+from ..core import Entry, FootPlant, FullBody, Gait, IKError, Report, Retarget, Stack, recipe, robot
+from ..core.arrays import Floats
 from ..core.errors import listing, suggestion, within
 from ..examples import EXAMPLES
+from ..formats import urdf
 from .arguments import AHEAD, EXAMPLE, Job
 from .reports import Result
 
@@ -94,26 +97,29 @@ def _do(job: Job) -> Result:
         frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
         stack = written or stored.read_stack(rig, frames)
         stack = stack if stack.entries else Stack.of(FootPlant())
-        stack = _with(stack, FootPlant, ground=chosen) if chosen else stack
+        stack = _with(stack, FootPlant | Gait, ground=chosen) if chosen else stack
+        stack = _on_own_joints(stack, rig) if written else stack
         stack = _driven_by(stack, source.name) if source else stack
         if capture:
             if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):
                 raise IKError("the stack ties no markers to bones. Give a --recipe whose full_body lists them.")
             stack = _with(stack, FullBody, capture=capture.name)
+        if job.out.suffix.lower() in tables.FORMATS:
+            work = tables.save_angles(job.out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
+            name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
+            return {"armature": rig.name, "clips": [_describe(name, work.clip.frames, work.reports, [])]}
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         bakes[-1].action.use_fake_user = True
     bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
-    clip_results = [_describe(baked) for baked in bakes]
+    clip_results = [
+        _describe((each.source or each.action).name, each.frames, each.reports, each.warnings) for each in bakes
+    ]
 
     scene, frames = bpy.context.scene, bakes[-1].frames
     if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
         scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
         scene.frame_set(scene.frame_start)
-    if job.out.suffix.lower() in tables.FORMATS:
-        stored.write_stack(rig, stack)
-        tables.save_angles(job.out, rig, frames, bakes[-1].reports)
-        return {"armature": rig.name, "clips": clip_results}
     if job.out.suffix.lower() == ".blend" and clips:
         if written or chosen or source or capture or not stored.entries(rig):
             stored.write_stack(rig, stack)
@@ -143,6 +149,26 @@ def _driven_by(stack: Stack, source: str) -> Stack:
     return _with(stack, Retarget, source=source)
 
 
+def _on_own_joints(stack: Stack, rig: Any) -> Stack:
+    """A recipe on a rig that brings joints and servos of its own, as a robot does, keeps those that it does not set."""
+    joints = {joint.bone: joint for joint in (*stored.read_joints(rig), *stack.joints)}
+    own = next(
+        (stored.read_group(Gait, each.gait, None) for each in stored.entries(rig) if each.type == Gait.type_name), None
+    )
+
+    def completed(gait: Any) -> Any:
+        if not (own and isinstance(gait, Gait)):
+            return gait
+        servos = {servo.bone: servo for servo in (*own.servos, *gait.servos)}
+        return replace(
+            gait, servos=tuple(servos.values()), forward=own.forward if gait.forward == Gait.forward else gait.forward
+        )
+
+    return Stack(
+        tuple(replace(each, constraint=completed(each.constraint)) for each in stack.entries), tuple(joints.values())
+    )
+
+
 def _existing(rig: Object) -> list[Baked]:
     """The bakes that the file has, with the one that plays last."""
     found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
@@ -157,6 +183,12 @@ def _walk(rig: Object, job: Job, stack: Stack) -> None:
 
 
 def _open(job: Job) -> None:
+    if job.source.lower().endswith(".urdf"):
+        described = robot.assembled(*urdf.load(Path(job.source)))
+        importing.empty_scene()
+        build_robot(described, Path(job.source).absolute().parent)
+        importing.scale_scene(job.scale)
+        return
     if not job.source.startswith(EXAMPLE):
         importing.open_clip(Path(job.source), job.scale)
         return
@@ -221,7 +253,7 @@ def _has_targets(rig: Object, job: Job) -> bool:
     return any(name != FootPlant.type_name for name in types)
 
 
-def _with(stack: Stack, kind: type, **values: Any) -> Stack:
+def _with(stack: Stack, kind: Any, **values: Any) -> Stack:
     """The stack, with these settings in every entry of one type."""
 
     def changed(constraint: Any) -> Any:
@@ -230,11 +262,11 @@ def _with(stack: Stack, kind: type, **values: Any) -> Stack:
     return replace(stack, entries=tuple(replace(each, constraint=changed(each.constraint)) for each in stack.entries))
 
 
-def _describe(baked: Baked) -> Result:
+def _describe(name: str, frames: Floats, reports: list[Report], warnings: list[str]) -> Result:
     return {
-        "action": (baked.source or baked.action).name,
-        "first_frame": float(baked.frames[0]),
-        "last_frame": float(baked.frames[-1]),
-        "constraints": [summary.as_data(report) for report in baked.reports],
-        "warnings": baked.warnings,
+        "action": name,
+        "first_frame": float(frames[0]),
+        "last_frame": float(frames[-1]),
+        "constraints": [summary.as_data(report) for report in reports],
+        "warnings": warnings,
     }

@@ -21,7 +21,9 @@ from .constraints import (
 )
 from .constraints.foot_plant import Footprint
 from .constraints.full_body import FullBody, Goal, Loop, Marker, Pin
+from .constraints.gait import Gait
 from .constraints.retarget import Pair
+from .constraints.servo_leg import ServoLeg
 from .constraints.shapes import Capsule
 from .curve import Curve
 from .errors import IKError
@@ -31,6 +33,7 @@ from .joints import Coordinate, Joint
 from .outcome import Outcome, Reason
 from .pose import Pose
 from .scene import Scene
+from .servos import Servo
 from .skeleton import Bone, Skeleton
 from .skin import Skin
 from .stack import Entry, Report, Stack
@@ -51,6 +54,7 @@ __all__ = [
     "FootPlant",
     "Footprint",
     "FullBody",
+    "Gait",
     "Goal",
     "Ground",
     "GroundChoice",
@@ -71,6 +75,8 @@ __all__ = [
     "Report",
     "Retarget",
     "Scene",
+    "Servo",
+    "ServoLeg",
     "Skeleton",
     "Skin",
     "Spline",

@@ -49,6 +49,7 @@ class Trace:
     name: str
     unit: str
     values: Floats  # (frames,)
+    pulses: Floats | None = None  # of a servo, in microseconds; NaN where its angle has none
 
 
 @dataclass(frozen=True, eq=False)

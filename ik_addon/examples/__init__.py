@@ -30,6 +30,7 @@ EXAMPLES = {
     "shoulder": Example(
         "Shoulder", "A closed-loop shoulder with a gliding scapula, to fit to markers", _builder("shoulder")
     ),
+    "hexapod": Example("Hexapod", "A robot that walks a curve over rough ground", _builder("hexapod")),
     "playground": Example(
         "Playground Arm", "An arm of 2 to 8 links, a choice of solver, and a target to drag", _builder("playground")
     ),

@@ -30,6 +30,8 @@ SAMPLES = {
         core.VelocityLimit(1.0),
         core.Spring("Arm.L", gravity=0.5, colliders=(Capsule(Target(bone="Hips"), 0.27),)),
         core.Retarget("Other"),
+        core.Gait(period=0.8),
+        core.ServoLeg("Thigh.L", "Foot.L", Target(bone="Hips", offset=(0.15, -0.8, 0.1))),
         core.FullBody(
             free_root=True, goals=(core.Goal("Hand.L", LURE),), pins=(core.Pin("Foot.L"), core.Pin("Foot.R"))
         ),

@@ -1,5 +1,13 @@
 """The operators, `bpy.ops.ik_stack.*`."""
 
-from . import baking, editing, examples, feet, fitting, posing
+from . import baking, editing, examples, feet, fitting, posing, robots
 
-CLASSES = (*editing.CLASSES, *feet.CLASSES, *posing.CLASSES, *fitting.CLASSES, *baking.CLASSES, *examples.CLASSES)
+CLASSES = (
+    *editing.CLASSES,
+    *feet.CLASSES,
+    *posing.CLASSES,
+    *fitting.CLASSES,
+    *robots.CLASSES,
+    *baking.CLASSES,
+    *examples.CLASSES,
+)

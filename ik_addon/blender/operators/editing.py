@@ -8,7 +8,7 @@ import bpy
 from bpy import props
 from bpy.types import Operator
 
-from ...core import TYPES, Entry, FootPlant, FullBody, IKError, Retarget, recipe, settings
+from ...core import TYPES, Entry, FootPlant, FullBody, Gait, IKError, Retarget, recipe, settings
 from ...core.joints import FREE
 from .. import compat, helper, stored
 from ..frames import stack_frames
@@ -46,7 +46,7 @@ class IK_STACK_OT_add(RigOperator, Operator):
             stored.move_item(rig, stored.entries(rig), len(stored.entries(rig)) - 1, 0)  # it replaces the whole pose
         elif entry.type == FullBody.type_name:
             targets.set_up_full_body(rig, len(stored.entries(rig)) - 1, selected)
-        elif active and entry.type != FootPlant.type_name:
+        elif active and entry.type not in (FootPlant.type_name, Gait.type_name):
             try:
                 targets.set_up(rig, len(stored.entries(rig)) - 1, active, selected)
             except IKError as error:

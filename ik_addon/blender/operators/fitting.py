@@ -11,8 +11,8 @@ from bpy.types import Operator
 from ...core import IKError, Marker
 from ...core.arrays import norm, transform
 from ...core.solvers.spring import nearest_on
+from ...formats.angles import UNITS
 from .. import markers, stored, tables
-from ..bake import read_work
 from ..tools.inputs import input_of
 from .base import EntryOperator, FileOperator, go_live
 
@@ -63,21 +63,39 @@ class IK_STACK_OT_tie_markers(EntryOperator, Operator):
 
 
 class IK_STACK_OT_export_angles(FileOperator, Operator):
-    """Write the joint angles as a table; the name's ending picks the format"""
+    """Write the joint angles as a table: .csv, OpenSim .mot, or a C header, .h"""
 
     bl_idname = "ik_stack.export_angles"
     bl_label = "Export Angles"
     bl_options = {"REGISTER"}  # noqa: RUF012
     suffix = ".csv"
 
-    if not TYPE_CHECKING:
+    if TYPE_CHECKING:
+        rate: float
+        unit: str
+    else:
+        rate: props.FloatProperty(
+            name="Rate", description="Rows each second; zero for one on each frame", min=0, max=10_000
+        )
+        unit: props.EnumProperty(
+            name="Unit",
+            items=[
+                ("usual", "Usual", "Degrees for servos, and else radians"),
+                *((each, each.title(), "") for each in UNITS),
+            ],
+        )
         filter_glob: props.StringProperty(default=";".join(f"*{each}" for each in tables.FORMATS), options={"HIDDEN"})
         check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
 
     def run(self, rig: Any) -> None:
-        work = read_work(rig, None, None)
-        work.solve()
-        tables.save_angles(Path(bpy.path.abspath(self.filepath)), rig, work.clip.frames, work.reports)
+        work = tables.save_angles(
+            Path(bpy.path.abspath(self.filepath)), rig, rate=self.rate, unit=self.unit.replace("usual", "")
+        )
+        for report in work.reports:
+            if report.outcome.reasons.any():
+                self.report(
+                    {"WARNING"}, " ".join([f"{report.title}: {report.outcome.summary()}.", *report.outcome.notes])
+                )
 
 
 CLASSES = (IK_STACK_OT_import_markers, IK_STACK_OT_tie_markers, IK_STACK_OT_export_angles)

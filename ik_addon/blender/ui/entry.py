@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from ...core import Coordinate, FootPlant, FullBody, Joint, Leg, Marker, Pair, Reason, settings
+from ...core import Coordinate, FootPlant, FullBody, Joint, Pair, Reason, settings
 from ...core.joints import MOVING
 from .. import gather, stored, summary
 from ..live.state import Stage, State
@@ -23,7 +23,11 @@ ICONS = {
     "spring": "FORCE_HARMONIC",
     "retarget": "CON_ARMATURE",
 }
-FINDERS: dict[type, str] = {Leg: "ik_stack.find_legs", Pair: "ik_stack.list_pairs", Marker: "ik_stack.tie_markers"}
+FINDERS = {
+    ("foot_plant", "legs"): "ik_stack.find_legs",
+    ("retarget", "pairs"): "ik_stack.list_pairs",
+    ("full_body", "markers"): "ik_stack.tie_markers",
+}
 
 
 def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
@@ -59,7 +63,7 @@ def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
         if isinstance(setting.kind, settings.Items):
             items = getattr(group, setting.name)
             if inside := _closed_panel(body, setting.label, index, len(items)):
-                _draw_items(inside, items, setting, index)
+                _draw_items(inside, items, setting, index, FINDERS.get((entry.type, setting.name), ""))
     if stage and stage.turned and (inside := _closed_panel(body, "Joint Limits", index)):
         for name in stage.turned:
             if bone := rig.pose.bones.get(name):
@@ -138,11 +142,11 @@ def _closed_panel(layout: Any, title: str, index: int, count: int = 0) -> Any:
     return body
 
 
-def _draw_items(layout: Any, items: Any, setting: Any, index: int) -> None:
+def _draw_items(layout: Any, items: Any, setting: Any, index: int, finder: str) -> None:
     if not items:
         draw_text(layout, f"{setting.kind.help}.")
     row = layout.row(align=True)
-    if finder := FINDERS.get(setting.kind.group):
+    if finder:
         row.operator(finder, icon="VIEWZOOM").index = index
     add = row.operator("ik_stack.add_item", icon="ADD")
     add.index, add.setting = index, setting.name

@@ -15,6 +15,16 @@ class IK_STACK_MT_examples(Menu):
         self.layout.operator_enum("ik_stack.add_example", "example")
 
 
+class IK_STACK_MT_robots(Menu):
+    bl_label = "Walking Robot"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.operator("ik_stack.add_robot", text="From Leg Lengths")
+        layout.operator_context = "INVOKE_DEFAULT"
+        layout.operator("ik_stack.import_urdf", text="From URDF...")
+
+
 class IK_STACK_MT_stack(Menu):
     """Recipes, and removing the stack"""
 
@@ -54,6 +64,7 @@ class IK_STACK_MT_entry(Menu):
 
 def in_add_menu(menu: Any, context: Any) -> None:
     menu.layout.menu(IK_STACK_MT_examples.__name__, icon="CON_KINEMATIC")
+    menu.layout.menu(IK_STACK_MT_robots.__name__, icon="ARMATURE_DATA")
 
 
-CLASSES = (IK_STACK_MT_examples, IK_STACK_MT_stack, IK_STACK_MT_entry)
+CLASSES = (IK_STACK_MT_examples, IK_STACK_MT_robots, IK_STACK_MT_stack, IK_STACK_MT_entry)

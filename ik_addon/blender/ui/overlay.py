@@ -62,8 +62,8 @@ def _of_feet(stage: Stage, at: int, fps: float) -> Iterator[tuple[str, Floats]]:
     if stage.report is None or not stage.report.outcome.steps:
         return
     outcome, near = stage.report.outcome, stage.pose[max(at - round(PATH * fps), 0) : at + round(PATH * fps) + 1]
-    feet = [near.skeleton.index(name) for name in {step.foot for step in outcome.steps}]
-    yield from (("path", path) for path in np.swapaxes(near.heads(feet), 0, 1))
+    feet = [near.skeleton.index(name) for name in {step.foot for step in outcome.steps} & set(near.skeleton.names)]
+    yield from (("path", path) for path in (np.swapaxes(near.heads(feet), 0, 1) if feet else ()))
     for step in outcome.steps:
         if step.frames[0] - PRINTS * fps <= at <= step.frames[-1] + PRINTS * fps:
             colour = "planted" if step.frames[0] <= at <= step.frames[-1] else "footprint"

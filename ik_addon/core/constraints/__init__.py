@@ -11,9 +11,11 @@ from .finishing import Twist, VelocityLimit
 from .following import Aim, Convert, Copy
 from .foot_plant import FootPlant
 from .full_body import FullBody
+from .gait import Gait
 from .iterative import Ccd, Fabrik, Jacobian
 from .look_at import LookAt
 from .retarget import Retarget
+from .servo_leg import ServoLeg
 from .spline import Spline
 from .spring import Spring
 from .two_bone import TwoBone
@@ -28,9 +30,11 @@ __all__ = [
     "Fabrik",
     "FootPlant",
     "FullBody",
+    "Gait",
     "Jacobian",
     "LookAt",
     "Retarget",
+    "ServoLeg",
     "Spline",
     "Spring",
     "Twist",
@@ -57,6 +61,8 @@ BUILT_IN: tuple[type[Constraint], ...] = (
     Spring,
     Retarget,
     FullBody,
+    ServoLeg,
+    Gait,
 )
 TYPES = list(BUILT_IN)  # and those that users add
 RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}

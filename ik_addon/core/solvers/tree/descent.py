@@ -13,13 +13,20 @@ CLOSED, NEAR = 1e-10, 1e-6  # a closure's gap, and a task's miss, at which there
 LARGEST_STEP = 0.5
 BATCH = 2_000_000  # entries of KKT matrices
 PULLED = 12  # iterations in which the pull toward the start fades, so that it costs the tasks nothing
+FITTED = 1e-3  # radians: after a step this small, the cost is within a millionth of its least
 RETRIES = 4
 COARSE, BLOCK = 32, 8  # frames between the first that are solved, and frames that share one KKT matrix
 JUMP, JUMP_SHARE = 0.1, 8.0  # a coordinate jumps if it moves more than this, and this many times the fastest goal
 
 
 def converge(
-    program: Program, values: Floats, iterations: int, pull: float = 0.0, caution: float = 1.0, rest: float = 1e-7
+    program: Program,
+    values: Floats,
+    iterations: int,
+    pull: float = 0.0,
+    caution: float = 1.0,
+    rest: float = 1e-7,
+    closed: float = CLOSED,
 ) -> Floats:
     """Step each frame until it comes to `rest`. The damping starts at `caution` times the miss."""
     result, frames = values.copy(), np.arange(values.shape[1])
@@ -30,7 +37,7 @@ def converge(
     for iteration in range(iterations):
         state = program.state(values)
         miss, gap = program.miss(state), program.gap(state)
-        done = ((miss < NEAR) | (moved < rest)) & (gap < CLOSED) | (moved < 1e-12)
+        done = ((miss < NEAR) | (moved < rest)) & (gap < closed) | (moved < 1e-12)
         if done.any():
             result[:, frames] = values
             kept = np.flatnonzero(~done)
@@ -42,7 +49,7 @@ def converge(
                 miss[kept],
                 gap[kept],
                 least[kept],
-                program.state(values),
+                state.only(kept),
             )
         strain = np.maximum(lanes.norm(multipliers).sum(0) - 2, 0.0)
         damping = caution * 0.6**iteration * (0.1 * miss + gap) + least + 0.5 * strain + 1e-12
@@ -99,7 +106,7 @@ def coarse_to_fine(program: Program, values: Floats, iterations: int) -> Floats:
     """For goals that are measured on every frame, so that neighbouring frames have nearly the same answer."""
     count = values.shape[1]
     coarse = np.unique(np.append(np.arange(0, count, COARSE), count - 1))
-    sparse = converge(program.only(coarse), values[:, coarse], iterations, caution=0.1, rest=1e-3)
+    sparse = converge(program.only(coarse), values[:, coarse], iterations, caution=0.1, rest=2e-2, closed=1e-3)
     # A guess between two different branches would be on neither.
     share = np.interp(np.arange(count), coarse, np.arange(len(coarse)))
     left = np.minimum(share.astype(int), max(len(coarse) - 2, 0))
@@ -124,29 +131,25 @@ def _sharing_matrices(program: Program, guess: Floats) -> tuple[Floats, Ints]:
     count, size = guess.shape[1], len(guess)
     frames = np.minimum(np.arange(-(-count // BLOCK) * BLOCK), count - 1)
     part, values, middles = program.only(frames), guess[:, frames], frames[BLOCK // 2 :: BLOCK]
-    multipliers, moved = np.zeros((3, len(part.mixes) - part.tasks, len(frames))), np.ones(len(frames))
+    multipliers, fitting = np.zeros((3, len(part.mixes) - part.tasks, len(frames))), np.ones(len(frames), bool)
     inverses: Floats = np.empty(0)
-    for iteration in range(12):
+    for iteration in range(14):
         state = part.state(values)
-        settled = (part.gap(state) < CLOSED) & (moved < 1e-4)
-        if settled.mean() > 0.97:
+        settled = (part.gap(state) < 2 * CLOSED) & ~fitting
+        if settled.mean() > (0.97 if iteration > 7 else 0.9999) or iteration == 13:
             break
         if iteration < 2:
-            centre = program.only(middles)
-            inverses = np.linalg.inv(centre.system(centre.state(values[:, middles]), np.full(len(middles), 1e-7)))
-        right = np.concatenate(
-            [part.gradient(state, multipliers), state.errors[:, part.tasks :].reshape(-1, len(frames))]
-        )
+            inverses = np.linalg.inv(program.only(middles).system(state.only(middles), np.full(len(middles), 1e-7)))
+        # Once a frame's fit has converged, only its closures are worked on, which takes far fewer steps.
+        gradient = part.gradient(state, multipliers) * fitting if fitting.any() else np.zeros_like(values)
+        right = np.concatenate([gradient, state.errors[:, part.tasks :].reshape(-1, len(frames))])
         change = -np.swapaxes(inverses @ np.swapaxes(right.reshape(len(right), -1, BLOCK), 0, 1), 0, 1).reshape(
             right.shape
         )
         moved = np.abs(change[:size]).max(0)
         change *= np.minimum(1.0, 0.2 / (moved + 1e-300))
-        values, multipliers, settled = (
-            values + change[:size],
-            multipliers + change[size:].reshape(multipliers.shape),
-            moved < 0,
-        )
+        values, multipliers = values + change[:size], multipliers + change[size:].reshape(multipliers.shape)
+        fitting &= (moved > FITTED) | (iteration == 0)
     allowed = part.clamp(values)
     settled &= (allowed == values).all(0)
     return np.where(moved < 1e-2, allowed, guess[:, frames])[:, :count], np.flatnonzero(~settled[:count])

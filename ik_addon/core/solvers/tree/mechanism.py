@@ -1,7 +1,7 @@
 """A tree of links, its forward kinematics, and how each coordinate moves it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,12 +33,6 @@ class Link:
             gain=some(self.gain, frames),
         )
 
-    @cached_property
-    def bases(self) -> list[Floats]:
-        """For each turn, the three matrices that its Rodrigues' formula mixes."""
-        crosses = (np.cross(np.eye(3), axis) for _, axis in self.turns)
-        return [np.stack([np.eye(3) + k @ k, k, -k @ k], axis=-1).reshape(9, 3) for k in crosses]
-
 
 class Placed(NamedTuple):
     """A point x on a link moves by `drifts + cross(spins, x)` for each coordinate above it."""
@@ -68,9 +62,9 @@ def place(links: list[Link], values: Floats) -> Placed:
             position = position + drifts[:, coordinate] * values[coordinate]
         own = [coordinate for coordinate, _ in link.turns]
         zero = frame
-        for number, ((coordinate, axis), basis) in enumerate(zip(link.turns, link.bases, strict=True)):
+        for number, (coordinate, axis) in enumerate(link.turns):
             spins[:, coordinate] = axis @ frame
-            frame = lanes.compose(frame, (basis @ mixes[coordinate]).reshape(3, 3, -1))
+            frame = lanes.compose(frame, (_rodrigues(*axis) @ mixes[coordinate]).reshape(3, 3, -1))
             if link.radii is not None and number == 1:
                 stretch, normal = link.radii[:, None] * link.gain, frame[:, 2]
                 position = position + lanes.apply(zero, stretch * (lanes.unapply(zero, normal) - np.eye(3)[:, 2:]))
@@ -84,6 +78,13 @@ def place(links: list[Link], values: Floats) -> Placed:
             spins[:, own] = coordinates.axes(values[own], zero, frame)
         rotations[:, :, index], positions[:, index], pivots[:, own] = frame, position, position[:, None]
     return Placed(rotations, positions, spins, drifts - lanes.cross(spins, pivots))
+
+
+@lru_cache(maxsize=1024)
+def _rodrigues(*axis: float) -> Floats:
+    """The three matrices that one, the sine and the cosine mix into a turn about an axis."""
+    cross = np.cross(np.eye(3), axis)
+    return np.stack([np.eye(3) + cross @ cross, cross, -cross @ cross], axis=-1).reshape(9, 3)
 
 
 def moved_by(links: list[Link], count: int) -> Floats:

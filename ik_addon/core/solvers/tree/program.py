@@ -19,6 +19,12 @@ class State(NamedTuple):
     points: Floats  # (3, points, frames)
     errors: Floats  # (3, rows, frames): the tasks, then the closures
 
+    def only(self, frames: Ints) -> "State":
+        values, points, errors, *placed = (
+            each.take(frames, axis=-1) for each in (self.values, self.points, self.errors, *self.placed)
+        )
+        return State(values, Placed(*placed), points, errors)
+
 
 @dataclass(frozen=True, eq=False)
 class Program:

@@ -1,0 +1,89 @@
+"""Operators that add a robot."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy import props
+from bpy.types import Operator
+
+from ...core import IKError, robot
+from ...formats import urdf
+from ..live import handlers, state
+from ..robots import build_robot
+
+
+class RobotOperator:
+    bl_options: Any = {"REGISTER", "UNDO"}  # noqa: RUF012
+
+    @classmethod
+    def poll(cls: Any, context: Any) -> bool:
+        cls.poll_message_set("Switch to Object Mode")
+        return context.mode == "OBJECT"
+
+    def execute(self: Any, context: Any) -> set[Any]:
+        try:
+            built, folder = self.describe()
+            with state.paused():
+                for thing in context.selected_objects:
+                    thing.select_set(False)
+                rig = build_robot(built, folder)
+        except IKError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        handlers.refresh(rig)
+        self.report({"INFO"}, " ".join([*built.notes, "Key the robot's motion, or give its gait a speed or a path"]))
+        return {"FINISHED"}
+
+
+class IK_STACK_OT_add_robot(RobotOperator, Operator):
+    """Add a robot with legs of three servos, and a gait"""
+
+    bl_idname = "ik_stack.add_robot"
+    bl_label = "Walking Robot"
+
+    if TYPE_CHECKING:
+        legs: int
+        coxa: float
+        femur: float
+        tibia: float
+        build: str
+    else:
+        legs: props.IntProperty(name="Legs", description="An even number", default=6, min=4, max=12, step=2)
+        coxa: props.FloatProperty(name="Coxa", default=0.05, min=0, subtype="DISTANCE")
+        femur: props.FloatProperty(name="Femur", default=0.08, min=1e-3, subtype="DISTANCE")
+        tibia: props.FloatProperty(name="Tibia", default=0.13, min=1e-3, subtype="DISTANCE")
+        build: props.EnumProperty(
+            name="Layout",
+            items=[
+                ("hexapod", "Hexapod", "The first axis is upright"),
+                ("dog", "Dog", "The first axis lies along the body"),
+            ],
+        )
+
+    def describe(self) -> tuple[robot.Robot, None]:
+        return robot.assembled("Robot", robot.designed(self.legs, self.coxa, self.femur, self.tibia, self.build)), None
+
+
+class IK_STACK_OT_import_urdf(RobotOperator, Operator):
+    """Add a robot from its URDF, with its joint limits, servos and a gait"""
+
+    bl_idname = "ik_stack.import_urdf"
+    bl_label = "Walking Robot from URDF"
+
+    if TYPE_CHECKING:
+        filepath: str
+    else:
+        filepath: props.StringProperty(name="File Path", subtype="FILE_PATH", options={"SKIP_SAVE"})
+        filter_glob: props.StringProperty(default="*.urdf", options={"HIDDEN"})
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def describe(self) -> tuple[robot.Robot, Path]:
+        path = Path(bpy.path.abspath(self.filepath)).absolute()
+        return robot.assembled(*urdf.load(path)), path.parent
+
+
+CLASSES = (IK_STACK_OT_add_robot, IK_STACK_OT_import_urdf)
