@@ -17,24 +17,22 @@ from .rig import build_rig
 def build_robot(robot: Robot, folder: Path | None = None) -> Any:
     """`folder` is where the description lies, around which its meshes are looked for."""
     rig: Any = build_rig(robot.skeleton)
-    if rig.pose.bones.keys() != [bone.name for bone in rig.data.bones] or set(rig.pose.bones.keys()) != set(
-        robot.skeleton.names
-    ):
+    if set(rig.pose.bones.keys()) != set(robot.skeleton.names):
         bpy.data.objects.remove(rig)
         raise IKError("a link's name is too long for a bone. Shorten it to 63 bytes.")
     rig.location = robot.standing.to_world[0, :3, 3]
     thickness = 0.02 * float(np.ptp(robot.skeleton.rest[:, :3, 3], axis=0).max())
-    shape = bmesh.new()
+    shape: Any = bmesh.new()
     weights = shape.verts.layers.deform.verify()
     for index, (bone, listed) in enumerate(zip(robot.skeleton.bones, robot.shapes, strict=True)):
         rig.pose.bones[bone.name].rotation_quaternion = robot.standing.rotation[0, index]
-        before = len(shape.verts)
         found = [_add_mesh(shape, each, folder) for each in listed if each.kind == "mesh"]
         plain = [] if any(found) else [each for each in listed if each.kind != "mesh"]
         for each in plain if plain or any(found) else _stand_ins(robot, index, thickness):
             _add_primitive(shape, each)
-        for vertex in list(shape.verts)[before:]:
-            vertex[weights][index] = 1.0
+        for vertex in shape.verts:  # bmesh reuses freed slots, so the new ones are not just the last
+            if not len(vertex[weights]):
+                vertex[weights][index] = 1.0
     mesh = bpy.data.meshes.new(f"{rig.name} Body")
     shape.to_mesh(mesh)
     shape.free()

@@ -257,7 +257,7 @@ def _with(stack: Stack, kind: Any, **values: Any) -> Stack:
     """The stack, with these settings in every entry of one type."""
 
     def changed(constraint: Any) -> Any:
-        return replace(constraint, **values) if isinstance(constraint, kind) else constraint  # type: ignore[type-var]
+        return replace(constraint, **values) if isinstance(constraint, kind) else constraint
 
     return replace(stack, entries=tuple(replace(each, constraint=changed(each.constraint)) for each in stack.entries))
 

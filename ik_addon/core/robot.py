@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import quaternions
-from .arrays import LEVEL, UP, Floats, across, norm, unit
+from .arrays import LEVEL, UP, Floats, across, norm, shortened, unit
 from .constraints.gait import Gait
 from .errors import IKError
 from .joints import Coordinate, Joint
@@ -145,7 +145,7 @@ def _standing(skeleton: Skeleton) -> Pose:
     for chain in chains:
         (hip, knee), foot = pose.heads(chain.bones[1:])[0], chain.foot(pose)[0]
         reach = norm(knee - hip) + norm(foot - knee)
-        out = (foot - hip) * LEVEL * min(1.0, 0.45 * reach / max(norm((foot - hip) * LEVEL), 1e-12))
+        out = shortened((foot - hip) * LEVEL, 0.45 * reach)
         feet.append(hip * LEVEL + out)
         depths.append(hip[2] - np.sqrt((0.7 * reach) ** 2 - out @ out))
     for chain, place in zip(chains, feet, strict=True):
