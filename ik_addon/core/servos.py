@@ -67,8 +67,8 @@ class ServoChain:
         self.length = float(norm(np.diff(self._points, axis=0)).sum())
         if norm(np.cross(self._axes[1], self._axes[2])) > 0.01 or norm(np.cross(*self._axes[:2])) < 0.1:
             raise IKError(
-                f'the hinges of "{skeleton.names[self.bones[1]]}" and "{skeleton.names[self.bones[2]]}" must be parallel, '
-                "and across the first. Set their axes, or use a Jacobian chain."
+                f'the hinges of "{skeleton.names[self.bones[1]]}" and "{skeleton.names[self.bones[2]]}" must be '
+                "parallel, and across the first. Set their axes, or use a Jacobian chain."
             )
 
     def foot(self, pose: Pose) -> Floats:
@@ -109,7 +109,7 @@ class ServoChain:
             )
             for reason, found, values, text in faults:
                 reasons[found], first = reason, found.argmax()
-                more = f" ({found.sum()} frames in all)" * (found.sum() > 1)
+                more = f" ({found.sum()} frames in all)" if found.sum() > 1 else ""
                 notes += [f'"{name}" {text.format(np.degrees(values[first]), scene.frames[first])}{more}.'] * bool(
                     found.any()
                 )

@@ -206,7 +206,7 @@ class Gait:
         pattern: str,
         scene: Scene,
     ) -> Floats:
-        """The body's rise with its feet, its sway over them, and the crouch that ordinary legs need to reach."""
+        """The body's rise with its feet, its sway over them, and the crouch that its legs need to reach."""
         frames, footing = self._period(scene).mean() / scene.step, np.array([each.footing for each in walks])
         shift = np.zeros((len(pose), 3))
         if pattern in SWAYING:
@@ -221,8 +221,14 @@ class Gait:
         for each, target in zip(limbs, targets, strict=True):
             if isinstance(each, LegBones):
                 joints = pose.heads(each.joints)
-                reach = 0.98 * norm(np.diff(joints, axis=1)).sum(1)
-                rooms.append(pelvis.headroom(joints[:, 0] + shift, target, reach, joints[:, 0, 2] - joints[:, -1, 2]))
+            elif scene.sample(self.carry).any():
+                trial = pose.copy()  # the coxa's turn decides where the rest of the leg starts
+                each.reach(trial, target - shift - guide[:, None] * UP, self.knee, (), scene)
+                joints = np.concatenate([trial.heads(each.bones[1:]), each.foot(trial)[:, None]], axis=1)
+            else:
+                continue
+            reach = (0.98 if isinstance(each, LegBones) else 0.95) * norm(np.diff(joints, axis=1)).sum(1)
+            rooms.append(pelvis.headroom(joints[:, 0] + shift, target, reach, joints[:, 0, 2] - joints[:, -1, 2]))
         shift[:, 2] = guide + smoothest(np.zeros(len(pose)), frames / 6, upper=np.min(rooms, axis=0) - guide)
         return shift
 

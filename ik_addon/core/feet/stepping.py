@@ -45,7 +45,7 @@ def timing(pattern: str, places: Floats) -> tuple[Floats, float]:
 def steps(neutral: Floats, phase: Floats, duty: float, height: Floats, terrain: Terrain) -> Steps:
     """`neutral` is where the foot would stand on each frame. `phase` counts periods, and each begins with a stance."""
     size, frames = terrain.size, np.arange(len(phase))
-    numbers, within = np.divmod(phase, 1.0)
+    numbers, within = np.divmod(phase.round(6), 1.0)
     stances = np.arange(numbers[0], numbers[-1] + 2)
     middles = np.interp(stances + duty / 2, phase, frames)
     spots, walker = resampled(neutral, middles), Walker(terrain, 0.3 * size)
@@ -78,7 +78,7 @@ def steps(neutral: Floats, phase: Floats, duty: float, height: Floats, terrain: 
 
     own = (numbers - numbers[0]).astype(int)
     start, end = (_riding(kept, parts, middles, index, terrain) for index in (own, own + 1))
-    swing = np.clip((within - duty) / (1 - duty), 0.0, 1.0)
+    swing = np.clip((within - duty).round(6) / (1 - duty), 0.0, 1.0)
     along, arc = _eased(swing), 64 * (swing * (1 - swing)) ** 3
     footing = start + along[:, None] * (end - start)
     going = smoothstep(norm(np.diff(spots, axis=0)) / size, *STILL)[own]
