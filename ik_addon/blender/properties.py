@@ -190,6 +190,7 @@ StackGroup = _group(
         "overlay": props.BoolProperty(
             name="Overlay", description="Draw chains, poles, misses and footprints", default=True, **QUIET
         ),
+        "timing": props.BoolProperty(name="Show Timing", description="Show what each constraint costs", **QUIET),
         "helper": props.PointerProperty(name="Preview Helper", type=bpy.types.Object, override=OVERRIDABLE),
         "helper_key": props.StringProperty(name="What the Helper Plays", **QUIET),
         "entries": props.CollectionProperty(name="Constraints", type=EntryGroup, override=GROWABLE),

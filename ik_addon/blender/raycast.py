@@ -1,6 +1,8 @@
 """The core's `Ground` on triangles, with Blender's BVH trees."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,7 +11,7 @@ import numpy as np
 from mathutils.bvhtree import BVHTree
 
 from ..core import IKError
-from ..core.arrays import UP, Bools, Floats, Ints, norm, transform, unit
+from ..core.arrays import UP, Bools, Floats, Ints, cross, norm, transform, unit
 from ..core.ground import Hits
 
 MAX_TRIANGLES = 10_000_000  # near the path; what lies further away costs nothing
@@ -89,25 +91,43 @@ class _Tree:
     """A BVH tree about its own centre, since it works in single precision."""
 
     def __init__(self, pieces: Sequence[Piece], region: Floats | None = None) -> None:
-        corners = _gather(pieces, region)
+        corners = self._corners = _gather(pieces, region)
         low, high = (corners.min((0, 1)), corners.max((0, 1))) if len(corners) else np.zeros((2, 3))
         self.centre, self.extent = (low + high) / 2, (high - low) / 2
         self.sky = high[2] + 0.01 * norm(self.extent)
-        indices = np.arange(3 * len(corners)).reshape(-1, 3)
-        self._tree: Any = BVHTree.FromPolygons(
-            (corners - self.centre).reshape(-1, 3).tolist(), indices.tolist(), all_triangles=True
-        )
+        with _without_collection():
+            vertices, numbers = iter((corners - self.centre).ravel().tolist()), iter(range(3 * len(corners)))
+            self._tree: Any = BVHTree.FromPolygons(
+                list(zip(vertices, vertices, vertices, strict=True)),
+                list(zip(numbers, numbers, numbers, strict=True)),
+                all_triangles=True,
+            )
         # Rays can slip between two faces, and do so most on the grid lines that tidy scenes are built on.
         self._nudge = np.array([0.7, 0.3, 0.0]) * 2e-6 * norm(self.extent)
 
     def cast(self, origins: Floats, directions: Floats) -> tuple[Ints, Floats, Floats]:
         """Which rays hit, after what distance, and the normals there."""
         starts = origins - self.centre + self._nudge
-        hits = list(map(self._tree.ray_cast, starts.tolist(), directions.tolist()))
-        for ray in [ray for ray, hit in enumerate(hits) if hit[0] is None]:
-            hits[ray] = self._tree.ray_cast(starts[ray] - 3 * self._nudge, directions[ray])
-        rows = np.array([(ray, hit[3], *hit[1]) for ray, hit in enumerate(hits) if hit[1] is not None]).reshape(-1, 5)
-        return rows[:, 0].astype(int), rows[:, 1], rows[:, 2:]
+        with _without_collection():
+            hits = list(map(self._tree.ray_cast, starts.tolist(), directions.tolist()))
+            for ray in [ray for ray, hit in enumerate(hits) if hit[2] is None]:
+                hits[ray] = self._tree.ray_cast(starts[ray] - 3 * self._nudge, directions[ray])
+            distances = np.array([hit[3] for hit in hits], float)
+            rays = np.flatnonzero(np.isfinite(distances))
+            corners = self._corners[[hit[2] for hit in hits if hit[2] is not None]]
+        return rays, distances[rays], unit(cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's collector would scan the many small tuples again and again, for most of the time taken."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _gather(pieces: Sequence[Piece], region: Floats | None) -> Floats:

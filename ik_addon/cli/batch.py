@@ -1,6 +1,7 @@
 """Running the jobs of one call, here or in worker processes."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from . import reports
 from .arguments import Call, Job
 from .reports import Result
 
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # workers that each spin up threads slow one another
 NO_BPY = """cannot import Blender's Python module, bpy ({error}).
 Install it with `pip install bpy` on Python 3.11 or 3.13, or run this through Blender:
   blender --background --python scripts/bake.py -- ...
@@ -60,7 +62,9 @@ def _in_worker(job: Job, launcher: Sequence[str]) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [*launcher, *job.arguments(), f"--report={report}"]
-        worker = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        worker = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", check=False, env=os.environ | ONE_THREAD
+        )
         if report.exists():
             return json.loads(report.read_text(encoding="utf-8"))["inputs"][0] | {"input": job.source}
     cause = worker.stderr.strip()[-500:].removeprefix("error: ") or "Try it alone to see why."

@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -16,6 +16,33 @@ LEVEL = np.array([1.0, 1.0, 0.0])  # multiply by this to drop the vertical part
 
 def dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i->...", a, b)
+
+
+def cross(a: ArrayLike, b: ArrayLike) -> Floats:
+    """`np.cross`, which spends most of its time on checking axes."""
+    a, b = np.asarray(a), np.asarray(b)
+    ax, ay, az, bx, by, bz = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
+    return gathered(ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx)
+
+
+def gathered(*components: Floats) -> Floats:
+    """Arrays of one shape, side by side on a new last axis."""
+    result = np.empty((*components[0].shape, len(components)))
+    for index, component in enumerate(components):
+        result[..., index] = component
+    return result
+
+
+def inverted(matrices: Floats) -> Floats:
+    """Of 3x3 or affine 4x4 matrices. `np.linalg.inv` starts threads for each, which crawls on a busy machine."""
+    linear = matrices[..., :3, :3]
+    adjugate = cross(linear[..., [1, 2, 0], :], linear[..., [2, 0, 1], :])
+    volume = dot(adjugate[..., 0, :], linear[..., 0, :])
+    result = np.array(matrices, float)
+    result[..., :3, :3] = np.swapaxes(adjugate, -1, -2) / np.where(volume == 0, np.inf, volume)[..., None, None]
+    if matrices.shape[-1] == 4:
+        result[..., :3, 3] = -np.einsum("...ij,...j->...i", result[..., :3, :3], matrices[..., :3, 3])
+    return result
 
 
 def norm(vectors: Floats) -> Floats:
@@ -40,7 +67,7 @@ def perpendicular(axis: Floats, preferred: Floats) -> Floats:
 
 
 def angle_between(a: Floats, b: Floats) -> Floats:
-    return np.arctan2(norm(np.cross(a, b)), dot(a, b))
+    return np.arctan2(norm(cross(a, b)), dot(a, b))
 
 
 def shortened(vectors: Floats, longest: Floats | float) -> Floats:

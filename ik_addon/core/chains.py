@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from . import quaternions
-from .arrays import TINY, Bools, Floats, norm, transform
+from .arrays import TINY, Bools, Floats, inverted, norm, transform
 from .joints import Joint
 from .pose import Pose
 from .solvers.chain import coordinates, lanes
@@ -57,7 +57,7 @@ class Chain:
 
     def local(self, points: Floats) -> Floats:
         """World points `(frames, ..., 3)` as the kernels take them."""
-        to_rig = np.linalg.inv(self.pose.to_world).reshape(-1, *[1] * (points.ndim - 2), 4, 4)
+        to_rig = inverted(self.pose.to_world).reshape(-1, *[1] * (points.ndim - 2), 4, 4)
         offsets = transform(to_rig, points) - self.root.reshape(*to_rig.shape[:-2], 3)
         return np.ascontiguousarray(offsets.T) / self.length
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import quaternions
-from .arrays import Floats, perpendicular, unit
+from .arrays import Floats, cross, inverted, perpendicular, unit
 from .constraints import FootPlant, TwoBone
 from .feet.legs import Leg
 from .pose import Pose
@@ -66,15 +66,15 @@ class ControlRig:
         changes = {name: _change(given, solved, index(leader)) for name, leader in self.moves_with.items()}
         for limb in self.limbs:
             before, after = (_limb_frame(each, [index(name) for name in limb.bones[:3]]) for each in (given, solved))
-            changes |= dict.fromkeys(limb.swivels, after @ np.linalg.inv(before))
+            changes |= dict.fromkeys(limb.swivels, after @ inverted(before))
             if limb.swing:
-                changes[limb.swing] = _swung(solved, index(limb.swing), after) @ np.linalg.inv(
+                changes[limb.swing] = _swung(solved, index(limb.swing), after) @ inverted(
                     _swung(given, index(limb.swing), before)
                 )
         for bone in sorted(map(index, changes)):
             wanted = changes[given.skeleton.names[bone]] @ given.matrices([bone])[:, 0]
             present = result.matrices([bone])[:, 0]
-            result.turn(bone, quaternions.from_matrix(wanted @ np.linalg.inv(present)))
+            result.turn(bone, quaternions.from_matrix(wanted @ inverted(present)))
             if not given.skeleton.bones[bone].connected:
                 result.shift(bone, (wanted - present)[:, :3, 3])
         limbs = {name for limb in self.limbs for name in limb.bones}
@@ -87,7 +87,7 @@ class ControlRig:
 
 
 def _change(given: Pose, solved: Pose, bone: int) -> Floats:
-    return solved.matrices([bone])[:, 0] @ np.linalg.inv(given.matrices([bone])[:, 0])
+    return solved.matrices([bone])[:, 0] @ inverted(given.matrices([bone])[:, 0])
 
 
 def _limb_frame(pose: Pose, joints: list[int]) -> Floats:
@@ -95,7 +95,7 @@ def _limb_frame(pose: Pose, joints: list[int]) -> Floats:
     matrices = pose.matrices(joints)
     frame, line = matrices[:, 0].copy(), unit(matrices[:, 2, :3, 3] - matrices[:, 0, :3, 3])
     hinge = perpendicular(line, frame[:, :3, 0])
-    frame[:, :3, :3] = np.stack([hinge, line, np.cross(hinge, line)], axis=-1)
+    frame[:, :3, :3] = np.stack([hinge, line, cross(hinge, line)], axis=-1)
     return frame
 
 

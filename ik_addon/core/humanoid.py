@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, norm, perpendicular, unit
+from .arrays import Floats, cross, norm, perpendicular, unit
 from .errors import IKError
 from .limb import two_bone_joints
 from .skeleton import Skeleton
@@ -37,7 +37,7 @@ def facing(skeleton: Skeleton, to_world: Floats) -> Floats:
     if (sides == "left").any() and (sides == "right").any():
         left = np.median(heads[sides == "left"], axis=0) - np.median(heads[sides == "right"], axis=0)
     left = perpendicular(up, left)
-    return np.column_stack([left, np.cross(up, left), up])
+    return np.column_stack([left, cross(up, left), up])
 
 
 def find(skeleton: Skeleton) -> Humanoid:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from . import chains, quaternions
-from .arrays import TINY, Bools, Floats, dot, norm, transform, unit
+from .arrays import TINY, Bools, Floats, cross, dot, inverted, norm, transform, unit
 from .errors import IKError
 from .pose import Pose
 from .skeleton import Skeleton
@@ -55,7 +55,7 @@ def hinge_axis(pose: Pose, joints: Sequence[int], forward: Floats | None = None)
     shown, leaning = (_bend_normals(matrices).mean(0) for matrices in (pose.matrices(joints), rest[None]))
     to_own = rest[0, :3, :3].T
     if forward is not None:
-        toward = to_own @ np.cross(unit(forward), unit(rest[2, :3, 3] - rest[0, :3, 3]))
+        toward = to_own @ cross(unit(forward), unit(rest[2, :3, 3] - rest[0, :3, 3]))
         if norm(shown) < np.sin(two_bone.NEARLY_STRAIGHT) / 2 and norm(toward) > 0.3:
             return unit(toward)
     return next((unit(axis) for axis in (shown, leaning) if norm(axis) > STRAIGHT), to_own @ rest[1, :3, 0])
@@ -75,7 +75,7 @@ def reach(
     Points are `(frames, 3)` in the world. `hinges` has the `hinge_axis` of each inner joint. Bones
     between the joints, such as twist bones, ride along. Returns the frames on which limits had a say.
     """
-    to_rig, given = np.linalg.inv(pose.to_world), pose.rotation[:, joints[:-1]]
+    to_rig, given = inverted(pose.to_world), pose.rotation[:, joints[:-1]]
     goal = transform(to_rig, target)
     pole = None if pole is None else transform(to_rig, pole)
     if softness is not None and softness.any():
@@ -99,7 +99,7 @@ def pole_place(pose: Pose, joints: Sequence[int], hinge: Floats, twist: Floats) 
     start, middle, end = np.moveaxis(matrices[..., :3, 3], 1, 0)
     line, size = unit(end - start), norm(middle - start) + norm(end - middle)
     pointing = two_bone.bend_to_reach(middle - start, end - middle, norm(end - start), _axis(matrices[:, 0], hinge))[1]
-    outward = quaternions.rotate(quaternions.about(line, -twist), unit(np.cross(line, pointing)))
+    outward = quaternions.rotate(quaternions.about(line, -twist), unit(cross(line, pointing)))
     return transform(pose.to_world, (start + end) / 2 + 0.75 * size[:, None] * outward)
 
 
@@ -182,7 +182,7 @@ def _bend_normals(matrices: Floats) -> Floats:
     """Per frame, the bend's axis times its sine, in the first joint's space."""
     points = matrices[..., :3, 3]
     axes = quaternions.to_matrix(quaternions.from_matrix(matrices[:, 0]))
-    normals = np.cross(unit(points[:, 1] - points[:, 0]), unit(points[:, 2] - points[:, 1]))
+    normals = cross(unit(points[:, 1] - points[:, 0]), unit(points[:, 2] - points[:, 1]))
     return np.einsum("fji,fj->fi", axes, normals)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from . import quaternions
-from .arrays import TINY, Floats, Ints, across, norm, unit
+from .arrays import TINY, Floats, Ints, across, cross, inverted, norm, unit
 from .errors import IKError
 from .skeleton import Bone, Skeleton
 
@@ -83,7 +83,7 @@ class Pose:
     def shift(self, bone: int, step: Floats) -> None:
         """Move an unconnected bone by `(frames, 3)` steps given in the rig's space."""
         moving = self._spaces(bone, self._parent(bone))[1]
-        self.translation[:, bone] += (np.linalg.inv(moving[..., :3, :3]) @ step[..., None])[..., 0]
+        self.translation[:, bone] += (inverted(moving[..., :3, :3]) @ step[..., None])[..., 0]
 
     def carry(self, bone: int, motion: Floats) -> None:
         """Move an unconnected bone by rigid `(frames, 4, 4)` motions given in the world."""
@@ -159,6 +159,6 @@ def _unsheared(matrices: Floats) -> Floats:
     x, y, z = np.moveaxis(matrices, -1, 0)
     x, z = across(x, unit(y)), across(z, unit(y))
     between, apart = unit(unit(x) + unit(z)), unit(unit(x) - unit(z))
-    keep = np.sqrt(norm(np.cross(unit(x), unit(z))) / 2)
+    keep = np.sqrt(norm(cross(unit(x), unit(z))) / 2)
     x, z = (between + apart) * (keep * norm(x))[..., None], (between - apart) * (keep * norm(z))[..., None]
     return np.stack([x, y, z], axis=-1)

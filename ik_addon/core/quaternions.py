@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from .arrays import TINY, Floats, dot, norm, perpendicular, unit
+from .arrays import TINY, Floats, cross, dot, gathered, norm, perpendicular, unit
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 
 
 def multiply(a: Floats, b: Floats) -> Floats:
     """The rotation `b`, then `a`."""
-    aw, ax, ay, az = np.moveaxis(a, -1, 0)
-    bw, bx, by, bz = np.moveaxis(b, -1, 0)
-    return np.stack(
-        [
-            aw * bw - ax * bx - ay * by - az * bz,
-            aw * bx + ax * bw + ay * bz - az * by,
-            aw * by - ax * bz + ay * bw + az * bx,
-            aw * bz + ax * by - ay * bx + az * bw,
-        ],
-        axis=-1,
+    aw, ax, ay, az = a[..., 0], a[..., 1], a[..., 2], a[..., 3]
+    bw, bx, by, bz = b[..., 0], b[..., 1], b[..., 2], b[..., 3]
+    return gathered(
+        aw * bw - ax * bx - ay * by - az * bz,
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
     )
 
 
@@ -32,8 +29,8 @@ def normalized(q: Floats) -> Floats:
 
 
 def rotate(q: Floats, vectors: Floats) -> Floats:
-    twice = 2 * np.cross(q[..., 1:], vectors)
-    return vectors + q[..., :1] * twice + np.cross(q[..., 1:], twice)
+    twice = 2 * cross(q[..., 1:], vectors)
+    return vectors + q[..., :1] * twice + cross(q[..., 1:], twice)
 
 
 def from_vector(turns: Floats) -> Floats:
@@ -55,7 +52,7 @@ def about(axis: Floats, angle: Floats) -> Floats:
 def between(start: Floats, end: Floats, spare_axis: Floats | None = None) -> Floats:
     """The shortest turn from one direction to another; opposite ones turn about `spare_axis`."""
     start, end = np.broadcast_arrays(unit(start), unit(end))
-    normal, cosine = np.cross(start, end), dot(start, end)
+    normal, cosine = cross(start, end), dot(start, end)
     sine = norm(normal)
     axis = unit(normal)
     opposite = (sine < 1e-9) & (cosine < 0)
@@ -77,28 +74,35 @@ def continuous(q: Floats) -> Floats:
 
 def seen_from(q: Floats, space: Floats) -> Floats:
     """The turn `q` in the coordinates of `space` `(..., 3, 3)`, which may be scaled or mirrored."""
-    x, y, z = np.moveaxis(space, -1, 0)
+    columns = np.swapaxes(space, -1, -2)
     # The adjugate is the inverse times the determinant, whose sign is the one that a mirror needs.
-    adjugate = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], axis=-2)
+    adjugate = cross(columns[..., [1, 2, 0], :], columns[..., [2, 0, 1], :])
     axis = unit(np.einsum("...ij,...j->...i", adjugate, q[..., 1:]))
     cosine = np.broadcast_to(q[..., :1], (*axis.shape[:-1], 1))
     return np.concatenate([cosine, axis * norm(q[..., 1:])[..., None]], axis=-1)
 
 
 def to_matrix(q: Floats) -> Floats:
-    w, x, y, z = np.moveaxis(q, -1, 0)
-    entries = [
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
-        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
-        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
-    ]
-    return np.stack(entries, axis=-1).reshape(*q.shape[:-1], 3, 3)
+    """Each entry is a sum of products of two components, so one matrix product makes them all."""
+    products = (q[..., :, None] * q[..., None, :]).reshape(*q.shape[:-1], 16)
+    return (products @ _PRODUCTS).reshape(*q.shape[:-1], 3, 3)
+
+
+# Column k of the matrix is q, times the k-th axis, times the inverse of q.
+_UNITS = np.eye(4)
+_PRODUCTS = (
+    multiply(multiply(_UNITS[:, None, None], _UNITS[1:]), inverse(_UNITS)[:, None])[..., 1:]
+    .swapaxes(-1, -2)
+    .reshape(16, 9)
+)
 
 
 def from_matrix(matrices: Floats) -> Floats:
     """The rotation of `(..., 3, 3)` or `(..., 4, 4)` matrices, without their scale or mirroring."""
     axes = unit(np.swapaxes(matrices[..., :3, :3], -1, -2))
-    axes = axes * np.where(np.linalg.det(axes) < 0, -1.0, 1.0)[..., None, None]
+    axes = (
+        axes * np.where(dot(cross(axes[..., 0, :], axes[..., 1, :]), axes[..., 2, :]) < 0, -1.0, 1.0)[..., None, None]
+    )
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(axes, (-2, -1), (0, 1))
     # Each row is the answer times one of its own components; the largest is the best conditioned.
     rows = np.array(

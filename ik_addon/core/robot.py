@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import quaternions
-from .arrays import LEVEL, UP, Floats, across, norm, shortened, unit
+from .arrays import LEVEL, UP, Floats, across, cross, norm, shortened, unit
 from .constraints.gait import Gait
 from .errors import IKError
 from .joints import Coordinate, Joint
@@ -72,7 +72,7 @@ def designed(legs: int, coxa: float, femur: float, tibia: float, layout: str = "
     for row, ahead in enumerate(np.linspace(half, -half, legs // 2), 1):
         for side, sign in (("L", 1.0), ("R", -1.0)):
             out = unit(np.array([0.7 * ahead / half * (layout != "dog"), sign, 0.0]))
-            pitch = np.eye(3)[1] if layout == "dog" else np.cross(UP, out)
+            pitch = np.eye(3)[1] if layout == "dog" else cross(UP, out)
             spans = [coxa * out, -femur * UP if layout == "dog" else femur * out, -tibia * UP]
             ranges = [(-0.8, 0.8), (-1.5, 2.5), (-2.7, -0.2)] if layout == "dog" else [(-np.pi / 2, np.pi / 2)] * 3
             place, parent = np.array([ahead, sign * width, 0.0]), 0

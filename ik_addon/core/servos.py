@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from . import quaternions
-from .arrays import Floats, Ints, across, dot, norm, transform, unit
+from .arrays import Floats, Ints, across, cross, dot, inverted, norm, transform, unit
 from .errors import IKError
 from .outcome import Reason, Trace
 from .pose import Pose
@@ -65,7 +65,7 @@ class ServoChain:
         self._axes = np.einsum("bij,bj->bi", skeleton.rest[self.bones, :3, :3], self._own)
         self._points = np.vstack([skeleton.rest[self.bones, :3, 3], transform(skeleton.rest[tip], self._offset)])
         self.length = float(norm(np.diff(self._points, axis=0)).sum())
-        if norm(np.cross(self._axes[1], self._axes[2])) > 0.01 or norm(np.cross(*self._axes[:2])) < 0.1:
+        if norm(cross(self._axes[1], self._axes[2])) > 0.01 or norm(cross(*self._axes[:2])) < 0.1:
             raise IKError(
                 f'the hinges of "{skeleton.names[self.bones[1]]}" and "{skeleton.names[self.bones[2]]}" must be '
                 "parallel, and across the first. Set their axes, or use a Jacobian chain."
@@ -77,10 +77,10 @@ class ServoChain:
     def reach(self, pose: Pose, target: Floats, knee: str, servos: Sequence[Servo], scene: Scene) -> Driven:
         """Pose the leg in place. What a servo cannot do is named in the notes."""
         skeleton, above = pose.skeleton, pose.skeleton.bones[self.bones[0]].parent
-        body = pose.to_world if above < 0 else pose.world_matrices([above])[:, 0] @ np.linalg.inv(skeleton.rest[above])
+        body = pose.to_world if above < 0 else pose.world_matrices([above])[:, 0] @ inverted(skeleton.rest[above])
         middles = np.nan_to_num(self._ranges, posinf=0.0, neginf=0.0).mean(1)
         wanted = three_hinges.solve(
-            self._points, self._axes, transform(np.linalg.inv(body), target), self._knee(knee), middles[0]
+            self._points, self._axes, transform(inverted(body), target), self._knee(knee), middles[0]
         )
         wanted = (wanted - middles + np.pi) % (2 * np.pi) - np.pi + middles
         reasons, notes, traces = np.zeros(len(pose), int), [], []
@@ -132,7 +132,7 @@ class ServoChain:
         up = np.eye(3)[2]
         outward = across(across(foot - self._points[0], up), self._axes[2])
         outward = outward if norm(outward) > 0.05 * self.length else across(np.array([1.0, -1.0, 0.0]), self._axes[2])
-        return float(np.sign(dot(np.cross(unit(outward), -up), self._axes[2]) + 1e-9)) * (1.0 if knee == "up" else -1.0)
+        return float(np.sign(dot(cross(unit(outward), -up), self._axes[2]) + 1e-9)) * (1.0 if knee == "up" else -1.0)
 
 
 def hinged_legs(skeleton: Skeleton) -> list[tuple[int, int]]:

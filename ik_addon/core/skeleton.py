@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import quaternions
-from .arrays import Floats, norm
+from .arrays import Floats, inverted, norm
 from .errors import IKError, suggestion
 from .joints import FREE, Joint
 
@@ -85,7 +85,7 @@ class Skeleton:
     def offsets(self) -> Floats:
         """Rest matrices `(bones, 4, 4)`, each in its parent's space."""
         above = [np.eye(4) if bone.parent < 0 else self.rest[bone.parent] for bone in self.bones]
-        return np.linalg.inv(above) @ self.rest
+        return inverted(np.array(above)) @ self.rest
 
     def index(self, name: str) -> int:
         if name not in self.names:

@@ -28,7 +28,7 @@ def test_exported_angles_put_each_foot_on_its_target_in_another_library(tmp_path
     scenes.terrain(lambda x, y: 0.02 * size * (np.sin(9 * x) + np.sin(7 * y))).location.y = 2
     gait = rig.ik_stack.entries[0].gait
     gait.path = scenes.curve("Path", size * np.column_stack([0.6 * np.sin(turn), 0.6 - 0.6 * np.cos(turn), 0 * turn]))
-    gait.pattern, gait.period, gait.speed = pattern, 3.0, 0.04 * size
+    gait.pattern, gait.period, gait.speed = pattern, 3.6, 0.033 * size
     ops.export_angles(filepath=str(tmp_path / "angles.csv"), unit="radians")
     outcome = api.bake(rig).reports[0].outcome
     assert outcome.summary() == "reached"

@@ -71,6 +71,8 @@ def draw_entry(layout: Any, rig: Any, index: int, own: State | None) -> None:
     has_more = any(setting.kind.advanced for setting in settings.declared(kind))
     if has_more and (inside := _closed_panel(body, "Advanced", index)):
         draw_settings(inside, group, kind, advanced=True)
+    if stage and stage.report and rig.ik_stack.timing:
+        draw_text(body, f"Solves the clip in {1000 * stage.seconds:.0f} ms", "TIME")
 
 
 def status_now(own: State, stage: Stage) -> tuple[str, bool] | None:

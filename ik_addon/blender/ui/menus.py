@@ -34,6 +34,7 @@ class IK_STACK_MT_stack(Menu):
         layout: Any = self.layout
         layout.operator("ik_stack.load_recipe", text="Load Recipe...", icon="FILEBROWSER")
         layout.operator("ik_stack.save_recipe", text="Save Recipe...", icon="FILE_TICK")
+        layout.prop(active_rig(context).ik_stack, "timing")
         layout.separator()
         layout.operator("ik_stack.remove_stack", icon="TRASH")
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import chains, quaternions
-from ..arrays import Floats, across, angle_between, dot, norm, transform, unit
+from ..arrays import Floats, across, angle_between, cross, dot, inverted, norm, transform, unit
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
@@ -37,7 +37,7 @@ class Aim:
         return [skeleton.index(self.bone)]
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        bone, solved, to_rig = pose.skeleton.index(self.bone), pose.copy(), np.linalg.inv(pose.to_world)
+        bone, solved, to_rig = pose.skeleton.index(self.bone), pose.copy(), inverted(pose.to_world)
         target = scene.locate(self.target, pose)[:, :3, 3]
         for _ in range(chains.passes(pose, bone)):
             matrices = solved.matrices([bone])[:, 0]
@@ -46,7 +46,7 @@ class Aim:
             if self.up is not None:
                 own = across(quaternions.rotate(turn, matrices[:, :3, :3] @ self.up_axis), line)
                 wanted = across(transform(to_rig, scene.locate(self.up, pose)[:, :3, 3]) - matrices[:, :3, 3], line)
-                roll = np.arctan2(dot(np.cross(own, wanted), line), dot(own, wanted) + 0.0)
+                roll = np.arctan2(dot(cross(own, wanted), line), dot(own, wanted) + 0.0)
                 turn = quaternions.multiply(quaternions.about(line, roll), turn)
             solved.turn(bone, turn)
         chains.obey_limits(solved, [bone])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from .. import humanoid, limb
-from ..arrays import LEVEL, Floats, Ints, angle_between, bridged, dot, norm, transform, unit
+from ..arrays import LEVEL, Floats, Ints, angle_between, bridged, cross, dot, norm, transform, unit
 from ..errors import IKError, listing
 from ..outcome import Outcome, Reason, Trace
 from ..pose import Pose
@@ -267,9 +267,7 @@ class FullBody:
                     hinge = scene.learnt(("knee", knee), lambda: limb.hinge_axis(pose, joints, ahead))  # noqa: B023
                     matrices = pose.matrices(joints)
                     upper, lower = np.moveaxis(np.diff(matrices[..., :3, 3], axis=1), 1, 0)
-                    bend = angle_between(upper, lower) * (
-                        dot(np.cross(upper, lower), matrices[:, 0, :3, :3] @ hinge) > 0
-                    )
+                    bend = angle_between(upper, lower) * (dot(cross(upper, lower), matrices[:, 0, :3, :3] @ hinge) > 0)
                     own = skeleton.rest[knee, :3, :3].T @ skeleton.rest[hip, :3, :3] @ hinge
                     found[knee] = own, bend if np.ptp(bend) else bend[:1]
         return found

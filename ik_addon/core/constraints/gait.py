@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import limb, quaternions
-from ..arrays import LEVEL, UP, Floats, norm, perpendicular, runs, smoothstep, transform
+from ..arrays import LEVEL, UP, Floats, cross, inverted, norm, perpendicular, runs, smoothstep, transform
 from ..errors import IKError
 from ..feet import anatomy, legs, pelvis, stepping, travel
 from ..feet.legs import Leg, LegBones
@@ -84,7 +84,7 @@ class Gait:
             bone for bone in skeleton.children(-1) if skeleton.bones[bone].deforms or bone in skeleton.lineage(body)
         ]
         # The stance is that of the first frame, as if the body were at rest, and level whatever the object does.
-        at_rest = skeleton.rest[body] @ np.linalg.inv(solved[:1].world_matrices([body])[0, 0])
+        at_rest = skeleton.rest[body] @ inverted(solved[:1].world_matrices([body])[0, 0])
         stance = transform(at_rest, np.array([_foot(each, solved[:1])[0] for each in limbs]))
         scale, stage = float(norm(pose.to_world[0, :3, 0])), self._stage(pose)
         size = scale * float(
@@ -108,7 +108,7 @@ class Gait:
         pattern = self.pattern if self.pattern != "auto" else {2: "biped", 4: "trot"}.get(len(limbs), "tripod")
         ahead = perpendicular(UP, stage[0, :3, :3] @ self.forward)
         lags, duty = stepping.timing(
-            pattern, (neutral[:, 0] - neutral[:, 0].mean(0)) @ np.column_stack([ahead, np.cross(UP, ahead)])
+            pattern, (neutral[:, 0] - neutral[:, 0].mean(0)) @ np.column_stack([ahead, cross(UP, ahead)])
         )
         phase = np.concatenate([[0.0], np.cumsum(scene.step / self._period(scene)[1:])])
         terrain, duty = Terrain(ground, np.arange(len(pose)), size), float(scene.sample(self.duty)[0]) or duty

@@ -7,7 +7,18 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import chains, humanoid, quaternions
-from ..arrays import Floats, angle_between, cumulative_shares, dot, norm, perpendicular, smoothstep, unit
+from ..arrays import (
+    Floats,
+    angle_between,
+    cross,
+    cumulative_shares,
+    dot,
+    inverted,
+    norm,
+    perpendicular,
+    smoothstep,
+    unit,
+)
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
@@ -101,9 +112,7 @@ class LookAt:
     def _body(self, pose: Pose, scene: Scene, root: int, aim: Floats) -> Floats:
         """Forward, left and up as world columns. A prop is forward wherever the clip points it."""
         skeleton, above = pose.skeleton, pose.skeleton.bones[root].parent
-        carried = (
-            pose.to_world if above < 0 else pose.world_matrices([above])[:, 0] @ np.linalg.inv(skeleton.rest[above])
-        )
+        carried = pose.to_world if above < 0 else pose.world_matrices([above])[:, 0] @ inverted(skeleton.rest[above])
         _, back, up = unit(np.moveaxis(carried[:, :3, :3] @ _facing(pose, scene), -1, 0))
         ahead = -back
         if self.prop is not None:
@@ -112,7 +121,7 @@ class LookAt:
             ahead = carried[:, :3, :3] @ skeleton.rest[skeleton.index(self.tip), :3, :3] @ self.forward
             up = np.where(np.abs(dot(unit(ahead), up))[:, None] > 0.9, back, up)
         ahead = perpendicular(up, ahead)
-        return np.stack([ahead, np.cross(up, ahead), up], axis=-1)
+        return np.stack([ahead, cross(up, ahead), up], axis=-1)
 
 
 def _facing(pose: Pose, scene: Scene) -> Floats:

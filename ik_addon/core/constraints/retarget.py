@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import chains, humanoid, quaternions
-from ..arrays import LEVEL, UP, Floats, angle_between, norm, transform, unit
+from ..arrays import LEVEL, UP, Floats, angle_between, inverted, norm, transform, unit
 from ..errors import IKError
 from ..humanoid import Humanoid
 from ..outcome import Outcome, Reason
@@ -60,7 +60,7 @@ class Retarget:
         bodies = scene.learnt("bodies", lambda: _bodies(skeleton, source.skeleton))
         # From here on the source is seen in this rig's space, in which its bones have turned from rest by `turns`.
         seen = np.linalg.solve(pose.to_world[:, None], source.world_matrices())
-        turns = quaternions.from_matrix(seen @ np.linalg.inv(source.skeleton.rest))
+        turns = quaternions.from_matrix(seen @ inverted(source.skeleton.rest))
         aims = _aims(skeleton, source.skeleton, drivers, bodies)
         offsets = scene.learnt("offsets", lambda: _offsets(pose, source, drivers, aims, bodies))
 

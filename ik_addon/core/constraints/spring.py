@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import chains, progress, quaternions
-from ..arrays import Floats, Ints, norm, resampled, transform, unit
+from ..arrays import Floats, Ints, inverted, norm, resampled, transform, unit
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
@@ -54,7 +54,7 @@ class Spring:
             if self.center is None
             else quaternions.rigid_part(scene.locate(self.center, pose))
         )
-        to_space = np.linalg.inv(clock.placed(space)) if self.center is not None else space[:1]
+        to_space = inverted(clock.placed(space)) if self.center is not None else space[:1]
         stiffness, drag, gravity = (
             clock.numbers(scene.sample(each)) for each in (self.stiffness, self.drag, self.gravity)
         )
@@ -79,7 +79,7 @@ class Spring:
             present = transform(own, tail) - own[:, :3, 3]
             wanted: Floats = unit(clock.on_frames(spans, space[:, :3, :3])) * norm(present)[:, None]
             wanted = spring.cleared(own[:, :3, 3], wanted, ends, radii)
-            to_rig = np.linalg.inv(pose.to_world[:, :3, :3])
+            to_rig = inverted(pose.to_world[:, :3, :3])
             solved.turn(bone, quaternions.between(*((to_rig @ each[..., None])[..., 0] for each in (present, wanted))))
             chains.obey_limits(solved, [bone])
             tips = transform(solved.world_matrices([bone])[:, 0], tail)[:, None]
@@ -102,7 +102,7 @@ class _Clock:
         self._places: Floats = np.clip(places, 0, last)
         if self._loops:
             first, final = pose[np.array([0, -1])].world_matrices([root])[:, 0]
-            self._lap = quaternions.rigid_part(final) @ np.linalg.inv(quaternions.rigid_part(first))
+            self._lap = quaternions.rigid_part(final) @ inverted(quaternions.rigid_part(first))
             rounds: Ints = np.floor(places / last - 1e-9).astype(int)
             powers = [np.linalg.matrix_power(self._lap, each) for each in range(rounds.min(), rounds.max() + 1)]
             self._places, self.laps = places - rounds * last, np.array(powers)[rounds - rounds.min()]

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import limb
-from ..arrays import Floats, norm, transform
+from ..arrays import Floats, inverted, norm, transform
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
@@ -50,7 +50,7 @@ class TwoBone:
         if match.any():
             limb.match_rotation(solved, joints[-1], frames, match)
 
-        points, goal = solved.matrices(joints)[..., :3, 3], transform(np.linalg.inv(pose.to_world), target)
+        points, goal = solved.matrices(joints)[..., :3, 3], transform(inverted(pose.to_world), target)
         (upper, lower), span = norm(np.diff(points, axis=1)).T, norm(goal - points[:, 0])
         causes = {
             Reason.REACHED: norm(points[:, -1] - goal) <= TOLERANCE * (upper + lower),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, norm, runs, transform
+from ..arrays import Bools, Floats, Ints, inverted, norm, runs, transform
 from ..pose import Pose
 from .lock import bearing_steps, on_plane
 from .sole import Sole
@@ -32,7 +32,7 @@ def measure(pose: Pose, tracks: Sequence[Track], terrain: Terrain) -> dict[str, 
         floats.append(found.least[track.planted & np.isfinite(found.least)].max(initial=0.0))
         depths.append(-found.least.min())
         for span in runs(track.planted):
-            on_ground = transform(np.linalg.inv(track.to_world[span])[:, None], points[span])
+            on_ground = transform(inverted(track.to_world[span])[:, None], points[span])
             # Far from the ground, the foot's own lowest point says what it would stand on.
             near = np.abs(found.least[span]).max() < 0.1 * terrain.size
             heights = on_ground[..., 2] - on_ground[..., 2].min()

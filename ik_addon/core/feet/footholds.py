@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import UP, Floats, perpendicular
+from ..arrays import UP, Floats, cross, perpendicular
 from .terrain import Terrain
 
 # Lengths are in leg lengths and times in seconds. Pairs are along the foot and across it.
@@ -43,7 +43,7 @@ def choose(
     """The best place for a foot. `pulls` are shifts to stay near, each with its weight."""
     size = terrain.size
     forward = perpendicular(UP, foot.forward)
-    axes = np.array([forward, np.cross(UP, forward)]) * (CELL * size)[:, None]
+    axes = np.array([forward, cross(UP, forward)]) * (CELL * size)[:, None]
     to_cells = np.linalg.pinv(axes)
     centre = foot.flat.mean(0)
     pad = foot.flat[foot.flat[:, 2] <= foot.flat[:, 2].min() + 0.04 * size]

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, norm, shortened, transform
+from ..arrays import LEVEL, UP, Floats, Ints, cross, inverted, norm, shortened, transform
 from ..solvers import banded
 from . import footholds
 from .foot import Foot
@@ -55,7 +55,7 @@ def plan(
         if belt is not None:
             space[:, :3, 3] = belt[stance.span] - belt[stance.flattest]
         if motion is not None:
-            space = motion[stance.span] @ np.linalg.inv(motion[stance.flattest]) @ space
+            space = motion[stance.span] @ inverted(motion[stance.flattest]) @ space
         surfaces.append(surface)
         spaces.append(space)
         offsets.append(walker.offset)
@@ -76,7 +76,7 @@ def plan(
         yaw, anchor, chosen = 0.0, stance.flattest - stance.span.start, set_by_hand.get(stance)
         if chosen is not None:
             ahead, wanted = held.forward[anchor], chosen[:3, 1]
-            yaw = float(np.arctan2(np.cross(ahead, wanted)[2], (ahead * LEVEL) @ wanted))
+            yaw = float(np.arctan2(cross(ahead, wanted)[2], (ahead * LEVEL) @ wanted))
             held = held.turned(quaternions.from_vector(yaw * UP))
             centring[index] = (chosen[:3, 3] - held.points[anchor].mean(0)) * LEVEL
         footprint = _footprint(foot, stance, held.shifted(centring[index]), links[stance.leg], step)
@@ -125,7 +125,7 @@ def settle(
 def _in_ground_space(foot: Foot, to_world: Floats) -> Foot:
     """The foot as the ground sees it. A platform that rocks takes the foot with it, so only its yaw is undone."""
     turn = quaternions.normalized(quaternions.from_matrix(to_world) * [1.0, 0.0, 0.0, -1.0])
-    return foot.turned(turn).shifted(transform(np.linalg.inv(to_world), foot.ankle) - foot.ankle)
+    return foot.turned(turn).shifted(transform(inverted(to_world), foot.ankle) - foot.ankle)
 
 
 def _on_level_floor(foot: Foot, stance: Stance, space: Floats, size: float, step: float) -> tuple[Foot, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, Ints, norm, perpendicular, transform, unit
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, cross, inverted, norm, perpendicular, transform, unit
 from ..pose import Pose
 from ..skin import Skin
 from .foot import Foot
@@ -74,7 +74,7 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
     axes = unit(flat.world_matrices([leg.ankle])[0, 0, :3, :3].T)
     heading = perpendicular(UP, axes[_largest(-np.abs(axes[:, 2]))])
     facing = np.eye(4)
-    facing[:2, :3] = heading, np.cross(UP, heading)
+    facing[:2, :3] = heading, cross(UP, heading)
     flat = replace(flat, to_world=facing @ flat.to_world)
     matrices = flat.world_matrices()[0]
     toes = [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)]
@@ -90,9 +90,9 @@ def measure(flat: Pose, leg: LegBones, skin: Skin | None, size: float) -> Sole:
     forward = perpendicular(UP, toward)
     along = places @ forward
     ball = matrices[leg.toes[0], :3, 3] if leg.toes else places[_largest((along - places[:, 2]) / size)]
-    to_foot = np.linalg.inv(matrices[leg.ankle])
+    to_foot = inverted(matrices[leg.ankle])
     length = float(np.ptp(along)) if np.ptp(along) > POINT_FOOT * size else 0.0
-    forward, side = (to_foot[:3, :3] @ axis for axis in (forward, np.cross(UP, forward)))
+    forward, side = (to_foot[:3, :3] @ axis for axis in (forward, cross(UP, forward)))
     ball, links = transform(to_foot, ball), _links(places, size)
     return Sole(leg, bones, points, np.isin(bones, toes), links, ball, forward, side, length)
 
@@ -140,7 +140,7 @@ def _from_skin(flat: Pose, leg: LegBones, toes: list[int], skin: Skin, size: flo
         return None
     bones, weights = skin.table(vertices)
     at_rest = np.column_stack([skin.positions[vertices], np.ones(len(vertices))])
-    points = np.einsum("bij,kj,kb->kbi", np.linalg.inv(skeleton.rest[bones]), at_rest, weights, optimize=True)
+    points = np.einsum("bij,kj,kb->kbi", inverted(skeleton.rest[bones]), at_rest, weights, optimize=True)
     places = _placed(flat.world_matrices(bones)[0], points) / size
     in_front = weights[:, np.isin(bones, toes)].sum(1) > 0.5
     chosen = [np.flatnonzero(part)[_outline(places[part])] for part in (~in_front, in_front) if part.any()]
@@ -180,7 +180,7 @@ def _from_bones(flat: Pose, leg: LegBones, size: float) -> tuple[list[int], Floa
     floor = stage if on_stage else lowest - FLESH * size * (own.length > 0)
 
     arch = (ball - ankle) * LEVEL
-    under, half_width = ankle * LEVEL + floor * UP, np.cross(UP, arch) * 0.3
+    under, half_width = ankle * LEVEL + floor * UP, cross(UP, arch) * 0.3
     rows = [(0, -0.4), (0, 0.3), (0, 1.0), (len(bones) - 1, 1.4 if leg.toes else 1.0)]
     if norm(arch) < POINT_FOOT * size / 2:
         rows = [(0, 1.0)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import LEVEL, Bools, Floats, Ints, norm, runs, transform
+from ..arrays import LEVEL, Bools, Floats, Ints, inverted, norm, runs, transform
 from .foot import Foot
 from .terrain import STEP_UP, Surface, Terrain
 
@@ -50,7 +50,7 @@ class Walker:
             spot, then = self._last
             motion = None if self._part is None else self._terrain.motion(self._part)
             if motion is not None:
-                moved = transform(motion[frame] @ np.linalg.inv(motion[then]), spot)
+                moved = transform(motion[frame] @ inverted(motion[then]), spot)
                 self.offset += float(moved[2] - spot[2])
             furthest = STEP_UP * self._terrain.size + float(norm((centre - spot) * LEVEL))
         expected = low + self.offset

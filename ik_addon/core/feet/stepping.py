@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Bools, Floats, Ints, dot, norm, resampled, smoothstep, transform, unit
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, cross, dot, inverted, norm, resampled, smoothstep, transform, unit
 from . import footholds
 from .footholds import Footprint
 from .stances import Walker
@@ -95,7 +95,7 @@ def margin(centre: Floats, feet: Floats, planted: Bools) -> Floats:
     """How far inside the polygon of the planted `feet` `(legs, frames, 3)` the centre lies; negative outside."""
     offsets = (feet - centre) * LEVEL
     first, second = np.triu_indices(len(feet), 1)
-    normals = unit(np.cross(offsets[first] - offsets[second], UP))
+    normals = unit(cross(offsets[first] - offsets[second], UP))
     directions = np.concatenate([normals, -normals, -unit(offsets)])
     support = np.where(planted[None], dot(directions[:, None], offsets[None]), -np.inf).max(1)
     least = np.where(norm(directions) > 0, support, np.inf).min(0)
@@ -113,7 +113,5 @@ def _riding(spots: Floats, parts: Ints, middles: Floats, index: Ints, terrain: T
     for part in set(parts.tolist()) - {-1}:
         if (motion := terrain.motion(part)) is not None:
             on = np.flatnonzero(parts[index] == part)
-            places[on] = transform(
-                motion[on] @ np.linalg.inv(motion[middles[index[on]].round().astype(int)]), places[on]
-            )
+            places[on] = transform(motion[on] @ inverted(motion[middles[index[on]].round().astype(int)]), places[on])
     return places

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, Ints, norm
+from ..arrays import Floats, Ints, inverted, norm
 from ..pose import Pose
 
 CONTEXT = 2.5  # seconds of a loop's next and previous rounds that are solved with it
@@ -74,6 +74,6 @@ def _lap(pose: Pose, joints: list[int], size: float) -> Floats | None:
     """The motion that takes a loop's first frame to its last; None if the clip is no loop."""
     ends = pose[np.array([0, -1])]
     first, last = ends.world_matrices(joints)
-    lap = last[0] @ np.linalg.inv(first[0])
+    lap = last[0] @ inverted(first[0])
     apart = norm(((lap @ first) - last)[:, :3, 3]).max()
     return lap if apart < 0.005 * size and abs(lap[2, 2] - 1) < 1e-4 else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Floats, norm, runs, transform, unit
+from ..arrays import LEVEL, UP, Floats, inverted, norm, runs, transform, unit
 from ..solvers.smooth import smoothest
 from .contacts import Contacts, without_jumps
 from .foot import Foot
@@ -88,7 +88,7 @@ def ride(
         carry[start : stop + 1] = carry[start]
         if surface is None or motion is None:
             continue
-        onward = motion[stance.span][1:] @ np.linalg.inv(motion[stance.span][:-1])
+        onward = motion[stance.span][1:] @ inverted(motion[stance.span][:-1])
         own, taken = np.diff(sole, axis=0), transform(onward[:, None], sole[:-1]) - sole[:-1]
         slides = np.array([norm(steps * LEVEL).mean(1) for steps in (own - taken, own)])
         calm = slides.min(0) <= np.median(slides.min(0)) if slides.size else np.zeros(0, bool)
@@ -97,7 +97,7 @@ def ride(
             rides = True
         else:
             carried = True
-            since = motion[start : stop + 1] @ np.linalg.inv(motion[start])
+            since = motion[start : stop + 1] @ inverted(motion[start])
             spot = transform(carry[start], sole[0].mean(0)) * LEVEL + surface.height * UP
             carry[start : stop + 1] = _upright(since, spot) @ carry[start]
     if not carried:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, across, dot, norm
+from ..arrays import Floats, across, cross, dot, norm
 from . import two_bone
 
 
@@ -38,7 +38,7 @@ def _exactly(points: Floats, axes: Floats, target: Floats, knee: float, middle: 
     first, second, _ = axes
     reach = target - points[0]
     # The last two joints keep the foot at one distance from the leg's plane, and the first must lay that plane.
-    a, b = dot(across(second, first), reach), dot(np.cross(first, second), reach)
+    a, b = dot(across(second, first), reach), dot(cross(first, second), reach)
     offset = dot(second, points[3] - points[0]) - dot(first, second) * dot(first, reach)
     spread = np.arccos(np.clip(offset / np.maximum(np.hypot(a, b), 1e-300), -1.0, 1.0))
     both = (np.arctan2(b, a) + np.array([spread, -spread]) - middle + np.pi) % (2 * np.pi) - np.pi
@@ -49,5 +49,5 @@ def _exactly(points: Floats, axes: Floats, target: Floats, knee: float, middle: 
     straighten, bend = two_bone.hinge_angles(upper, lower, norm(wanted), second)
     sign = np.sign(dot(second, axes[2]))
     span = upper + quaternions.rotate(quaternions.about(second, straighten + sign * knee * bend), lower)
-    femur = np.arctan2(dot(np.cross(span, wanted), second), dot(span, wanted))
+    femur = np.arctan2(dot(cross(span, wanted), second), dot(span, wanted))
     return np.column_stack([coxa, femur, sign * straighten + knee * bend])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternions
-from ..arrays import TINY, Floats, across, angle_between, dot, norm, perpendicular, smoothstep, unit
+from ..arrays import TINY, Floats, across, angle_between, cross, dot, norm, perpendicular, smoothstep, unit
 
 # Between these bends, a joint's own plane takes over from its hinge.
 NEARLY_STRAIGHT, CLEARLY_BENT = np.radians([12.0, 30.0])
@@ -46,10 +46,10 @@ def point(reach: Floats, wanted: Floats, hinge: Floats, pole: Floats | None, twi
     line = unit(wanted)
     swivel = np.zeros(line.shape[:-1]) if twist is None else twist
     if pole is not None:
-        points, toward = np.cross(line, quaternions.rotate(aim, hinge)), across(pole, line)
+        points, toward = cross(line, quaternions.rotate(aim, hinge)), across(pole, line)
         # A pole on the limb's own line says nothing.
         toward = toward * (norm(toward) > 1e-9 * norm(pole))[..., None]
-        swivel = swivel + np.arctan2(dot(np.cross(points, toward), line), dot(points, toward) + 0.0)
+        swivel = swivel + np.arctan2(dot(cross(points, toward), line), dot(points, toward) + 0.0)
     return quaternions.multiply(quaternions.about(line, swivel), aim)
 
 
@@ -64,7 +64,7 @@ def hinge_angles(upper: Floats, lower: Floats, reach: Floats, axis: Floats) -> t
     """For a hinge on any `axis`: the turn of `lower` to its straightest, and the bend from there that spans `reach`."""
     flat_upper, flat_lower = across(upper, axis), across(lower, axis)
     in_plane = np.sqrt(np.maximum(reach**2 - dot(upper + lower, axis) ** 2, 0.0))
-    straighten = np.arctan2(dot(np.cross(flat_lower, flat_upper), axis), dot(flat_lower, flat_upper))
+    straighten = np.arctan2(dot(cross(flat_lower, flat_upper), axis), dot(flat_lower, flat_upper))
     return straighten, bend_for(norm(flat_upper), norm(flat_lower), in_plane)
 
 
@@ -83,8 +83,8 @@ def bend_to_reach(upper: Floats, lower: Floats, reach: Floats, hinge: Floats) ->
     """
     along = unit(upper)
     hinge = perpendicular(along, hinge)
-    side = np.cross(along, hinge)
-    normal = np.cross(along, unit(lower))
+    side = cross(along, hinge)
+    normal = cross(along, unit(lower))
     present, wanted = angle_between(upper, lower), bend_for(norm(upper), norm(lower), reach)
 
     # The seam of this angle lies away from pure overextension, so that noise cannot flip it there.
