@@ -8,24 +8,21 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..blender import actions, compat, exporting, ground, importing, markers, registration, stored, summary, tables
+from ..blender import actions, exporting, ground, importing, markers, registration, stored, summary, tables
 from ..blender.bake import Baked, bake
-from ..blender.frames import clip_frames, is_animated, stack_frames
+from ..blender.frames import clip_frames, stack_frames
 from ..blender.live import state
-from ..blender.robots import build_robot
 from ..blender.tools.walking import walk_along
-from ..core import Entry, FootPlant, FullBody, Gait, IKError, Report, Retarget, Stack, recipe, robot
+from ..core import FootPlant, FullBody, Gait, IKError, Report, Stack, recipe
 from ..core.arrays import Floats
-from ..core.errors import listing, suggestion, within
-from ..examples import EXAMPLES
-from ..formats import urdf
-from .arguments import AHEAD, EXAMPLE, Job
+from ..core.errors import within
+from . import inputs, stacks
+from .arguments import AHEAD, Job
 from .reports import Result
 
 
@@ -67,14 +64,14 @@ def quiet() -> Iterator[None]:
 
 def _do(job: Job) -> Result:
     registration.register()
-    _open(job)
-    rig = _armature(job.armature)
+    inputs.open_input(job)
+    rig = inputs.armature(job.armature)
     actions.lift_strip(rig)
-    kept = _existing(rig) if job.as_baked else []
+    kept = inputs.existing_bakes(rig) if job.as_baked else []
     capture = markers.add_capture(job.markers, job.up or "") if job.markers else None
     if capture and not job.frames:
         job = replace(job, frames=(bpy.context.scene.frame_start, bpy.context.scene.frame_end))
-    source = _add_source(rig, job.motion) if job.motion else None
+    source = inputs.add_source(rig, job.motion) if job.motion else None
     if source and not job.frames:
         job = replace(job, frames=(np.ceil(clip_frames(source)[0]), np.floor(clip_frames(source)[-1])))
     clips = (
@@ -82,9 +79,9 @@ def _do(job: Job) -> Result:
         if source
         else []
         if kept and (actions.playing_bake(rig) or not stored.entries(rig))
-        else _clips(rig, job)
+        else inputs.clips(rig, job)
     )
-    imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None
+    imported = importing.add_ground(Path(job.ground)) if job.ground and inputs.is_file(job.ground) else None
     chosen = ground.name_of(imported) if imported else job.ground
     written = recipe.load(job.recipe) if job.recipe else None
 
@@ -97,13 +94,13 @@ def _do(job: Job) -> Result:
         frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
         stack = written or stored.read_stack(rig, frames)
         stack = stack if stack.entries else Stack.of(FootPlant())
-        stack = _with(stack, FootPlant | Gait, ground=chosen) if chosen else stack
-        stack = _on_own_joints(stack, rig) if written else stack
-        stack = _driven_by(stack, source.name) if source else stack
+        stack = stacks.with_settings(stack, FootPlant | Gait, ground=chosen) if chosen else stack
+        stack = stacks.on_own_joints(stack, rig) if written else stack
+        stack = stacks.driven_by(stack, source.name) if source else stack
         if capture:
             if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):
                 raise IKError("the stack ties no markers to bones. Give a --recipe whose full_body lists them.")
-            stack = _with(stack, FullBody, capture=capture.name)
+            stack = stacks.with_settings(stack, FullBody, capture=capture.name)
         if job.out.suffix.lower() in tables.FORMATS:
             work = tables.save_angles(job.out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
             name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
@@ -134,132 +131,11 @@ def _do(job: Job) -> Result:
     return {"armature": rig.name, "clips": clip_results}
 
 
-def _add_source(rig: Any, path: Path) -> Any:
-    """Import the clip, and leave the rig at rest in a new, empty take of that name."""
-    source = importing.add_source(path)
-    source.animation_data.action.name = f"{path.stem} Source"
-    actions.play_alone(rig, bpy.data.actions.new(path.stem))
-    return source
-
-
-def _driven_by(stack: Stack, source: str) -> Stack:
-    """The stack, starting with a retarget from this armature if it has none."""
-    if not any(isinstance(entry.constraint, Retarget) for entry in stack.entries):
-        stack = replace(stack, entries=(Entry(Retarget()), *stack.entries))
-    return _with(stack, Retarget, source=source)
-
-
-def _on_own_joints(stack: Stack, rig: Any) -> Stack:
-    """A recipe on a rig that brings joints and servos of its own, as a robot does, keeps those that it does not set."""
-    joints = {joint.bone: joint for joint in (*stored.read_joints(rig), *stack.joints)}
-    own = next(
-        (stored.read_group(Gait, each.gait, None) for each in stored.entries(rig) if each.type == Gait.type_name), None
-    )
-
-    def completed(gait: Any) -> Any:
-        if not (own and isinstance(gait, Gait)):
-            return gait
-        servos = {servo.bone: servo for servo in (*own.servos, *gait.servos)}
-        return replace(
-            gait, servos=tuple(servos.values()), forward=own.forward if gait.forward == Gait.forward else gait.forward
-        )
-
-    return Stack(
-        tuple(replace(each, constraint=completed(each.constraint)) for each in stack.entries), tuple(joints.values())
-    )
-
-
-def _existing(rig: Object) -> list[Baked]:
-    """The bakes that the file has, with the one that plays last."""
-    found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
-    return [Baked(action, source, clip_frames(rig, tuple(action.frame_range)), [], []) for source, action in found]  # type: ignore[arg-type]
-
-
 def _walk(rig: Object, job: Job, stack: Stack) -> None:
     planting = next((each.constraint for each in stack.entries if isinstance(each.constraint, FootPlant)), FootPlant())
     is_ahead = job.walk_along == AHEAD and AHEAD not in bpy.data.objects
     path = None if is_ahead else stored.find_object(job.walk_along or "")
     walk_along(rig, planting, path, job.travel == "root", job.frames[1] if job.frames else None)
-
-
-def _open(job: Job) -> None:
-    if job.source.lower().endswith(".urdf"):
-        described = robot.assembled(*urdf.load(Path(job.source)))
-        importing.empty_scene()
-        build_robot(described, Path(job.source).absolute().parent)
-        importing.scale_scene(job.scale)
-        return
-    if not job.source.startswith(EXAMPLE):
-        importing.open_clip(Path(job.source), job.scale)
-        return
-    name = job.source.removeprefix(EXAMPLE)
-    if name not in EXAMPLES:
-        raise IKError(f'there is no example "{name}". {suggestion(name, EXAMPLES)}')
-    importing.empty_scene()
-    EXAMPLES[name].build()
-    importing.scale_scene(job.scale)
-
-
-def _is_file(name: str) -> bool:
-    """Whether `--ground` means a file. A name in the input comes first."""
-    if name in bpy.data.objects or name in bpy.data.collections:
-        return False
-    if Path(name).suffix.lower() in importing.MESH_FORMATS or os.path.isfile(name):  # noqa: PTH113 (long names)
-        return True
-    ground.named(name)
-    return False
-
-
-def _armature(name: str | None) -> Object:
-    rigs = {each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE"}
-    if not rigs:
-        raise IKError("the file has no armature. Give a file with a rigged, animated character.")
-    if name is None and len(rigs) > 1:
-        raise IKError(f"the file has several armatures: {listing(rigs)}. Pick one with --armature.")
-    if name is not None and name not in rigs:
-        raise IKError(f'no armature "{name}" in the file. {suggestion(name, rigs)}')
-    return rigs[name or next(iter(rigs))]
-
-
-def _clips(rig: Object, job: Job) -> list[Any]:
-    """The Actions to bake; None stands for whatever the rig plays."""
-    available = {action.name: action for action in actions.actions_of(rig)}
-    if job.action and available:
-        named = [available[name] for name in compat.take_names(job.action, rig.name) if name in available]
-        named = named or [action for name, action in available.items() if job.action in name.split("|")[1:]]
-        if len(named) != 1 and not (named and named[0].name == job.action):
-            raise IKError(f'no action "{job.action}" for "{rig.name}". {suggestion(job.action, available)}')
-        return named[:1]
-    if job.all_actions and available:
-        return list(available.values())
-    if is_animated(rig) and not job.action:
-        return [None]
-    if len(available) == 1:
-        return list(available.values())
-    if available:
-        raise IKError(f'"{rig.name}" plays no animation. Pick one with --action: {listing(available)}.')
-    if not (job.action or job.all_actions) and _has_targets(rig, job):
-        return [None]
-    raise IKError(f'"{rig.name}" has no animation. Give a file with a clip in it.')
-
-
-def _has_targets(rig: Object, job: Job) -> bool:
-    """Whether the stack has something to do on a rig that stands still."""
-    types = (
-        [each.constraint.type_name for each in recipe.load(job.recipe).entries]
-        if job.recipe
-        else [each.type for each in stored.entries(rig)]
-    )
-    return any(name != FootPlant.type_name for name in types)
-
-
-def _with(stack: Stack, kind: Any, **values: Any) -> Stack:
-    """The stack, with these settings in every entry of one type."""
-
-    def changed(constraint: Any) -> Any:
-        return replace(constraint, **values) if isinstance(constraint, kind) else constraint
-
-    return replace(stack, entries=tuple(replace(each, constraint=changed(each.constraint)) for each in stack.entries))
 
 
 def _describe(name: str, frames: Floats, reports: list[Report], warnings: list[str]) -> Result:

@@ -60,6 +60,15 @@ def test_a_dragged_target_is_followed_at_once_and_then_on_every_frame(rig):
     assert distance(hand(rig, [20, 1, 20]), HERE).max() < 1e-5
 
 
+def test_playback_reads_and_solves_nothing(rig):
+    scenes.key(scenes.reaching(rig), "location", {1: HERE, 31: THERE})
+    ops.plant_feet()
+    hand(rig, [1, 2])
+    clip = state.of(rig).clip
+    assert distance(hand(rig), np.linspace(HERE, THERE, 31)).max() < 1e-5
+    assert state.of(rig).clip is clip
+
+
 def test_sliders_mute_keys_and_limits_are_followed(rig):
     own = hand(rig)
     scenes.reaching(rig)

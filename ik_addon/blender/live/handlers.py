@@ -15,6 +15,7 @@ from .draft import draft, last_whole_clip, present_pose
 from .settle import is_live, scene_setting, settle
 
 QUIET = 0.15  # seconds without an edit, after which the whole clip is solved
+EDITED_TYPES: tuple[Any, ...] = ("OBJECT", "ACTION", "MESH", "ARMATURE", "CURVE", "KEY", "COLLECTION", "SCENE")
 _unseen = [True]  # whether the file may have rigs that we know nothing of
 _rendering: list[bool] = []
 
@@ -169,8 +170,9 @@ def _before_save(*_: Any) -> None:
 def _before_use(with_tweaks: bool) -> None:
     if state.is_paused() or _rendering or not _on_main_thread() or not (state.states or _unseen):
         return
-    if bpy.app.background:
-        bpy.context.view_layer.update()  # a script's edits would otherwise pass unseen, in the frame's own update
+    # A script's edits would pass unseen in the frame's own update. Without any, this must not evaluate the frame twice.
+    if bpy.app.background and any(map(bpy.context.view_layer.depsgraph.id_type_updated, EDITED_TYPES)):
+        bpy.context.view_layer.update()
     if _is_stale():
         refresh(with_tweaks=with_tweaks)
 

@@ -1,0 +1,103 @@
+"""Opening a job's input, and picking its armature and clips."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ..blender import actions, compat, ground, importing, stored
+from ..blender.bake import Baked
+from ..blender.frames import clip_frames, is_animated
+from ..blender.robots import build_robot
+from ..core import FootPlant, IKError, recipe, robot
+from ..core.errors import listing, suggestion
+from ..examples import EXAMPLES
+from ..formats import urdf
+from .arguments import EXAMPLE, Job
+
+
+def open_input(job: Job) -> None:
+    if job.source.lower().endswith(".urdf"):
+        described = robot.assembled(*urdf.load(Path(job.source)))
+        importing.empty_scene()
+        build_robot(described, Path(job.source).absolute().parent)
+        importing.scale_scene(job.scale)
+        return
+    if not job.source.startswith(EXAMPLE):
+        importing.open_clip(Path(job.source), job.scale)
+        return
+    name = job.source.removeprefix(EXAMPLE)
+    if name not in EXAMPLES:
+        raise IKError(f'there is no example "{name}". {suggestion(name, EXAMPLES)}')
+    importing.empty_scene()
+    EXAMPLES[name].build()
+    importing.scale_scene(job.scale)
+
+
+def is_file(name: str) -> bool:
+    """Whether `--ground` means a file. A name in the input comes first."""
+    if name in bpy.data.objects or name in bpy.data.collections:
+        return False
+    if Path(name).suffix.lower() in importing.MESH_FORMATS or os.path.isfile(name):  # noqa: PTH113 (long names)
+        return True
+    ground.named(name)
+    return False
+
+
+def armature(name: str | None) -> Object:
+    rigs = {each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE"}
+    if not rigs:
+        raise IKError("the file has no armature. Give a file with a rigged, animated character.")
+    if name is None and len(rigs) > 1:
+        raise IKError(f"the file has several armatures: {listing(rigs)}. Pick one with --armature.")
+    if name is not None and name not in rigs:
+        raise IKError(f'no armature "{name}" in the file. {suggestion(name, rigs)}')
+    return rigs[name or next(iter(rigs))]
+
+
+def clips(rig: Object, job: Job) -> list[Any]:
+    """The Actions to bake; None stands for whatever the rig plays."""
+    available = {action.name: action for action in actions.actions_of(rig)}
+    if job.action and available:
+        named = [available[name] for name in compat.take_names(job.action, rig.name) if name in available]
+        named = named or [action for name, action in available.items() if job.action in name.split("|")[1:]]
+        if len(named) != 1 and not (named and named[0].name == job.action):
+            raise IKError(f'no action "{job.action}" for "{rig.name}". {suggestion(job.action, available)}')
+        return named[:1]
+    if job.all_actions and available:
+        return list(available.values())
+    if is_animated(rig) and not job.action:
+        return [None]
+    if len(available) == 1:
+        return list(available.values())
+    if available:
+        raise IKError(f'"{rig.name}" plays no animation. Pick one with --action: {listing(available)}.')
+    if not (job.action or job.all_actions) and _has_targets(rig, job):
+        return [None]
+    raise IKError(f'"{rig.name}" has no animation. Give a file with a clip in it.')
+
+
+def _has_targets(rig: Object, job: Job) -> bool:
+    """Whether the stack has something to do on a rig that stands still."""
+    types = (
+        [each.constraint.type_name for each in recipe.load(job.recipe).entries]
+        if job.recipe
+        else [each.type for each in stored.entries(rig)]
+    )
+    return any(name != FootPlant.type_name for name in types)
+
+
+def existing_bakes(rig: Object) -> list[Baked]:
+    """The bakes that the file has, with the one that plays last."""
+    found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
+    return [Baked(action, source, clip_frames(rig, tuple(action.frame_range)), [], []) for source, action in found]  # type: ignore[arg-type]
+
+
+def add_source(rig: Any, path: Path) -> Any:
+    """Import the clip, and leave the rig at rest in a new, empty take of that name."""
+    source = importing.add_source(path)
+    source.animation_data.action.name = f"{path.stem} Source"
+    actions.play_alone(rig, bpy.data.actions.new(path.stem))
+    return source
