@@ -65,13 +65,24 @@ def playing_bake(rig: Any) -> Any:
     return track and track.strips[0].action
 
 
+def pose_range(action: Action) -> tuple[float, float]:
+    """The frames that an Action has keys on, other than those on the stack's settings."""
+    keyed = (
+        curve for each in compat.curve_collections(action) for curve in each if not curve.data_path.startswith(SETTINGS)
+    )
+    starts, ends = zip(*([curve.range() for curve in keyed] or [action.frame_range]), strict=True)
+    return min(starts), max(ends)
+
+
 def push_strip(rig: Any) -> None:
     """Turn the active bake into a strip on top of the NLA."""
     playing, animation = Playing.of(rig), rig.animation_data
     track = animation.nla_tracks.new()
     track.name = TRACK
-    strip = track.strips.new(playing.action.name, int(playing.action.frame_range[0]), playing.action)
-    strip.frame_start_ui = playing.action.frame_range[0]
+    first, last = pose_range(playing.action)
+    strip = track.strips.new(playing.action.name, int(first), playing.action)
+    strip.action_frame_start, strip.action_frame_end = first, last
+    strip.frame_start_ui = first
     compat.set_strip_slot(strip, playing.slot)
     animation.action = None
 

@@ -6,10 +6,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..core import IKError, progress
-from . import actions
+from . import actions, stored
 from .actions import Playing
 from .bake import Baked, Work, read_work, retire, write_work
+from .frames import clip_frames
 from .live import state
+from .other_clips import Tailoring
 from .write import Thinning
 
 BEAT = 0.03  # seconds that a step waits for the solve
@@ -22,22 +24,31 @@ def baking(
     clips: list[Any] = actions.actions_of(rig) if every_action else [None]
     if not clips:
         raise IKError(f'no Action animates the bones of "{rig.name}". Import a clip, or bake the present pose alone.')
-    works = []
+    works, warnings, tailoring = {}, list[str](), Tailoring(rig)
     for number, clip in enumerate(clips):
         with ExitStack() as inside:
+            stack, frames = None, frame_range
             if clip:
                 inside.enter_context(state.paused())
                 inside.enter_context(actions.trying_clips(rig))
                 actions.play_alone(rig, clip)
-            works.append(read_work(rig, None, frame_range))
-        for share in _solving(works[-1]):
+                stack, left_out = tailoring.for_clip(rig, stored.read_stack(rig, clip_frames(rig, frames)), clip)
+                warnings += left_out
+                if left_out and not stack.active():
+                    continue
+            works[clip] = read_work(rig, stack, frames)
+        for share in _solving(works[clip]):
             yield (number + share) / len(clips)
+    if not works:
+        raise IKError("every constraint was keyed for the clip that is playing. Bake that one alone.")
     if not every_action:
-        baked = write_work(rig, works[0], thinning)
+        baked = write_work(rig, works[None], thinning)
         if as_strip:
             actions.push_strip(rig)
         return [baked]
-    return _write_all(rig, clips, works, thinning)
+    bakes = _write_all(rig, list(works), list(works.values()), thinning)
+    bakes[-1].warnings.extend(dict.fromkeys(warnings))
+    return bakes
 
 
 def _write_all(rig: Any, clips: list[Any], works: list[Work], thinning: Thinning) -> list[Baked]:

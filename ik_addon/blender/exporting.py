@@ -1,6 +1,5 @@
 """Saving a baked scene, whole or not at all."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from bpy.types import Object
 
 from ..core import IKError, Pose, Skeleton, quaternions
 from ..core.arrays import Floats, norm
+from ..core.text import discard_drafts, draft_of
 from . import actions, channels, compat, curves, helper, read, write
 from .bake import Baked
 from .rig import belongs_to, build_rig, editing_bones, read_skeleton
@@ -27,10 +27,11 @@ def save(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool = False
     suffix = path.suffix.lower()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        discard_drafts(path)
         if suffix == ".blend":
             _save_blend(path)
             return
-        with tempfile.TemporaryDirectory(prefix=".ik_stack_", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=draft_of(path).name, dir=path.parent) as folder:
             draft = Path(folder, path.stem + suffix)
             if suffix == ".bvh":
                 _export_bvh(draft, rig, bakes[-1].frames)
@@ -51,7 +52,7 @@ def save(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool = False
 
 def _save_blend(path: Path) -> None:
     # In the same folder, so that relative paths to textures and libraries are remapped rightly.
-    draft = path.resolve().with_name(f".ik_stack_{os.getpid()}.blend")
+    draft = draft_of(path.absolute(), ".blend")
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
         draft.replace(path)

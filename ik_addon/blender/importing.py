@@ -11,9 +11,9 @@ import numpy as np
 from bpy.types import Object
 
 from ..core import IKError
-from ..core.errors import listing
+from ..core.errors import listing, suggestion
 from ..formats import bvh
-from . import compat
+from . import actions, compat
 
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
@@ -66,8 +66,20 @@ def add_ground(path: Path) -> Any:
     return collection
 
 
-def add_source(path: Path) -> Any:
-    """Import a clip beside what the scene has, at the scene's frame rate, and return its armature."""
+def take_named(take: str, rig: str, available: dict[str, Any]) -> Any:
+    """The Action for a file's take, under whichever name its importer gave it."""
+    named = [available[name] for name in compat.take_names(take, rig) if name in available]
+    named = named or [action for name, action in available.items() if take in name.split("|")[1:]]
+    if len(named) != 1 and not (named and take in available):
+        raise IKError(f'no action "{take}" for "{rig}". {suggestion(take, available)}')
+    return named[0]
+
+
+def add_source(path: Path, take: str | None = None) -> tuple[Any, str]:
+    """Import one clip beside what the scene has, at the scene's frame rate. Returns its armature and its name."""
+    own = {action: action.name for action in bpy.data.actions}
+    for number, action in enumerate(own):
+        action.name = f".{number}"  # so that the source's takes keep their names
     suffix, render = _checked(path, CLIP_FORMATS[1:]), bpy.context.scene.render
     before, active, rate = set(bpy.data.objects), bpy.context.view_layer.objects.active, (render.fps, render.fps_base)
     if bpy.context.mode != "OBJECT":
@@ -76,9 +88,21 @@ def add_source(path: Path) -> Any:
     stretch = rate[0] / rate[1] / (render.fps / render.fps_base)
     (render.fps, render.fps_base), bpy.context.view_layer.objects.active = rate, active
     added = set(bpy.data.objects) - before
-    rigs = [each for each in added if each.type == "ARMATURE" and compat.curves(each)]
+    rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
     if len(rigs) != 1:
         raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
+    takes = {action.name: action for action in actions.actions_of(rigs[0]) if action not in own}
+    if len(takes) != 1 and not take:
+        raise IKError(f"{path.name} has {len(takes)} clips. Pick one with --action: {listing(takes)}.")
+    actions.play_alone(rigs[0], take_named(take, rigs[0].name, takes) if take else next(iter(takes.values())))
+    playing = {thing.animation_data.action for thing in added if thing.animation_data}
+    for thing in added:
+        for track in list(thing.animation_data.nla_tracks) if thing.animation_data else ():
+            thing.animation_data.nla_tracks.remove(track)
+    bpy.data.batch_remove(set(bpy.data.actions) - set(own) - playing)
+    rigs[0].animation_data.action.name = ".source"
+    for action, name in own.items():
+        action.name = name
     first = rigs[0].animation_data.action.frame_range[0]
     for curve in (curve for thing in added for curve in compat.curves(thing)):
         for name in ("co", "handle_left", "handle_right"):
@@ -90,7 +114,7 @@ def add_source(path: Path) -> Any:
     for thing in added:
         thing.hide_render = True
         thing.hide_set(thing.type == "MESH")  # so that it is not taken for ground
-    return rigs[0]
+    return rigs[0], take or path.stem
 
 
 def _checked(path: Path, formats: tuple[str, ...]) -> str:

@@ -6,14 +6,14 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from . import batch
+from . import batch, workers
 from .arguments import parse
 
 
 def run(arguments: Sequence[str], launcher: Sequence[str]) -> int:
     """Return the exit status. `launcher` is the command that starts another worker like this one."""
     try:
-        return batch.run(parse(arguments), launcher)
+        return workers.serve() if list(arguments) == workers.SERVE else batch.run(parse(arguments), launcher)
     except SystemExit as stop:  # from argparse
         return int(stop.code or 0)
     except KeyboardInterrupt:

@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import __version__
 
 OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "csv", "mot", "h")
+INPUT_SUFFIXES = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 EXAMPLE, AHEAD = "example:", "ahead"
 
 
@@ -51,6 +52,9 @@ class Call:
     jobs: list[Job]
     report: Path | None
     workers: int
+    folder: Path | None  # where several outputs go
+    timeout: float
+    force: bool
 
 
 def parse(arguments: Sequence[str]) -> Call:
@@ -60,22 +64,31 @@ def parse(arguments: Sequence[str]) -> Call:
     bake = _bake_parser(parser)
     given = parser.parse_args(_with_negative_frames(arguments))
     shared = {field.name: getattr(given, field.name) for field in fields(Job)[2:]}
-    jobs = [Job(source, _output(bake, given, source), **shared) for source in given.inputs]
-    read = [Path(each) for each in (*given.inputs, given.ground, given.recipe, given.motion, given.markers) if each]
+    found = [each for text in given.inputs for each in _expanded(bake, text, Path(given.out))]
+    single = len(found) == 1 and found[0][0] == given.inputs[0]
+    jobs = [Job(source, _output(bake, given, source, inside, single), **shared) for source, inside in found]
+    read = [
+        Path(each)
+        for each in (*(job.source for job in jobs), given.ground, given.recipe, given.motion, given.markers)
+        if each
+    ]
+    same = {_identity(each) for each in read if each.exists()}
     written: set[str] = set()
     for path in [job.out for job in jobs] + [given.report] * bool(given.report):
         if str(path.resolve()).casefold() in written:
             bake.error(f"two results would both be written to {path}. Rename one, or bake them in separate calls.")
         written.add(str(path.resolve()).casefold())
-        if not given.overwrite and path.exists() and any(each.exists() and each.samefile(path) for each in read):
+        if not given.overwrite and path.exists() and _identity(path) in same:
             bake.error(f"{path} is an input. Write somewhere else, or add --overwrite.")
     if given.all_actions and any(
         job.out.suffix.lower() == ".bvh" for job in jobs if not job.source.lower().endswith(".bvh")
     ):
         bake.error("a .bvh holds one clip. Use --action, or another format.")
+    if given.motion and (given.walk_along or given.all_actions):
+        bake.error("--source takes one clip as it is. Pick it with --action, and use --walk-along on the result.")
     if given.report and given.report.suffix.lower() != ".json":
         bake.error("a report is written as JSON. Give --report a name that ends in .json.")
-    return Call(jobs, given.report, given.jobs)
+    return Call(jobs, given.report, given.jobs, None if single else Path(given.out), given.timeout or 1e6, given.force)
 
 
 def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -86,7 +99,12 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 some input failed, 2 wrong call.",
     )
     add = bake.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help=".blend, .bvh, .fbx, .glb, .gltf or .urdf, or example:stairs")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help=".blend, .bvh, .fbx, .glb, .gltf or .urdf; a folder or a pattern; or example:stairs",
+    )
     add("--out", required=True, metavar="PATH", help="the file to write, or a folder for several inputs")
     add("--format", type=_format, metavar="EXT", help="the format of outputs in a folder (default: as their inputs)")
     add("--recipe", type=Path, metavar="FILE", help="the stack, as TOML")
@@ -95,7 +113,7 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     clips = bake.add_mutually_exclusive_group()
     clips.add_argument("--action", metavar="NAME", help="which clip (default: the one that is playing)")
     clips.add_argument("--all-actions", action="store_true", help="every clip of the armature")
-    clips.add_argument(
+    add(
         "--source",
         dest="motion",
         type=Path,
@@ -130,14 +148,38 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     )
     add("--report", type=Path, metavar="FILE", help="also write the figures as JSON")
     add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
+    add("--timeout", type=_amount, default=3600.0, metavar="S", help="seconds after which one of several inputs fails")
+    add("--force", action="store_true", help="also bake the inputs that are done and unchanged")
     add("--overwrite", action="store_true", help="allow an output to replace an input")
     return bake
 
 
-def _output(parser: argparse.ArgumentParser, given: argparse.Namespace, source: str) -> Path:
+def _identity(path: Path) -> tuple[int, int]:
+    return path.stat().st_dev, path.stat().st_ino
+
+
+def _expanded(parser: argparse.ArgumentParser, text: str, out: Path) -> list[tuple[str, Path]]:
+    """The clips that a folder or a pattern stands for, each with its place in the tree. Outputs are left out."""
+    path = Path(text)
+    wild = next((at for at, part in enumerate(path.parts) if set(part) & set("*?[")), None)
+    if not path.is_dir() and (wild is None or path.exists()):
+        return [(text, Path())]
+    base, pattern = (path, "**/*") if path.is_dir() else (Path(*path.parts[:wild]), "/".join(path.parts[wild:]))
+    clips = sorted(each for each in base.glob(pattern) if each.suffix.lower() in INPUT_SUFFIXES and each.is_file())
+    clips = [each for each in clips if not any(part.startswith(".") for part in each.relative_to(base).parts)]
+    if base.resolve() != out.resolve() and out.resolve() not in base.resolve().parents:
+        clips = [each for each in clips if out.resolve() not in each.resolve().parents]
+    if not clips:
+        parser.error(f"there is no clip in {text}. Give files that end in one of: {', '.join(INPUT_SUFFIXES)}.")
+    return [(str(each), each.parent.relative_to(base)) for each in clips]
+
+
+def _output(
+    parser: argparse.ArgumentParser, given: argparse.Namespace, source: str, inside: Path, single: bool
+) -> Path:
     out = Path(given.out)
     suffix = out.suffix.lower()[1:]
-    if len(given.inputs) == 1 and not out.is_dir() and suffix and not given.out.endswith(("/", "\\")):
+    if single and not out.is_dir() and suffix and not given.out.endswith(("/", "\\")):
         if suffix not in OUTPUT_FORMATS:
             parser.error(f'cannot write "{out.suffix}" files. End --out in one of: {", ".join(OUTPUT_FORMATS)}.')
         if given.format not in (None, suffix):
@@ -147,7 +189,7 @@ def _output(parser: argparse.ArgumentParser, given: argparse.Namespace, source: 
         parser.error(f"--out must be a folder here, and {out} names a file.")
     name = Path(source.removeprefix(EXAMPLE))
     own = {"vrm": "glb"}.get(name.suffix.lower()[1:], name.suffix.lower()[1:])
-    return out / f"{name.stem}.{given.format or (own if own in OUTPUT_FORMATS else 'blend')}"
+    return out / inside / f"{name.stem}.{given.format or (own if own in OUTPUT_FORMATS else 'blend')}"
 
 
 def _with_negative_frames(arguments: Sequence[str]) -> list[str]:

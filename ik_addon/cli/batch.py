@@ -1,20 +1,19 @@
 """Running the jobs of one call, here or in worker processes."""
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from queue import SimpleQueue
 
 from ..core import IKError, recipe
 from . import reports
 from .arguments import Call, Job
+from .ledger import Ledger
 from .reports import Result
+from .workers import Worker
 
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # workers that each spin up threads slow one another
 NO_BPY = """cannot import Blender's Python module, bpy ({error}).
 Install it with `pip install bpy` on Python 3.11 or 3.13, or run this through Blender:
   blender --background --python scripts/bake.py -- ...
@@ -23,49 +22,63 @@ A bare Linux server also needs these libraries (Debian's names):
 
 
 def run(call: Call, launcher: Sequence[str]) -> int:
-    results = []
     try:
         if path := call.jobs[0].recipe:
             recipe.load(path)  # a broken recipe fails once, and before any work
-        for result in _results(call, launcher):
-            reports.show(result)
-            results.append(result)
+        results = _many(call, launcher) if call.folder and len(call.jobs) > 1 else [_one(call.jobs[0])]
         if call.report:
             reports.write(call.report, results)
     except IKError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    failed = sum("error" in result for result in results)
-    if len(results) > 1:
-        print(f"{len(results) - failed} of {len(results)} inputs baked")
-    return int(failed > 0)
+    return int(any("error" in result for result in results))
 
 
-def _results(call: Call, launcher: Sequence[str]) -> Iterator[Result]:
-    if call.workers > 1 and len(call.jobs) > 1:
-        pool = ThreadPoolExecutor(call.workers)
-        try:
-            yield from pool.map(lambda job: _in_worker(job, launcher), call.jobs)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return
+def _one(job: Job) -> Result:
     try:
         import bpy  # noqa: F401
     except ImportError as error:
         raise IKError(NO_BPY.format(error=error)) from None
     from .job import attempt
 
-    yield from map(attempt, call.jobs)
+    result = attempt(job)
+    reports.show(result)
+    return result
 
 
-def _in_worker(job: Job, launcher: Sequence[str]) -> Result:
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        command = [*launcher, *job.arguments(), f"--report={report}"]
-        worker = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", check=False, env=os.environ | ONE_THREAD
-        )
-        if report.exists():
-            return json.loads(report.read_text(encoding="utf-8"))["inputs"][0] | {"input": job.source}
-    cause = worker.stderr.strip()[-500:].removeprefix("error: ") or "Try it alone to see why."
-    return {"input": job.source, "error": f"its worker ended with status {worker.returncode}. {cause}"}
+def _many(call: Call, launcher: Sequence[str]) -> list[Result]:
+    ledger = Ledger(call.folder or Path())
+    done = {job: result for job in call.jobs if not call.force and (result := ledger.earlier(job))}
+    todo, skipped = [job for job in call.jobs if job not in done], len(done)
+    workers = [Worker(launcher, call.timeout) for _ in range(call.workers)]
+    idle: SimpleQueue[Worker] = SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def work(job: Job) -> Result:
+        worker = idle.get()
+        try:
+            return worker.do(job)
+        finally:
+            idle.put(worker)
+
+    pool, started = ThreadPoolExecutor(call.workers), time.monotonic()
+    try:
+        running = {pool.submit(work, job): job for job in todo}
+        for count, future in enumerate(as_completed(running), 1):
+            job = running[future]
+            done[job] = future.result()
+            if "error" not in done[job]:
+                ledger.note(job, done[job])
+            reports.show(done[job])
+            reports.show_progress(count, len(todo), time.monotonic() - started)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.stop()
+        pool.shutdown()
+    failed = sum("error" in result for result in done.values())
+    print(
+        f"{len(done) - failed} of {len(done)} inputs baked" + f", {skipped} of them in an earlier run" * bool(skipped)
+    )
+    return [done[job] for job in call.jobs]

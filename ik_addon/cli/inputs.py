@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ..blender import actions, compat, ground, importing, stored
+from ..blender import actions, ground, importing, stored
 from ..blender.bake import Baked
 from ..blender.frames import clip_frames, is_animated
 from ..blender.robots import build_robot
@@ -61,11 +61,7 @@ def clips(rig: Object, job: Job) -> list[Any]:
     """The Actions to bake; None stands for whatever the rig plays."""
     available = {action.name: action for action in actions.actions_of(rig)}
     if job.action and available:
-        named = [available[name] for name in compat.take_names(job.action, rig.name) if name in available]
-        named = named or [action for name, action in available.items() if job.action in name.split("|")[1:]]
-        if len(named) != 1 and not (named and named[0].name == job.action):
-            raise IKError(f'no action "{job.action}" for "{rig.name}". {suggestion(job.action, available)}')
-        return named[:1]
+        return [importing.take_named(job.action, rig.name, available)]
     if job.all_actions and available:
         return list(available.values())
     if is_animated(rig) and not job.action:
@@ -92,12 +88,12 @@ def _has_targets(rig: Object, job: Job) -> bool:
 def existing_bakes(rig: Object) -> list[Baked]:
     """The bakes that the file has, with the one that plays last."""
     found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
-    return [Baked(action, source, clip_frames(rig, tuple(action.frame_range)), [], []) for source, action in found]  # type: ignore[arg-type]
+    return [Baked(action, source, clip_frames(rig, actions.pose_range(action)), [], []) for source, action in found]  # type: ignore[arg-type]
 
 
-def add_source(rig: Any, path: Path) -> Any:
-    """Import the clip, and leave the rig at rest in a new, empty take of that name."""
-    source = importing.add_source(path)
-    source.animation_data.action.name = f"{path.stem} Source"
-    actions.play_alone(rig, bpy.data.actions.new(path.stem))
+def add_source(rig: Any, path: Path, take: str | None) -> Any:
+    """Import one clip of a file, and leave the rig at rest in a new, empty take of that name."""
+    source, name = importing.add_source(path, take)
+    source.animation_data.action.name = f"{name} Source"
+    actions.play_alone(rig, bpy.data.actions.new(name))
     return source

@@ -17,6 +17,7 @@ from ..blender import actions, exporting, ground, importing, markers, registrati
 from ..blender.bake import Baked, bake
 from ..blender.frames import clip_frames, stack_frames
 from ..blender.live import state
+from ..blender.other_clips import Tailoring
 from ..blender.tools.walking import walk_along
 from ..core import FootPlant, FullBody, Gait, IKError, Report, Stack, recipe
 from ..core.arrays import Floats
@@ -71,28 +72,25 @@ def _do(job: Job) -> Result:
     capture = markers.add_capture(job.markers, job.up or "") if job.markers else None
     if capture and not job.frames:
         job = replace(job, frames=(bpy.context.scene.frame_start, bpy.context.scene.frame_end))
-    source = inputs.add_source(rig, job.motion) if job.motion else None
+    source = inputs.add_source(rig, job.motion, job.action) if job.motion else None
     if source and not job.frames:
         job = replace(job, frames=(np.ceil(clip_frames(source)[0]), np.floor(clip_frames(source)[-1])))
-    clips = (
-        [None]
-        if source
-        else []
-        if kept and (actions.playing_bake(rig) or not stored.entries(rig))
-        else inputs.clips(rig, job)
-    )
+    is_done = kept and (actions.playing_bake(rig) or not stored.entries(rig))
+    clips = [None] if source else [] if is_done else inputs.clips(rig, job)
     imported = importing.add_ground(Path(job.ground)) if job.ground and inputs.is_file(job.ground) else None
     chosen = ground.name_of(imported) if imported else job.ground
     written = recipe.load(job.recipe) if job.recipe else None
 
-    bakes: list[Baked] = []
+    bakes, tailoring = list[Baked](), Tailoring(rig)
     for clip in clips:
         if clip is not None:
             actions.play_alone(rig, clip)
         if job.walk_along:
             _walk(rig, job, written or stored.read_stack(rig, clip_frames(rig)))
         frames = clip_frames(rig, job.frames) if job.frames or written or job.all_actions else stack_frames(rig)
-        stack = written or stored.read_stack(rig, frames)
+        stack, left_out = (written, []) if written else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
+        if left_out and not stack.active() and job.all_actions:
+            continue
         stack = stack if stack.entries else Stack.of(FootPlant())
         stack = stacks.with_settings(stack, FootPlant | Gait, ground=chosen) if chosen else stack
         stack = stacks.on_own_joints(stack, rig) if written else stack
@@ -108,7 +106,10 @@ def _do(job: Job) -> Result:
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         bakes[-1].action.use_fake_user = True
+        bakes[-1].warnings.extend(left_out)
     bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
+    if not bakes:
+        raise IKError("every constraint was keyed for one clip. Play that clip, and bake it alone.")
     clip_results = [
         _describe((each.source or each.action).name, each.frames, each.reports, each.warnings) for each in bakes
     ]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,6 +12,8 @@ Result: TypeAlias = dict[str, Any]  # "input", and either "error" or "output", "
 
 
 def show(result: Result) -> None:
+    if sys.stderr.isatty():
+        print(" " * 60, end="\r", file=sys.stderr, flush=True)
     if "error" in result:
         _say(f"error: {result['input']}: {result['error']}", sys.stderr)
         return
@@ -27,6 +30,14 @@ def show(result: Result) -> None:
             lines += [f"      note: {note}" for note in entry["notes"]]
         lines += [f"    warning: {warning}" for warning in clip["warnings"]]
     _say("\n".join(lines), sys.stdout)
+
+
+def show_progress(done: int, count: int, seconds: float) -> None:
+    """A bar on a terminal, which the next result overwrites."""
+    if sys.stderr.isatty():
+        left = timedelta(seconds=round(seconds / done * (count - done)))
+        bar = f"[{'#' * (24 * done // count):24}] {done}/{count}, {left} left"
+        print(f"{bar}\r" if done < count else "", end="", file=sys.stderr, flush=True)
 
 
 def write(path: Path, results: list[Result]) -> None:

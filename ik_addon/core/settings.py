@@ -150,7 +150,9 @@ def check(group: object) -> None:
     for setting in declared(group.__class__):
         value = getattr(group, setting.name)
         if setting.required and (value is None or (isinstance(value, str) and not value)):
-            raise IKError(f'"{setting.name}" is not set. {setting.kind.help}.')
+            raise IKError(
+                f'"{setting.name}" is not set. Give it: {setting.kind.help[0].lower()}{setting.kind.help[1:]}.'
+            )
         with within(setting.name):
             setting.kind.check(value)
     if validate := getattr(group, "validate", None):  # for what involves several settings

@@ -1,7 +1,9 @@
 """Text files however they were saved, and names however they were spelt."""
 
 import codecs
+import hashlib
 import re
+import shutil
 from pathlib import Path
 
 from .errors import IKError
@@ -24,9 +26,19 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a\0")
 
 
+def draft_of(path: Path, suffix: str = "") -> Path:
+    """Where a file is written before it takes its name. The next run finds what a kill left there."""
+    return path.with_name(f".ik_stack_{hashlib.sha256(path.name.encode(errors='replace')).hexdigest()[:16]}{suffix}")
+
+
+def discard_drafts(path: Path) -> None:
+    for draft in path.parent.glob(f"{draft_of(path).name}*"):
+        shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
 def save(path: Path, text: str) -> None:
     """Write a file whole or not at all."""
-    draft = path.with_name(f".{path.name}.part")
+    draft = draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(text, encoding="utf-8")

@@ -104,3 +104,29 @@ def test_export_for_engine_writes_the_character_alone_with_its_contacts(rig, tmp
     down = distance(found["contact_Foot.L"][:, :3, 3], found["Hips"][:, :3, 3])
     assert down[feet.standing("L", 61)] == pytest.approx(1, abs=1e-3)
     assert down[feet.standing("L", 61, early=0.7, late=0.9)].max() < 1e-3
+
+
+def test_what_was_keyed_for_one_clip_is_left_out_of_the_others(rig):
+    other, walk = second_clip(rig), rig.animation_data.action
+    compat.play(rig, other)
+    scenes.key(rig.pose.bones["Arm.R"], "rotation_quaternion", dict.fromkeys(range(1, 62), (0.6, 0.8, 0, 0)))
+    expected = scenes.joints(rig)
+    compat.play(rig, walk)
+    ops.set_up_character()
+    ops.key_contacts(index=0)
+    ops.pin(bone="Hand.L", frame_start=3, frame_end=8)
+    bpy.context.scene.frame_set(5)
+    live = scenes.joints(rig, [5])
+    ops.bake(all_actions=True)
+    assert distance(scenes.joints(rig, [5]), live).max() < 1e-4
+    compat.play(rig, bpy.data.actions["Stroll IK"])
+    assert distance(scenes.joints(rig), expected).max() < 1e-4
+
+
+def test_a_pin_that_eases_in_before_the_clip_does_not_lengthen_it(rig):
+    ops.pin(bone="Hand.L", frame_start=2, frame_end=8)
+    live = scenes.joints(rig)
+    ops.bake(output="STRIP")
+    (strip,) = rig.animation_data.nla_tracks[0].strips
+    assert (strip.frame_start, strip.frame_end) == (1, 61)
+    assert distance(scenes.joints(rig), live).max() < 1e-4

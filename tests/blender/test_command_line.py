@@ -62,7 +62,7 @@ def test_several_inputs_go_to_a_folder_and_a_bad_one_fails_alone(clip, tmp_path)
     run = bake_apart(clip, tmp_path / "bad.fbx", "--out", tmp_path / "out", "--format", "glb", "--jobs", 2)
     assert run.returncode == 1
     assert "bad.fbx" in run.stderr
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a walk.glb"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["a walk.glb"]
 
 
 @pytest.mark.parametrize("suffix", ["blend", "glb", "fbx"])

@@ -115,3 +115,11 @@ def test_one_command_puts_mocap_on_a_character(tmp_path, character, clip):
             for each, names in ((own, ours), (other, theirs))
         ]
         assert angle(*limbs).max() < 0.1
+
+
+def test_one_of_a_sources_clips_is_picked_and_the_others_stay_out(tmp_path):
+    call = [data("characters/godette.vrm"), "--source", data("characters/knight.glb"), "--out", tmp_path / "out.glb"]
+    assert (bake(*call), bake(*call, "--action", "Walking_A")) == (1, 0)
+    rig = opened(tmp_path / "out.glb")
+    assert [action.name[:9] for action in bpy.data.actions] == ["Walking_A"]
+    assert np.ptp(scenes.joints(rig, range(30)), axis=0).max() > 0.2

@@ -231,7 +231,7 @@ def test_a_renamed_bone_is_followed(rig, name):
 def test_an_entry_that_is_not_set_up_is_explained_and_the_others_work(rig):
     ops.add(type="fabrik")
     scenes.reaching(rig)
-    assert errors(rig) == ['"root" is not set. First bone that turns.', ""]
+    assert errors(rig) == ['"root" is not set. Give it: first bone that turns.', ""]
     assert distance(hand(rig), HERE).max() < 1e-5
 
 

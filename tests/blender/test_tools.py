@@ -219,3 +219,15 @@ def test_the_stair_example_is_live_at_once():
     ops.add_example(example="stairs")
     assert path_of(bpy.context.object, "Toe.L", [160])[0, 2] > 0.5
     assert state.of(bpy.context.object).stages[0].report.after["penetration"] < 0.002
+
+
+def test_hand_targets_repeat_with_a_walk():
+    rig = scenes.walking(walker.CYCLE, speed=0.0)
+    ops.set_up_character()
+    ops.walk_along()
+    bpy.context.scene.frame_end = 100
+    ops.walk_along()
+    posed = scenes.posed(rig)
+    hand = (np.linalg.inv(posed["Spine"]) @ posed["Hand.L"])[:, :3, 3]
+    assert np.ptp(hand[66:], axis=0).max() > 0.2
+    assert distance(hand[66:99], hand[:33]).max() < 1e-3

@@ -11,12 +11,13 @@ from ...core import FootPlant, IKError, Pose, quaternions
 from ...core.arrays import LEVEL, Floats, norm
 from ...core.feet import walk
 from ...core.feet.travel import rigid
-from .. import actions, compat, curves, gather, read, write
+from .. import actions, compat, curves, gather, read, stored, write
 from ..actions import Playing
 from ..bake import check_rig
 from ..frames import clip_frames
 from ..live import state
 from ..splines import read_curve
+from .inputs import MADE
 
 MARK = "ik_stack_walk"
 
@@ -95,6 +96,11 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
         (key, curve.group.name if curve.group else "", curves.sample(curve, clip.frames[0] + phases))
         for key, curve in curves.playing(rig).items()
     ]
+    # Targets that were baked from the cycle and ride on the body repeat with it.
+    for thing in {each for each in stored.followed_objects(rig, muted=True) if each.get(MADE) and each.parent == rig}:
+        for (data_path, index), curve in curves.playing(thing).items():
+            values = curves.sample(curve, clip.frames[0] + phases)
+            curves.fill(compat.new_curve(thing, data_path, index, "Object Transforms"), frames, values)
     source.action.use_fake_user = True
     Playing(action, source.slot).apply(rig)
     for (data_path, index), group, values in repeated:

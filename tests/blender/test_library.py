@@ -1,0 +1,46 @@
+import os
+import sys
+
+import bpy
+import pytest
+from support import feet, scenes
+from support.command import LAUNCHER, bake, opened
+
+from ik_addon import cli
+
+
+@pytest.fixture
+def library(tmp_path):
+    scenes.walking(1.0)
+    for name in ("a.blend", "deep/b.blend", "deep/c.blend"):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "in" / name), copy=True)
+    return tmp_path / "in"
+
+
+def outputs(folder):
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in folder.rglob("*.blend")}
+
+
+def test_a_folder_keeps_its_tree_and_a_second_run_does_only_what_changed(library):
+    (library / "empty.bvh").touch()
+    assert bake(library, "--out", library / "out", "--jobs", 2) == 1
+    first = outputs(library / "out")
+    assert sorted(first) == ["a.blend", "deep/b.blend", "deep/c.blend"]
+    assert feet.slide(scenes.soles(opened(library / "out" / "deep" / "b.blend"))) < 0.005
+    os.utime(library / "a.blend")
+    assert bake(library / "**" / "*.blend", "--out", library / "out") == 0
+    assert [name for name, date in outputs(library / "out").items() if date != first[name]] == ["a.blend"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("os.abort()", "ended with status"), ("time.sleep(99)", "took over 12 s")]
+)
+def test_a_crash_or_a_hang_fails_that_clip_alone(library, tmp_path, capfd, fault, message):
+    """The first worker to start is a faulty one, and the next is real."""
+    once = str(tmp_path / "once")
+    code = f"import os, sys, time\nif not os.path.exists({once!r}):\n    open({once!r}, 'w'); input(); {fault}\n"
+    launcher = [sys.executable, "-c", code + "os.execv(sys.argv[1], sys.argv[1:])", *LAUNCHER]
+    assert cli.run(["bake", str(library), "--out", str(tmp_path / "out"), "--timeout", "12"], launcher) == 1
+    assert message in capfd.readouterr().err
+    assert sorted(outputs(tmp_path / "out")) == ["deep/b.blend", "deep/c.blend"]
