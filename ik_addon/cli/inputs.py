@@ -88,7 +88,7 @@ def _has_targets(rig: Object, job: Job) -> bool:
 def existing_bakes(rig: Object) -> list[Baked]:
     """The bakes that the file has, with the one that plays last."""
     found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
-    return [Baked(action, source, clip_frames(rig, actions.pose_range(action)), [], []) for source, action in found]  # type: ignore[arg-type]
+    return [Baked(action, source, clip_frames(rig, actions.pose_range(action)), [], []) for source, action in found]
 
 
 def add_source(rig: Any, path: Path, take: str | None) -> Any:

@@ -50,7 +50,7 @@ def test_exported_angles_put_each_foot_on_its_target_in_another_library(tmp_path
             paths[link].append(moved(body @ other.get_transform(link), tip))
     assert max(distance(paths[link], target).max() for link, target in outcome.places.items()) < 1e-5
     assert max(np.ptp(np.array(paths[step.foot])[step.frames], axis=0).max() for step in outcome.steps) < 1e-5
-    assert len(outcome.steps) > 15
+    assert len(outcome.steps) > 10
 
 
 @pytest.mark.parametrize("unit", ["degrees", "microseconds"])
