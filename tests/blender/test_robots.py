@@ -28,7 +28,8 @@ def test_exported_angles_put_each_foot_on_its_target_in_another_library(tmp_path
     scenes.terrain(lambda x, y: 0.02 * size * (np.sin(9 * x) + np.sin(7 * y))).location.y = 2
     gait = rig.ik_stack.entries[0].gait
     gait.path = scenes.curve("Path", size * np.column_stack([0.6 * np.sin(turn), 0.6 - 0.6 * np.cos(turn), 0 * turn]))
-    gait.pattern, gait.period, gait.speed = pattern, 3.6, 0.033 * size
+    gait.pattern, gait.period, gait.speed = pattern, 3.0, 0.04 * size
+    gait.step_height = 0.07  # The hexapod's servos are too slow for the default lift on top of the bumps.
     ops.export_angles(filepath=str(tmp_path / "angles.csv"), unit="radians")
     outcome = api.bake(rig).reports[0].outcome
     assert outcome.summary() == "reached"
@@ -50,7 +51,7 @@ def test_exported_angles_put_each_foot_on_its_target_in_another_library(tmp_path
             paths[link].append(moved(body @ other.get_transform(link), tip))
     assert max(distance(paths[link], target).max() for link, target in outcome.places.items()) < 1e-5
     assert max(np.ptp(np.array(paths[step.foot])[step.frames], axis=0).max() for step in outcome.steps) < 1e-5
-    assert len(outcome.steps) > 10
+    assert len(outcome.steps) > 15
 
 
 @pytest.mark.parametrize("unit", ["degrees", "microseconds"])
