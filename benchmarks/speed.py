@@ -33,7 +33,7 @@ def run(count: int, seed: int) -> Iterator[Table]:
     ]
     for name, work, target in rows:
         (ours, miss), (theirs, their_miss) = min(work(True) for _ in range(2)), work(False)
-        cells = (f"{1000 * ours:.3g} ms", f"{1000 * theirs:.4g} ms", f"{theirs / ours:.3g}x", f"{target:.3g}x")
+        cells = (f"{1000 * ours:,.1f} ms", f"{1000 * theirs:,.1f} ms", f"{theirs / ours:.3g}x", f"{target:.3g}x")
         table.add(
             name,
             *cells,
