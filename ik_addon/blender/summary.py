@@ -3,8 +3,12 @@
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ..core import Report
+from ..core.arrays import Floats
+
+PLOTTED_FRAMES = 300
 
 
 def length(metres: float) -> str:
@@ -26,3 +30,19 @@ def as_data(report: Report) -> dict[str, Any]:
         "figures_mm": {name: value * millimetres for name, value in report.outcome.figures.items()},
         "notes": list(report.outcome.notes),
     }
+
+
+def feet(report: Report, frames: Floats) -> list[dict[str, Any]]:
+    """Each foot's height and contacts, on few enough frames to plot."""
+    millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+    every = -(-len(frames) // PLOTTED_FRAMES)
+    return [
+        {
+            "foot": each.foot,
+            "frames": frames[each.frames].round(2).tolist(),
+            "sole_mm": (each.sole * millimetres).round(1).tolist(),
+            "ground_mm": [None if np.isnan(z) else z for z in (each.ground * millimetres).round(1).tolist()],
+            "planted": each.planted.tolist(),
+        }
+        for each in (report.outcome.profiles(every) if report.outcome.profiles else ())
+    ]

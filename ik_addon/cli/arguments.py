@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from .. import __version__
+from .reports import REPORTS
 
 OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "csv", "mot", "h")
 INPUT_SUFFIXES = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
@@ -86,8 +87,8 @@ def parse(arguments: Sequence[str]) -> Call:
         bake.error("a .bvh holds one clip. Use --action, or another format.")
     if given.motion and (given.walk_along or given.all_actions):
         bake.error("--source takes one clip as it is. Pick it with --action, and use --walk-along on the result.")
-    if given.report and given.report.suffix.lower() != ".json":
-        bake.error("a report is written as JSON. Give --report a name that ends in .json.")
+    if given.report and given.report.suffix.lower() not in REPORTS:
+        bake.error(f"cannot write such a report. Give --report a name that ends in one of {', '.join(REPORTS)}.")
     return Call(jobs, given.report, given.jobs, None if single else Path(given.out), given.timeout or 1e6, given.force)
 
 
@@ -146,7 +147,7 @@ def _bake_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
         action="store_true",
         help="write the bakes that a .blend has, with any edits, and solve only a live clip",
     )
-    add("--report", type=Path, metavar="FILE", help="also write the figures as JSON")
+    add("--report", type=Path, metavar="FILE", help="also write the figures, as .json, .csv or .html")
     add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
     add("--timeout", type=_amount, default=3600.0, metavar="S", help="seconds after which one of several inputs fails")
     add("--force", action="store_true", help="also bake the inputs that are done and unchanged")

@@ -146,4 +146,5 @@ def _describe(name: str, frames: Floats, reports: list[Report], warnings: list[s
         "last_frame": float(frames[-1]),
         "constraints": [summary.as_data(report) for report in reports],
         "warnings": warnings,
+        "feet": [foot for report in reports for foot in summary.feet(report, frames)],
     }

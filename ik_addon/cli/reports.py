@@ -1,14 +1,15 @@
 """What the command says about each input: on the terminal, and in a report file."""
 
-import json
 import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..core.text import save
+from ..formats import report_page, report_table
 
 Result: TypeAlias = dict[str, Any]  # "input", and either "error" or "output", "armature" and "clips"
+REPORTS = {".json": report_table.as_json, ".csv": report_table.as_csv, ".html": report_page.as_html}
 
 
 def show(result: Result) -> None:
@@ -41,7 +42,7 @@ def show_progress(done: int, count: int, seconds: float) -> None:
 
 
 def write(path: Path, results: list[Result]) -> None:
-    save(path, json.dumps({"inputs": results}, indent=2, ensure_ascii=False) + "\n")
+    save(path, REPORTS[path.suffix.lower()](results))
 
 
 def _say(text: str, stream: Any) -> None:

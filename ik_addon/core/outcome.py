@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints
 from .pose import Pose
 
 
@@ -43,6 +43,17 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
+class Profile:
+    """A foot and the ground under it, seen from the side."""
+
+    foot: str
+    frames: Ints  # indices in the clip
+    sole: Floats  # the height of its lowest point
+    ground: Floats  # as far below that as the sole is from the ground; NaN where there is none
+    planted: Bools
+
+
+@dataclass(frozen=True, eq=False)
 class Trace:
     """A column of a table of angles."""
 
@@ -63,6 +74,7 @@ class Outcome:
     steps: tuple[Step, ...] = ()
     figures: Mapping[str, float] = field(default_factory=dict)  # further named lengths
     traces: tuple[Trace, ...] = ()
+    profiles: Callable[[int], list[Profile]] | None = None  # on every Nth frame, worked out when asked for
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":

@@ -14,6 +14,11 @@ def words(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
+def as_cell(text: str) -> str:
+    """For a CSV file. A spreadsheet would run a text that starts like a formula."""
+    return re.sub(r"^(?=\s*[=+\-@])", "'", text)
+
+
 def decode(data: bytes) -> str:
     """UTF-8 or UTF-16, with or without a byte-order mark, else Windows-1252; with plain line ends and spaces."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

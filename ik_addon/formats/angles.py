@@ -12,6 +12,7 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.errors import IKError
 from ..core.outcome import Trace
+from ..core.text import as_cell
 
 UNITS = ("degrees", "radians", "microseconds")
 PLAIN = string.ascii_letters + string.digits + " _-."
@@ -61,8 +62,7 @@ def as_csv(times: Floats, traces: Sequence[Trace]) -> str:
     """A row for each time, with every value at full precision and its unit in the column's name."""
     text, numbered = io.StringIO(), all(each.pulses is None for each in traces)
     writer = csv.writer(text, lineterminator="\n")
-    # A spreadsheet would run a name that starts like a formula.
-    names = [re.sub(r"^(?=\s*[=+\-@])", "'", f"{each.name}_{each.unit}") for each in traces]
+    names = [as_cell(f"{each.name}_{each.unit}") for each in traces]
     writer.writerow(["frame"] * numbered + ["time_s", *names])
     columns = [times.tolist(), *(each.values.astype(int if each.unit == "us" else float).tolist() for each in traces)]
     writer.writerows(zip(*[range(len(times))] * numbered, *columns, strict=True))

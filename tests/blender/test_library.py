@@ -1,7 +1,9 @@
+import json
 import os
 import sys
 
 import bpy
+import numpy as np
 import pytest
 from support import feet, scenes
 from support.command import LAUNCHER, bake, opened
@@ -44,3 +46,14 @@ def test_a_crash_or_a_hang_fails_that_clip_alone(library, tmp_path, capfd, fault
     assert cli.run(["bake", str(library), "--out", str(tmp_path / "out"), "--timeout", "12"], launcher) == 1
     assert message in capfd.readouterr().err
     assert sorted(outputs(tmp_path / "out")) == ["deep/b.blend", "deep/c.blend"]
+
+
+def test_the_plotted_heights_are_those_of_the_baked_feet(library, tmp_path):
+    assert bake(library / "a.blend", "--out", tmp_path / "a.blend", "--report", tmp_path / "r.json") == 0
+    plotted = json.loads((tmp_path / "r.json").read_text())["inputs"][0]["clips"][0]["feet"]
+    soles = scenes.soles(opened(tmp_path / "a.blend"))
+    assert sorted(foot["foot"] for foot in plotted) == ["Foot.L", "Foot.R"]
+    for foot in plotted:
+        assert foot["sole_mm"] == pytest.approx(1000 * soles[foot["foot"][-1]][..., 2].min(axis=1), abs=5)
+        gaps = np.subtract(foot["sole_mm"], foot["ground_mm"])
+        assert np.abs(gaps[foot["planted"]]).max() < 5 < gaps.max()

@@ -13,7 +13,7 @@ from ..feet.legs import Leg
 from ..feet.plant import Options, Planted, Planter
 from ..feet.terrain import Terrain
 from ..ground import Ground, level
-from ..outcome import Outcome, Reason
+from ..outcome import Outcome, Profile, Reason
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, BoneName, Choice, Count, Factor, Items, Length, Meshes, Picker
@@ -104,6 +104,13 @@ class FootPlant:
         def gauge(measured: Pose) -> dict[str, float]:
             return figures.measure(legs.with_tips(measured, tips), tracks, terrain)
 
+        def profiles(every: int) -> list[Profile]:
+            return [
+                figures.profile(solved, leg.foot, track, terrain, every)
+                for result in results
+                for leg, track in zip(named, result.tracks, strict=True)
+            ]
+
         if any(result.in_place for result in results):
             notes.append(
                 "The clip walks in place; " + ("it now travels." if options.root_motion else "it stays there.")
@@ -111,7 +118,8 @@ class FootPlant:
         if not any(track.planted.any() for track in tracks):
             notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
         steps = tuple(replace(step, foot=named[leg].foot) for result in results for leg, step in result.steps)
-        return legs.without_tips(solved, pose.skeleton), Outcome(missed, reasons, tuple(notes), gauge, steps=steps)
+        outcome = Outcome(missed, reasons, tuple(notes), gauge, steps=steps, profiles=profiles)
+        return legs.without_tips(solved, pose.skeleton), outcome
 
     def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
         numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, inverted, norm, runs, transform
+from ..outcome import Profile
 from ..pose import Pose
 from .lock import bearing_steps, on_plane
 from .sole import Sole
@@ -39,3 +40,11 @@ def measure(pose: Pose, tracks: Sequence[Track], terrain: Terrain) -> dict[str, 
             clearance = Clearance(*(each[span] for each in found)) if near else on_plane(heights)
             slides.append(norm(bearing_steps(on_ground, clearance, terrain.size)).sum())
     return {"slide": float(np.mean(slides or [0.0])), "float": float(max(floats)), "penetration": float(max(depths))}
+
+
+def profile(pose: Pose, foot: str, track: Track, terrain: Terrain, every: int) -> Profile:
+    frames = track.frames[::every]
+    points = track.sole.track(pose[frames]).points
+    gap = terrain.clearance(points, track.sole.links, frames, track.ceilings[::every]).least
+    sole = points[..., 2].min(axis=1)
+    return Profile(foot, frames, sole, np.where(np.isfinite(gap), sole - gap, np.nan), track.planted[::every])
