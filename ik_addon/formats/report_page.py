@@ -22,6 +22,7 @@ body {{ max-width: 70rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ width: 100%; border-collapse: collapse }}
 th, td {{ padding: .3rem .5rem; text-align: right; font-variant-numeric: tabular-nums }}
 th:first-child, td[colspan] {{ text-align: left; overflow-wrap: anywhere }}
+thead th:first-child {{ width: 30% }}
 tbody {{ border-top: 1px solid #8886 }}
 small {{ display: block; font-weight: normal; opacity: .75 }}
 figure {{ margin: .5rem 0 }}
