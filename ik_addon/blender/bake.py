@@ -66,7 +66,7 @@ def read_work(rig: Object, stack: Stack | None, frame_range: tuple[float, float]
     with state.paused(), actions.as_active(rig):
         frames = clip_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
         if rate:
-            spacing = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base / rate
+            spacing = gather.frame_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
         stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
         if not stack.active():

@@ -29,6 +29,10 @@ class Clip:
     controls: ControlRig | None
     skins: list[Skin | None] = field(default_factory=list)  # empty until one is needed
 
+    def solved_name(self, bone: str) -> str:
+        """The bone that is solved in place of this one, which on a control rig may be another."""
+        return self.controls.aliases.get(bone, bone) if self.controls else bone
+
     def adapted(self, entry: Entry) -> Entry:
         return replace(entry, constraint=self.controls.adapted(entry.constraint)) if self.controls else entry
 
@@ -41,6 +45,11 @@ class Clip:
             skin = read_skin(rig, self.pose.skeleton)
             self.skins.append(self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin)
         return self.skins[0]
+
+
+def frame_rate() -> float:
+    render = bpy.context.scene.render
+    return render.fps / render.fps_base
 
 
 def read_clip(rig: Object, frames: Floats) -> Clip:
@@ -79,8 +88,7 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
     wanted = [(*place, (rig, riders[key]) if key in riders else None) for key, place in places.items()]
     with helper.muted(rig, when=read.may_step() and any(belongs_to(rig, thing) for thing, _ in places.values())):
         objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
-    render = bpy.context.scene.render
-    return Scene(frames, render.fps / render.fps_base, objects, grounds, skin, splines, riders, rigs, bases, markers)
+    return Scene(frames, frame_rate(), objects, grounds, skin, splines, riders, rigs, bases, markers)
 
 
 def targets(constraint: Constraint, rig: Object) -> list[Target]:

@@ -10,7 +10,7 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ..core import Bone, IKError, Joint, Skeleton, Skin
-from ..core.arrays import Floats, transform, unit
+from ..core.arrays import Floats, cross, transform, unit
 from ..core.joints import FREE
 from . import compat
 
@@ -177,6 +177,6 @@ def _mirrored(mesh: Any, to_rig: Floats, table: Floats, skeleton: Skeleton) -> l
 def _orthonormal(matrix: Floats) -> Floats:
     """Single precision leaves a rest matrix slightly skewed, which would add up along a chain."""
     y = unit(matrix[:3, 1])
-    z = unit(np.cross(matrix[:3, 0], y))
-    matrix[:3, :3] = np.column_stack([np.cross(y, z), y, z])
+    z = unit(cross(matrix[:3, 0], y))
+    matrix[:3, :3] = np.column_stack([cross(y, z), y, z])
     return matrix

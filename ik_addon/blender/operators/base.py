@@ -1,5 +1,6 @@
 """What every operator shares: the active rig, and errors shown as reports."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from bpy import props
@@ -37,6 +38,24 @@ def go_live(rig: Any) -> None:
         for entry in rig.ik_stack.entries:
             entry.report = ""
         state.touch(rig)
+
+
+class AddOperator:
+    """A mixin for operators that put a new rig in the scene."""
+
+    bl_options: Any = {"REGISTER", "UNDO"}  # noqa: RUF012
+
+    @classmethod
+    def poll(cls: Any, context: Any) -> bool:
+        cls.poll_message_set("Switch to Object Mode")
+        return context.mode == "OBJECT"
+
+    def add(self, context: Any, build: Callable[[], Object]) -> None:
+        with state.paused():
+            for thing in context.selected_objects:
+                thing.select_set(False)
+            rig = build()
+        handlers.refresh(rig)
 
 
 class RigOperator:

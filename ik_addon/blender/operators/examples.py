@@ -7,16 +7,14 @@ from bpy.types import Operator
 
 from ...examples import EXAMPLES, playground
 from .. import stored
-from ..live import handlers, state
-from .base import RigOperator
+from .base import AddOperator, RigOperator
 
 
-class IK_STACK_OT_add_example(Operator):
+class IK_STACK_OT_add_example(AddOperator, Operator):
     """Add an example, built in code, with its stack live"""
 
     bl_idname = "ik_stack.add_example"
     bl_label = "Add Example"
-    bl_options = {"REGISTER", "UNDO"}  # noqa: RUF012
 
     if TYPE_CHECKING:
         example: str
@@ -25,20 +23,15 @@ class IK_STACK_OT_add_example(Operator):
             name="Example", items=[(name, label, text) for name, (label, text, _) in EXAMPLES.items()]
         )
 
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        cls.poll_message_set("Switch to Object Mode")
-        return context.mode == "OBJECT"
-
     def execute(self, context: Any) -> set[Any]:
-        with state.paused():
-            for thing in context.selected_objects:
-                thing.select_set(False)
-            rig: Any = EXAMPLES[self.example].build()
-            if not rig.ik_stack.entries:
-                stored.planting_entry(rig)
-        handlers.refresh(rig)
+        self.add(context, self._build)
         return {"FINISHED"}
+
+    def _build(self) -> Any:
+        rig: Any = EXAMPLES[self.example].build()
+        if not rig.ik_stack.entries:
+            stored.planting_entry(rig)
+        return rig
 
 
 class IK_STACK_OT_playground(RigOperator, Operator):

@@ -9,29 +9,18 @@ from bpy.types import Operator
 
 from ...core import IKError, robot
 from ...formats import urdf
-from ..live import handlers, state
 from ..robots import build_robot
+from .base import AddOperator
 
 
-class RobotOperator:
-    bl_options: Any = {"REGISTER", "UNDO"}  # noqa: RUF012
-
-    @classmethod
-    def poll(cls: Any, context: Any) -> bool:
-        cls.poll_message_set("Switch to Object Mode")
-        return context.mode == "OBJECT"
-
+class RobotOperator(AddOperator):
     def execute(self: Any, context: Any) -> set[Any]:
         try:
             built, folder = self.describe()
-            with state.paused():
-                for thing in context.selected_objects:
-                    thing.select_set(False)
-                rig = build_robot(built, folder)
+            self.add(context, lambda: build_robot(built, folder))
         except IKError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        handlers.refresh(rig)
         self.report({"INFO"}, " ".join([*built.notes, "Key the robot's motion, or give its gait a speed or a path"]))
         return {"FINISHED"}
 

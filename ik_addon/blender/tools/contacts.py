@@ -7,7 +7,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core import Footprint, IKError, Target
-from ...core.arrays import UP, norm, perpendicular
+from ...core.arrays import UP, cross, norm, perpendicular
 from ...core.feet.anatomy import find_legs
 from ...core.outcome import Step
 from .. import curves, gather, stored
@@ -30,7 +30,7 @@ def key_contacts(rig: Any, index: int) -> int:
     if not legs:
         list_legs(rig, index)
     for leg in legs:
-        foot = planted.clip.controls.aliases.get(leg.foot, leg.foot) if planted.clip.controls else leg.foot
+        foot = planted.clip.solved_name(leg.foot)
         down = np.zeros(len(frames))
         for step in planted.outcome.steps:
             down[step.frames] += step.foot == foot
@@ -44,7 +44,7 @@ def grab_footprint(rig: Any, index: int, bone: str) -> Any:
     planted, group = _planted(rig, index), rig.ik_stack.entries[index].foot_plant
     frames, skeleton = planted.clip.frames, planted.pose.skeleton
     (now,) = gather.at_frame(frames, bpy.context.scene.frame_current_final)
-    bone = planted.clip.controls.aliases.get(bone, bone) if planted.clip.controls else bone
+    bone = planted.clip.solved_name(bone)
 
     def is_own(step: Step) -> bool:
         foot = skeleton.index(step.foot)
@@ -60,7 +60,7 @@ def grab_footprint(rig: Any, index: int, bone: str) -> Any:
     centre = np.array([*step.sole.mean(0)[:2], step.sole[:, 2].min()])
     thing = new_object(rig, f"{step.foot} Print {frame}", shape="ARROWS", size=float(norm(step.sole - centre).max()))
     thing.rotation_mode, thing.lock_rotation, thing.lock_location = "XYZ", (True, True, False), (False, False, True)
-    thing.matrix_world = Matrix([*np.column_stack([np.cross(forward, UP), forward, UP, centre]).tolist(), [0, 0, 0, 1]])
+    thing.matrix_world = Matrix([*np.column_stack([cross(forward, UP), forward, UP, centre]).tolist(), [0, 0, 0, 1]])
     stored.write_group(group.footprints.add(), Footprint(step.foot, frame, Target(thing.name)))
     return thing
 

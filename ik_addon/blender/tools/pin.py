@@ -22,7 +22,7 @@ def pin(rig: Any, tip: str, first: int, last: int, ease: int, on: Any = None) ->
     if on == rig:
         raise IKError("a pin cannot hold on to its own armature. Pick another object, or none for the world.")
     given = input_of(rig, len(stored.entries(rig)))
-    tip = given.clip.controls.aliases.get(tip, tip) if given.clip.controls else tip
+    tip = given.clip.solved_name(tip)
     skeleton, frames = given.pose.skeleton, given.clip.frames
     joints = TwoBone(tip, np.zeros(3)).joints(skeleton)
     if not frames[0] <= first <= frames[-1]:

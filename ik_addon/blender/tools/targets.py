@@ -26,7 +26,7 @@ def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
     kind, group, given = stored.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
     skeleton = given.pose.skeleton
     if kind is TwoBone:
-        group.tip = given.clip.controls.aliases.get(tip, tip) if given.clip.controls else tip
+        group.tip = given.clip.solved_name(tip)
         joints = TwoBone(group.tip, np.zeros(3)).joints(skeleton)
         group.root, group.middle = (skeleton.names[joint] for joint in joints[:2])
         group.match_rotation = 1.0

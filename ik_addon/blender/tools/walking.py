@@ -54,7 +54,7 @@ def _back_to_cycle(rig: Any) -> None:
 
 def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: float | None) -> Floats:
     scene, source = bpy.context.scene, Playing.of(rig)
-    clip, fps = gather.read_clip(rig, clip_frames(rig)), scene.render.fps / scene.render.fps_base
+    clip, fps = gather.read_clip(rig, clip_frames(rig)), gather.frame_rate()
     if source.action is None or len(clip.frames) < 4:
         raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
     cycle, spacing = _closed(clip.pose), clip.frames[1] - clip.frames[0]
