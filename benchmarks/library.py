@@ -12,12 +12,13 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ik_addon.blender import compat, importing
-from ik_addon.blender.rig import build_rig
-from ik_addon.cli.job import quiet
-from ik_addon.cli.launch import launcher
+from ik_addon.blender import compat
+from ik_addon.blender.files import importing
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Skeleton
 from ik_addon.examples import stairs, walker
+from ik_addon.jobs.job import quiet
+from ik_addon.jobs.launch import launcher
 
 from . import scenes
 from .table import Table

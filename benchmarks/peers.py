@@ -7,8 +7,8 @@ import numpy as np
 from ikpy.chain import Chain
 from ikpy.link import OriginLink, URDFLink
 
-from ik_addon.blender.importing import empty_scene
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender.files.importing import empty_scene
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core.arrays import Floats
 
 from .cases import Case, matrices

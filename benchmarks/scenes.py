@@ -7,9 +7,10 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ik_addon.blender import compat, write
-from ik_addon.blender.importing import empty_scene
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender import compat
+from ik_addon.blender.files.importing import empty_scene
+from ik_addon.blender.scene import write
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Bone, Pose, Skeleton, quaternions
 from ik_addon.core.arrays import Floats
 from ik_addon.examples import stairs, walker

@@ -3,15 +3,16 @@
 from bpy.types import Object
 
 from . import core
-from .blender import frames, stored
-from .blender.bake import Baked, bake
-from .blender.crowds import bake_many
+from .blender.baking.bake import bake
+from .blender.baking.crowds import bake_many
 from .blender.live.handlers import refresh
-from .blender.registration import register_type, unregister_type
-from .blender.stored import write_stack
+from .blender.storage import frames, stored
+from .blender.storage.actions import Baked
+from .blender.storage.stored import write_stack
 from .core import *  # noqa: F403
 from .core.recipe import load as load_recipe
 from .core.recipe import save as save_recipe
+from .registration import register_type, unregister_type
 
 __all__ = [
     "Baked",

@@ -19,8 +19,8 @@ if __name__ == "__main__":
         environment.enter_unless_importable("numpy" if is_remote else "bpy")
 
     from ik_addon.cli import main
-    from ik_addon.cli.launch import own_arguments
     from ik_addon.cli.options import COMMANDS
+    from ik_addon.jobs.launch import own_arguments
 
     arguments = own_arguments()
     main(arguments if arguments and arguments[0] in COMMANDS else ["bake", *arguments])

@@ -1,4 +1,4 @@
-"""Run ruff, mypy and pytest, in environments that are set up on first use. Other arguments go to pytest."""
+"""Run ruff, import-linter, mypy and pytest, in environments set up on first use. Other arguments go to pytest."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import environment
 
 # The stubs have a package named bpy too, so they get an environment of their own.
-LINTERS = ["ruff==0.17.8", "mypy==2.5.0", "numpy==2.3.5", "fake-bpy-module-4-5==20260730"]
+LINTERS = ["ruff==0.17.8", "mypy==2.5.0", "import-linter>=2.5,<3", "numpy==2.3.5", "fake-bpy-module-4-5==20260730"]
 TESTERS = ["pytest>=8,<10", "hypothesis>=6,<7", "yourdfpy==0.0.*", "distributed>=2024.1", "psutil"]
 
 
@@ -37,6 +37,7 @@ def main() -> int:
     commands = {
         "ruff": [linter, "-m", "ruff", "check"],
         "ruff format": [linter, "-m", "ruff", "format", "--check"],
+        "import-linter": [str(Path(linter).with_name("lint-imports")), "--no-cache"],
         "mypy": [linter, "-m", "mypy"],
         "pytest": [tester, "-m", "pytest", *for_pytest],
     }

@@ -1,4 +1,4 @@
-"""Write docs/reference.md and ik_addon/blender/schema.json from the settings that each type declares."""
+"""Write docs/reference.md and ik_addon/blender/storage/schema.json from the settings that each type declares."""
 
 import sys
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from ik_addon.blender import schema  # noqa: E402
+from ik_addon.blender.storage import schema  # noqa: E402
 from ik_addon.core import Entry, Joint, recipe, settings  # noqa: E402
 from ik_addon.core.constraints import BUILT_IN  # noqa: E402
 
@@ -46,4 +46,4 @@ def _rows(group: type) -> Iterator[str]:
 
 if __name__ == "__main__":
     (ROOT / "docs" / "reference.md").write_text(page(), encoding="utf-8")
-    (ROOT / "ik_addon" / "blender" / "schema.json").write_text(schema.built_in(), encoding="utf-8")
+    (ROOT / "ik_addon" / "blender" / "storage" / "schema.json").write_text(schema.built_in(), encoding="utf-8")

@@ -18,7 +18,7 @@ from support.command import LAUNCHER, bake, opened
 
 import ik_addon
 from ik_addon import api, cli
-from ik_addon.blender import schema
+from ik_addon.blender.storage import schema
 from ik_addon.cli.arguments import parse
 from ik_addon.core.constraints import BUILT_IN
 
@@ -188,5 +188,5 @@ def test_links_lead_somewhere():
 def test_the_reference_is_current():
     page = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["page"]()
     assert (ROOT / "docs" / "reference.md").read_text("utf-8") == page, "run python scripts/reference.py"
-    stored = (ROOT / "ik_addon" / "blender" / "schema.json").read_text("utf-8")
+    stored = (ROOT / "ik_addon" / "blender" / "storage" / "schema.json").read_text("utf-8")
     assert stored == schema.built_in(), "run python scripts/reference.py"

@@ -1,1 +1,1 @@
-"""Everything that needs bpy: reading scenes, writing Actions, and the interface."""
+"""Everything that works on Blender's data."""

@@ -4,9 +4,10 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from . import batch, launch, serving, stopping, terminal
+from ..jobs import launch, serving, stopping
+from ..jobs.stopping import leave
+from . import batch, terminal
 from .arguments import parse
-from .stopping import leave
 
 __all__ = ["leave", "main", "run"]
 

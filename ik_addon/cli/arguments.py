@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
+from ..jobs.calls import Call, Job
+from ..jobs.reports import PLOTTING, REPORTS
 from . import options, paths
-from .calls import Call, Job
-from .reports import PLOTTING, REPORTS
 
 
 def parse(arguments: Sequence[str]) -> Call:
@@ -44,7 +44,7 @@ def parse(arguments: Sequence[str]) -> Call:
 
 def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
     for job in jobs:
-        suffix = job.out.suffix.lower()[1:]
+        suffix = job.out.suffix.lower()[1:] if job.out else ""
         if job.all_actions and suffix == "bvh" and not job.source.lower().endswith(".bvh"):
             parser.error("a .bvh holds one clip. Use --action, or another format.")
         if job.motion and (job.walk_along or job.all_actions):

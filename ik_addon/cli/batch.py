@@ -4,14 +4,16 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 
 from ..core import IKError, recipe
-from ..core.text import discard_drafts
-from . import cluster, reports, stopping, terminal, workers
-from .calls import Call, Job, Result, has_failed
-from .launch import NO_BPY
-from .ledger import Ledger
+from ..core.files import discard_drafts
+from ..jobs import cluster, reports, stopping, workers
+from ..jobs.calls import Call, Job, Result, has_failed
+from ..jobs.launch import NO_BPY
+from ..jobs.ledger import Ledger
+from . import terminal
 
 
 def run(call: Call, launcher: Sequence[str]) -> int:
@@ -33,7 +35,7 @@ def _one(job: Job) -> Result:
         import bpy  # noqa: F401
     except ImportError as error:
         raise IKError(NO_BPY.format(error=error)) from None
-    from .job import attempt
+    from ..jobs.job import attempt
 
     with stopping.if_stopped(job.discard_drafts):
         result = attempt(job)
@@ -48,7 +50,7 @@ def _many(call: Call, launcher: Sequence[str]) -> list[Result]:
     done = {job: result for job in call.jobs if ledger and not call.force and (result := ledger.earlier(job))}
     todo, skipped = [job for job in dict.fromkeys(call.jobs) if job not in done], len(done)
     finishing = (
-        cluster.results(todo, call.scheduler, call.timeout)
+        cluster.results(todo, call.scheduler, call.timeout, partial(terminal.say, stream=sys.stderr))
         if call.scheduler
         else workers.results(todo, launcher, call.workers, call.timeout)
     )

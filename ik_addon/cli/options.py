@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
-from .calls import AHEAD, Job
+from ..jobs.calls import AHEAD, Job
 from .paths import OUTPUT_FORMATS
 
 COMMANDS = ("bake", "check")

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from .calls import EXAMPLE, Job
+from ..jobs.calls import EXAMPLE, Job
 
 TABLE_FORMATS = ("csv", "mot", "h")
 OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", *TABLE_FORMATS)

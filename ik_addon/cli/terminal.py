@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from .calls import Result
+from ..jobs.calls import Result
 
 
 def show(result: Result) -> None:

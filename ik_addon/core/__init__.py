@@ -33,8 +33,8 @@ from .ground import Ground, HeightField, Hits
 from .joints import Coordinate, Joint
 from .outcome import Outcome, Reason
 from .pose import Pose
+from .robots.servos import Servo
 from .scene import Scene
-from .servos import Servo
 from .skeleton import Bone, Skeleton
 from .skin import Skin
 from .stack import Constraint, Entry, Report, Stack

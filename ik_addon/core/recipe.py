@@ -7,10 +7,10 @@ from pathlib import Path
 from . import settings
 from .constraints import constraint_type
 from .errors import IKError, within
+from .files import load as load_text
+from .files import save as save_text
 from .joints import Joint
 from .stack import Entry, Stack
-from .text import load as load_text
-from .text import save as save_text
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20

@@ -1,8 +1,8 @@
 """The ordered stack. It alone applies order, mute and influence."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, ClassVar, Protocol
+from typing import Annotated, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Constraint(Protocol):
 
     - `turning(skeleton)`: the bones that it turns, for the overlay and the joint settings
     - `resting_places(pose, scene)`: by setting, the world matrices of targets that leave the pose as it is
+    - `on_controls(controls)`: the same constraint, on the bones of a control rig that can be solved
     - `ground_choice`: the ground that its scene must hold
     - `reads_channels`: true if its scene must hold its targets' own channels
     - `has_angles`: true if its outcome has traces to export
@@ -74,6 +75,60 @@ class Report:
     before: dict[str, float] = field(default_factory=dict)
     after: dict[str, float] = field(default_factory=dict)
 
+    def measured_on(self, final: Pose) -> "Report":
+        return replace(self, after=self.outcome.gauge(final) if self.outcome.gauge else {})
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One entry's turn. An entry that is muted, or that failed, hands on the pose that it was given."""
+
+    given: Pose
+    pose: Pose
+    entry: Entry | None = None
+    scene: Scene | None = None
+    outcome: Outcome | None = None
+    error: Exception | None = None
+
+    @classmethod
+    def solved(cls, entry: Entry, pose: Pose, scene: Scene) -> "Stage":
+        settings.check(entry)
+        settings.check(entry.constraint)
+        solved, outcome = entry.apply(pose, scene)
+        return cls(pose, solved, entry, scene, outcome)
+
+    def report(self, title: str) -> Report:
+        """As far as it is known before the later entries have run; see `Report.measured_on`."""
+        assert self.outcome is not None
+        return Report(title, self.outcome, self.outcome.gauge(self.given) if self.outcome.gauge else {})
+
+
+# Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.
+Reader: TypeAlias = Callable[[], tuple[Entry, Scene] | None]
+Solver: TypeAlias = Callable[[Entry, Pose, Scene], Stage]
+
+
+def stages(pose: Pose, readers: Iterable[Reader], solve: Solver = Stage.solved) -> Iterator[Stage]:
+    """The loop over a stack's entries. A bake stops at the first error, and the preview shows each and goes on."""
+    for read in readers:
+        try:
+            entry, scene = read() or (None, None)
+            stage = solve(entry, pose, scene) if entry and scene else Stage(pose, pose)
+        except Exception as error:  # a user's own solver may fail in any way
+            stage = Stage(pose, pose, error=error)
+        pose = stage.pose
+        yield stage
+        del stage  # or the pose before would be held through the next solve
+
+
+def with_joints(pose: Pose, joints: Sequence[Joint]) -> Pose:
+    """The pose on a skeleton that has a stack's joints in place of its own."""
+    for number, joint in enumerate(joints, 1):
+        with within(f"joint {number}"):
+            settings.check(joint)
+            pose.skeleton.index(joint.bone)
+    return replace(pose, skeleton=pose.skeleton.with_joints(joints)) if joints else pose
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -93,20 +148,20 @@ class Stack:
         if len(scene.frames) != len(pose):
             raise IKError(f"the scene has {len(scene.frames)} frames and the pose {len(pose)}. Give both the same.")
         pose.check(scene.frames)
-        for number, joint in enumerate(self.joints, 1):
-            with within(f"joint {number}"):
-                settings.check(joint)
-                pose.skeleton.index(joint.bone)
-        solved = replace(pose, skeleton=pose.skeleton.with_joints(self.joints)) if self.joints else pose
-        outcomes = []
-        for index, (title, entry) in enumerate(self.active()):
-            with within(title), progress.part(index, len(self.active())):
-                settings.check(entry)
-                settings.check(entry.constraint)
-                given, (solved, outcome) = solved, entry.apply(solved, scene)
-            outcomes.append((title, outcome, outcome.gauge(given) if outcome.gauge else {}))
-        reports = [
-            Report(title, outcome, before, outcome.gauge(solved) if outcome.gauge else {})
-            for title, outcome, before in outcomes
-        ]
-        return replace(solved, skeleton=pose.skeleton), reports
+        active, solved, reports = self.active(), with_joints(pose, self.joints), []
+        solving = stages(solved, [_having(entry, scene) for _, entry in active])
+        for index, (title, _) in enumerate(active):
+            with within(title), progress.part(index, len(active)):
+                solved, report = _accepted(next(solving), title)
+            reports.append(report)
+        return replace(solved, skeleton=pose.skeleton), [report.measured_on(solved) for report in reports]
+
+
+def _having(entry: Entry, scene: Scene) -> Reader:
+    return lambda: (entry, scene)
+
+
+def _accepted(stage: Stage, title: str) -> tuple[Pose, Report]:
+    if stage.error:
+        raise stage.error
+    return stage.pose, stage.report(title)

@@ -9,8 +9,9 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..blender import stored, write
-from ..blender.tools.inputs import new_object
+from ..blender.scene import write
+from ..blender.storage import stored
+from ..blender.storage.objects import new_object
 from ..core import Entry, FootPlant, Keys, LookAt, Pose, Stack, Target, TwoBone, quaternions
 from ..core.arrays import UP, Floats, smoothstep, transform
 from . import stairs, walker

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..blender.robots import build_robot
+from ..blender.files.robots import build_robot
 from ..core import robot
 from .stairs import mesh_object
 

@@ -5,9 +5,11 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..blender import compat, stored, write
-from ..blender.rig import build_rig
-from ..blender.tools.inputs import new_object
+from ..blender import compat
+from ..blender.scene import write
+from ..blender.scene.rig import build_rig
+from ..blender.storage import stored
+from ..blender.storage.objects import new_object
 from ..core import Coordinate, FullBody, Goal, Joint, Stack, Target
 from .linkage_models import Rows, four_bar_model, joined, planar
 

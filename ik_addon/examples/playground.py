@@ -5,9 +5,9 @@ from typing import Any
 
 import bpy
 
-from ..blender import helper, stored
-from ..blender.rig import build_rig, fill_armature
-from ..blender.tools.inputs import new_object
+from ..blender.scene.rig import build_rig, fill_armature
+from ..blender.storage import helper, stored
+from ..blender.storage.objects import new_object
 from ..core import Ccd, Fabrik, IKError, Jacobian, Skeleton, Stack, Target, TwoBone
 
 MARK = "ik_stack_playground"

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ..blender import stored
-from ..blender.rig import build_rig
+from ..blender.scene.rig import build_rig
+from ..blender.storage import stored
 from . import shoulder_model
 
 

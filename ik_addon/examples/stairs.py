@@ -8,8 +8,9 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix, Vector
 
-from ..blender import compat, write
-from ..blender.rig import build_rig
+from ..blender import compat
+from ..blender.scene import write
+from ..blender.scene.rig import build_rig
 from ..core import Pose
 from ..core.arrays import smoothstep
 from . import walker

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import IKError, quaternions, sizes, text
+from ..core import IKError, files, quaternions, sizes, text
 from ..core.arrays import Floats, norm, repeated
 from ..core.feet.anatomy import FOOT_WORDS
 from . import rates
@@ -39,7 +39,7 @@ class Clip:
 
 
 def load(path: Path) -> Clip:
-    return parse(text.load(path, MAX_BYTES, "a BVH file"))
+    return parse(files.load(path, MAX_BYTES, "a BVH file"))
 
 
 def parse(written: str) -> Clip:

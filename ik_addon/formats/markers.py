@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core import sizes, text
+from ..core import files, sizes
 from ..core.arrays import Floats
 from ..core.errors import IKError, listing, within
 
@@ -40,7 +40,7 @@ def load(path: Path, up: str = "") -> Capture:
     with within(path.name):
         if suffix not in USUAL_UP:
             raise IKError(f"markers are read from {listing(USUAL_UP)} files. Export them as one of those.")
-        capture = parse_trc(text.load(path, MAX_BYTES, "a marker file")) if suffix == ".trc" else _read_c3d(path)
+        capture = parse_trc(files.load(path, MAX_BYTES, "a marker file")) if suffix == ".trc" else _read_c3d(path)
         if not (capture.points.size and 0 < capture.rate < 1e5):
             raise IKError("it has no frames, no markers or no rate. Export it again.")
     points = capture.points @ np.array(TO_Z_UP[up or USUAL_UP[suffix]]).T
@@ -158,7 +158,7 @@ def _read_c3d(path: Path) -> Capture:
         if path.stat().st_size > MAX_BYTES:
             raise IKError(f"a marker file is at most {MAX_BYTES >> 20:,} MB. Split the trial.")
         with path.open("rb") as file, warnings.catch_warnings():
-            text.check_downloaded(file.read(64))
+            files.check_downloaded(file.read(64))
             warnings.simplefilter("ignore")
             reader = c3d.Reader(file)
             first, total, used = int(reader.first_frame), int(reader.last_frame), int(reader.point_used)

@@ -11,8 +11,8 @@ import numpy as np
 from ..core import quaternions
 from ..core.arrays import Floats, norm
 from ..core.errors import IKError, suggestion, within
-from ..core.robot import Part, Shape
-from ..core.text import load as load_text
+from ..core.files import load as load_text
+from ..core.robots.description import Part, Shape
 
 MAX_BYTES, MAX_LINKS = 64 * 2**20, 4096
 MACROS = "it has xacro macros. Expand them first, with xacro."

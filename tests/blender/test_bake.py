@@ -5,8 +5,10 @@ from support import feet, scenes
 from support.kinematics import distance
 
 from ik_addon.api import FootPlant, IKError, Stack, Target, TwoBone, bake
-from ik_addon.blender import actions, compat, read
-from ik_addon.blender.rig import read_skeleton
+from ik_addon.blender import compat
+from ik_addon.blender.scene import read
+from ik_addon.blender.scene.rig import read_skeleton
+from ik_addon.blender.storage import actions
 
 PLANT = Stack.of(FootPlant())
 

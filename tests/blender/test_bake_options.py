@@ -6,8 +6,8 @@ from support.command import opened
 from support.kinematics import distance
 
 from ik_addon.blender import compat
-from ik_addon.blender.bake_all import baking
-from ik_addon.blender.write import EVERY_FRAME
+from ik_addon.blender.baking.bake_all import baking
+from ik_addon.blender.scene.write import EVERY_FRAME
 
 ops = bpy.ops.ik_stack
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import scenes
 
-from ik_addon.blender import importing
+from ik_addon.blender.files import importing
 
 
 def written(order, frames=40):

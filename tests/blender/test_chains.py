@@ -4,7 +4,7 @@ import pytest
 from support import scenes
 from support.kinematics import distance
 
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Skeleton
 
 ops = bpy.ops.ik_stack

@@ -12,7 +12,7 @@ from support import ROOT, processes
 from support.command import LAUNCHER, bake, check
 from support.processes import dates, drafts, wait_for
 
-from ik_addon.cli import cluster
+from ik_addon.jobs import cluster
 
 pytestmark = pytest.mark.skipif(bool(bpy.app.binary_path), reason="Dask's workers need bpy as a module")
 SCHEDULER = """

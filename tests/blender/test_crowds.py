@@ -7,7 +7,7 @@ from support import scenes
 from support.kinematics import distance
 
 from ik_addon.api import Ccd, Fabrik, IKError, Joint, Skeleton, Stack, Target, TwoBone, bake, bake_many, write_stack
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender.scene.rig import build_rig
 
 
 def creature(number, length=0.5):

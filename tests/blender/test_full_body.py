@@ -6,7 +6,7 @@ from support.command import bake, opened
 from support.kinematics import distance, moved
 
 from ik_addon import api
-from ik_addon.blender import read
+from ik_addon.blender.scene import read
 
 ops = bpy.ops.ik_stack
 

@@ -11,7 +11,7 @@ from support import feet, scenes
 from support.command import LAUNCHER
 from support.files import exported
 
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Skeleton
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are those of Linux")

@@ -7,7 +7,8 @@ from support.kinematics import distance
 import ik_addon.api
 from ik_addon.blender import compat
 from ik_addon.blender.live import state
-from ik_addon.blender.ui import entry, overlay
+from ik_addon.interface import overlay
+from ik_addon.interface.drawing import entry
 
 ops = bpy.ops.ik_stack
 HERE, THERE = (0.3, -0.3, 1.3), (0.35, 0.1, 1.1)
@@ -24,7 +25,7 @@ def hand(rig, frames=None):
 
 def errors(rig):
     bpy.context.scene.frame_set(1)
-    return [stage.error for stage in state.of(rig).stages]
+    return [stage.error for stage in state.of(rig).entries]
 
 
 def assert_equals_bake(rig, frames):
@@ -197,7 +198,7 @@ def test_a_bone_that_blender_moves_again_gets_a_warning(rig, kind, bone, message
     rig.pose.bones[bone].constraints.new(kind).influence = 0.5
     scenes.reaching(rig)
     assert errors(rig) == [""]
-    assert message in state.of(rig).stages[0].warnings[0]
+    assert message in state.of(rig).entries[0].warnings[0]
     assert_equals_bake(rig, [3, 9])
 
 
@@ -239,7 +240,7 @@ def test_a_miss_is_told_and_drawn(rig):
     scenes.reaching(rig, location=(2.0, 0.0, 1.4))
     tip = hand(rig, [7])[0]
     own = state.of(rig)
-    assert entry.status_now(own, own.stages[0]) == (f"{distance(tip, (2, 0, 1.4)):.2f} m off: out of reach", False)
+    assert entry.status_now(own, own.entries[0]) == (f"{distance(tip, (2, 0, 1.4)):.2f} m off: out of reach", False)
     assert np.allclose(overlay.lines(rig)["miss"], [[tip, (2, 0, 1.4)]], atol=1e-5)
 
 

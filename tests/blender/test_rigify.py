@@ -41,7 +41,7 @@ def test_plant_feet_drives_the_controls_in_use(rig):
     before = scenes.posed(rig)
     ops.plant_feet()
     live = scenes.posed(rig)
-    assert state.of(rig).stages[0].warnings == []
+    assert state.of(rig).entries[0].warnings == []
     ops.bake()
     after = scenes.posed(rig)
     left, right = (after[f"DEF-toe.{side}"][:, :3, 3] for side in "LR")

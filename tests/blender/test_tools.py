@@ -7,8 +7,8 @@ from support.kinematics import angle, distance
 
 from ik_addon.blender import compat
 from ik_addon.blender.live import state
-from ik_addon.blender.ui import overlay
 from ik_addon.examples import walker
+from ik_addon.interface import overlay
 
 ops = bpy.ops.ik_stack
 
@@ -218,7 +218,7 @@ def test_the_playground_arm_reaches_with_any_links_and_resets(solver):
 def test_the_stair_example_is_live_at_once():
     ops.add_example(example="stairs")
     assert path_of(bpy.context.object, "Toe.L", [160])[0, 2] > 0.5
-    assert state.of(bpy.context.object).stages[0].report.after["penetration"] < 0.002
+    assert state.of(bpy.context.object).entries[0].report.after["penetration"] < 0.002
 
 
 def test_hand_targets_repeat_with_a_walk():

@@ -7,7 +7,7 @@ from support.kinematics import angle, distance, moved, placing, points, swing_an
 
 from ik_addon.core import Capsule, Ccd, Fabrik, IKError, Jacobian, Joint, Keys, Pose, Reason, Skeleton, Stack
 from ik_addon.core import quaternions as q
-from ik_addon.core.chains import Chain
+from ik_addon.core.body.chains import Chain
 from ik_addon.core.solvers.chain import coordinates
 
 METHODS = {

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support.kinematics import angle, distance, heads, placing, world
 
-from ik_addon.core import IKError, Pair, Pose, Retarget, Scene, Skeleton, Stack, humanoid
+from ik_addon.core import IKError, Pair, Pose, Retarget, Scene, Skeleton, Stack
+from ik_addon.core.body import humanoid
 from ik_addon.examples import walker
 
 # Hips, spine, neck and head; then collar to hand, and thigh to toe, with {} for the side.

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ik_addon.blender.rig import editing_bones
+from ik_addon.blender.scene.rig import editing_bones
 from ik_addon.core import Pose
 from ik_addon.examples import shoulder_model
 

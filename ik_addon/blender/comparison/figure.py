@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Floats, norm, transform
-from ..rig import belongs_to
+from ..scene.rig import belongs_to
 
 STICK = 0.011  # of the rig's size
 

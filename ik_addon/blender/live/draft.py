@@ -6,29 +6,36 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import IKError, Pose, quaternions, settings
+from ...core import IKError, Pose, quaternions
 from ...core.arrays import Floats, dot
-from .. import gather, helper, read, stored
-from ..gather import Clip
-from ..rig import read_skeleton
-from . import state
+from ..scene import gather, read
+from ..scene.gather import Clip
+from ..scene.rig import read_skeleton
+from ..storage import edits, helper
+from . import solving, state
 from .state import State
 
 WINDOW = 1.5  # seconds each way that an entry which needs the whole clip gets
 
 
-def last_whole_clip(own: State) -> int:
-    return max((index for index, stage in enumerate(own.stages) if stage.entry and stage.entry.whole_clip), default=-1)
+def last_whole_clip(preview: State) -> int:
+    entries = (solved.stage.entry for solved in preview.entries)
+    return max((index for index, entry in enumerate(entries) if entry and entry.whole_clip), default=-1)
 
 
 def draft(rig: Any, first_changed: int | None, rig_changed: bool) -> None:
     """Show the present frame as the scene has it now. Entries above `first_changed` keep their results."""
-    own = state.of(rig)
-    if own.clip is None or own.keyed is None or len(own.stages) != len(rig.ik_stack.entries) or helper.is_shared(rig):
+    preview = state.of(rig)
+    if (
+        preview.clip is None
+        or preview.keyed is None
+        or len(preview.entries) != len(rig.ik_stack.entries)
+        or helper.is_shared(rig)
+    ):
         return
-    with state.paused(), read.without_stepping():
+    with edits.paused(), read.without_stepping():
         try:
-            _draft(rig, own, own.clip, first_changed, rig_changed)
+            _draft(rig, preview, preview.clip, first_changed, rig_changed)
         except IKError:
             return  # settling will say what is wrong
 
@@ -50,39 +57,38 @@ def present_pose(rig: Any, clip: Clip, depsgraph: Any) -> Pose:
     return pose
 
 
-def _inputs(rig: Any, own: State, clip: Clip, frame: float) -> tuple[Any, Pose, Pose]:
+def _inputs(rig: Any, preview: State, clip: Clip, frame: float) -> tuple[Any, Pose, Pose]:
     """This frame's index, the clip's pose there, and `present_pose`. All stay while just a target is dragged."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     posed = rig.evaluated_get(depsgraph)
     channels = np.empty(16 * len(posed.pose.bones), np.float32)
     posed.pose.bones.foreach_get("matrix_basis", channels)
     seen = (clip, frame, channels.tobytes(), posed.matrix_world.copy())
-    if own.present is None or own.present[0] != seen:
+    if preview.present is None or preview.present[0] != seen:
         at = gather.at_frame(clip.frames, frame)
-        own.present = seen, at, clip.pose[at].precise(), present_pose(rig, clip, depsgraph)
-    return own.present[1:]
+        preview.present = seen, at, clip.pose[at].precise(), present_pose(rig, clip, depsgraph)
+    return preview.present[1:]
 
 
-def _draft(rig: Any, own: State, clip: Clip, first_changed: int | None, rig_changed: bool) -> None:
+def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_changed: bool) -> None:
     frame = bpy.context.scene.frame_current_final
-    (at, cached, present), last = _inputs(rig, own, clip, frame), last_whole_clip(own)
+    (at, cached, present), last = _inputs(rig, preview, clip, frame), last_whole_clip(preview)
     skeleton = read_skeleton(rig) if rig_changed else cached.skeleton
     if skeleton.names != cached.skeleton.names:
         return
-    skeleton = skeleton.with_joints(stored.read_joints(rig)) if rig.ik_stack.joints else skeleton
 
-    pose = cached if last < 0 else own.stages[last].pose[at].precise()
+    pose = cached if last < 0 else preview.entries[last].stage.pose[at].precise()
     if first_changed is not None and first_changed <= last:
         near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * bpy.context.scene.render.fps)
-        start = (own.stages[first_changed - 1].pose if first_changed else clip.pose)[near]
+        start = (preview.entries[first_changed - 1].stage.pose if first_changed else clip.pose)[near]
         pose = _through(
-            rig, own, clip, replace(start, skeleton=skeleton), range(first_changed, last + 1), clip.frames[near]
+            rig, preview, clip, replace(start, skeleton=skeleton), range(first_changed, last + 1), clip.frames[near]
         )
         pose = pose[at - near[0]]
     if not clip.controls:
         pose = tweaked(pose, cached, present)
     pose = _through(
-        rig, own, clip, replace(pose, skeleton=skeleton), range(last + 1, len(own.stages)), np.array([frame])
+        rig, preview, clip, replace(pose, skeleton=skeleton), range(last + 1, len(preview.entries)), np.array([frame])
     )
     if clip.controls:
         pose = tweaked(clip.keyed(pose, cached), cached, present)
@@ -91,24 +97,15 @@ def _draft(rig: Any, own: State, clip: Clip, first_changed: int | None, rig_chan
     for now, before in ((pose.translation, present.translation), (pose.scale, present.scale)):
         if now.tobytes() != before.tobytes():
             changed |= np.abs(now - before).max(-1) > 1e-9
-    own.shown = sorted({*own.shown, *changed.nonzero()[1].tolist()})
-    own.drafted = True
-    helper.show_frame(rig, pose, own.shown)
+    preview.shown = sorted({*preview.shown, *changed.nonzero()[1].tolist()})
+    preview.drafted = True
+    helper.show_frame(rig, pose, preview.shown)
 
 
-def _through(rig: Any, own: State, clip: Clip, pose: Pose, indices: range, frames: Floats) -> Pose:
-    for index in indices:
-        kept, stage = rig.ik_stack.entries[index], own.stages[index]
-        if kept.mute:
-            continue
-        try:
-            entry = clip.adapted(stored.read_entry(kept, frames if len(frames) > 1 else None))
-            settings.check(entry.constraint)
-            scene = gather.read_scene(rig, clip, [("", entry)], frames)
-            pose, outcome = entry.apply(pose, replace(scene, memory=stage.scene.memory if stage.scene else None))
-        except IKError:
-            continue
-        stage.draft = outcome if len(frames) == 1 else None
+def _through(rig: Any, preview: State, clip: Clip, pose: Pose, indices: range, frames: Floats) -> Pose:
+    memories = {index: scene.memory for index in indices if (scene := preview.entries[index].stage.scene)}
+    for index, stage in zip(indices, solving.stages(rig, clip, pose, indices, frames, memories), strict=True):
+        pose, preview.entries[index].draft = stage.pose, stage.outcome if len(frames) == 1 else None
     return pose
 
 

@@ -1,24 +1,23 @@
 """Solving a rig's whole clip for the preview. Entries whose input has not changed are not solved again."""
 
-import hashlib
-import time
 import traceback
-from collections.abc import Iterable
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ...core import Entry, IKError, Pose, Scene, Stack, settings
-from ...core.errors import listing
-from .. import actions, gather, helper, read, stored, versioning, warnings, write
-from ..frames import stack_frames
-from ..gather import Clip
-from ..ground import ground_objects
-from ..rig import selection
-from . import state
-from .state import Stage, State
+from ...core import IKError, Pose
+from ...core.stack import Stage
+from ..scene import copying, gather, overriding, read, write
+from ..scene.gather import Clip
+from ..scene.ground import ground_objects
+from ..scene.rig import selection
+from ..storage import actions, edits, helper, ordering, stored, versioning
+from ..storage.frames import stack_frames
+from . import cache, solving, state
+from .cache import Cache
+from .state import Solved, State
 
 
 def is_live(rig: Any) -> bool:
@@ -35,158 +34,121 @@ def scene_setting() -> tuple[Any, ...]:
 
 def settle(rig: Any) -> None:
     """Bring the preview up to date, after those of the rigs that it follows."""
-    own = state.of(rig)
-    if not own.stale or rig.library or rig.mode == "EDIT":
+    try:
+        order = [each for wave in ordering.waves([rig], leaders) for each in wave]
+    except IKError as error:
+        _settle_alone(rig, error)
+        return
+    for each in order:
+        _settle_alone(each)
+
+
+def _settle_alone(rig: Any, obstacle: IKError | None = None) -> None:
+    preview = state.of(rig)
+    if not preview.stale or rig.library or rig.mode == "EDIT":
         return
     if refusal := versioning.refusal(rig):  # its saved preview plays on
-        own.error, own.stale, own.edited, own.clip, own.stages = refusal, False, None, None, []
+        preview.error, preview.stale, preview.edited, preview.clip, preview.entries = refusal, False, None, None, []
         return
-    with state.paused():
-        own.error, own.edited, own.present, own.setting, own.selection = "", None, None, scene_setting(), selection(rig)
+    with edits.paused():
+        preview.error, preview.edited, preview.present = "", None, None
+        preview.setting, preview.selection = scene_setting(), selection(rig)
         try:
+            if obstacle:
+                raise obstacle
             if is_live(rig):
-                _after_leaders(rig)
-                _solve(rig, own)
+                _solve(rig, preview)
             else:
-                _clear(rig, own)
+                _clear(rig, preview)
         except IKError as error:
-            _clear(rig, own)
-            own.error = str(error)
+            _clear(rig, preview)
+            preview.error = str(error)
         finally:
-            own.stale = own.clip_stale = False  # a fault must not come back on every update
+            preview.stale = preview.clip_stale = False  # a fault must not come back on every update
         bpy.context.view_layer.update()
 
 
 def leaders(rig: Any) -> list[Any]:
-    """The other rigs with a stack whose bones this one's targets are, or ride on."""
-    found = []
-    for thing in stored.followed_objects(rig):
-        while thing and thing != rig:
-            if thing.type == "ARMATURE" and is_live(thing):
-                found.append(thing)
-            thing = thing.parent
+    """The other rigs whose live stacks move what a live one follows."""
+    return (
+        [each for each in ordering.followed(rig) if each.type == "ARMATURE" and is_live(each)] if is_live(rig) else []
+    )
+
+
+def _clear(rig: Any, preview: State) -> None:
+    if rig.ik_stack.helper or copying.copies(rig):
+        helper.remove(rig)
+    preview.clip, preview.keyed, preview.entries, preview.shown, preview.cache = None, None, [], [], {}
+
+
+def _solve(rig: Any, preview: State) -> None:
+    stored.follow_renames(rig)
+    preview.clip = clip = _read_clip(rig, preview)
+    solver = Cache(cache.input_key(clip.pose, clip.frames, stored.read_joints(rig)), preview.cache)
+    stages = solving.stages(rig, clip, clip.pose, range(len(stored.entries(rig))), clip.frames, solve=solver.solve)
+    preview.entries = [_described(rig, clip, stage, solver) for stage in stages]
+    preview.cache, preview.watched = solver.used, _watched(rig)
+    _show(rig, preview, clip, clip.keyed(preview.entries[-1].stage.pose), solver.key)
+
+
+def _read_clip(rig: Any, preview: State) -> Clip:
+    frames, before = stack_frames(rig), preview.clip
+    # Stepping is slow, and in a window each edit reaches us alone, so there a changed setting spares it.
+    spared = not preview.clip_stale and not bpy.app.background and read.needs_stepping(rig)
+    clip = before if before and spared and np.array_equal(before.frames, frames) else gather.read_clip(rig, frames)
+    if before and before.skins and cache.shape_key(before.pose) == cache.shape_key(clip.pose):
+        clip.skins = before.skins
+    return clip
+
+
+def _described(rig: Any, clip: Clip, stage: Stage, solver: Cache) -> Solved:
+    if isinstance(stage.error, IKError):
+        return Solved(stage, solver.key, error=str(stage.error))
+    if stage.error:
+        traceback.print_exception(stage.error)
+        return Solved(stage, solver.key, error=f"it failed with {stage.error!r}. The system console says where.")
+    if stage.entry is None:
+        return Solved(stage, solver.key)
+    skeleton, cached = stage.pose.skeleton, solver.used[solver.key]
+    turning: list[int] = getattr(stage.entry.constraint, "turning", lambda _: [])(skeleton)
+    changed = write.changed_channels(clip.keyed(stage.pose, stage.given), stage.given)
+    return Solved(
+        stage,
+        solver.key,
+        cached.report.measured_on(stage.pose),
+        warnings=overriding.defeated(rig, changed),
+        turned=[skeleton.names[bone] for bone in turning],
+        seconds=cached.seconds,
+    )
+
+
+def _watched(rig: Any) -> dict[int, int]:
+    """By an object's id, the first entry that reads it. One that failed counts too, since a move may mend it."""
+    found: dict[int, int] = {}
+    led_by = leaders(rig)
+    for index, stored_entry in enumerate(stored.entries(rig)):
+        with suppress(IKError):
+            constraint = None if stored_entry.mute else stored.read_entry(stored_entry, None).constraint
+            things = gather.referred(constraint, rig) if constraint else []
+            if choice := getattr(constraint, "ground_choice", None):
+                things += ground_objects(choice, rig)
+            for thing in things + (led_by if things else []):
+                found.setdefault(thing.session_uid, index)
     return found
 
 
-def _after_leaders(rig: Any) -> None:
-    reached, ahead = set[Any](), leaders(rig)
-    while ahead:
-        if (other := ahead.pop()) == rig:
-            names = listing(sorted(each.name for each in {rig, *reached}))
-            raise IKError(f"the stacks of {names} target each other. Bake one of them, or remove one target.")
-        if other not in reached:
-            reached.add(other)
-            ahead += leaders(other)
-    for other in leaders(rig):
-        settle(other)
-
-
-def _clear(rig: Any, own: State) -> None:
-    if rig.ik_stack.helper or helper.copies(rig):
-        helper.remove(rig)
-    own.clip, own.keyed, own.stages, own.shown = None, None, [], []
-
-
-def _solve(rig: Any, own: State) -> None:
-    stored.follow_renames(rig)
-    frames, before = stack_frames(rig), own.clip
-    # Stepping is slow, and in a window each edit reaches us alone, so there a changed setting spares it.
-    spared = not own.clip_stale and not bpy.app.background and read.needs_stepping(rig)
-    clip = before if before and spared and np.array_equal(before.frames, frames) else gather.read_clip(rig, frames)
-    if before and before.skins and _shape(before.pose) == _shape(clip.pose):
-        clip.skins = before.skins
-    own.clip, own.joints, own.watched = clip, stored.read_joints(rig), {}
-
-    pose, known = clip.pose, {stage.key: stage for stage in own.stages}
-    key = _digest(
-        [_shape(pose), repr(own.joints)], [frames, pose.translation, pose.rotation, pose.scale, pose.to_world]
-    )
-    own.stages = []
-    for index, kept in enumerate(stored.entries(rig)):
-        try:
-            stage = Stage(pose) if kept.mute else _stage(rig, own, clip, pose, index, key, known)
-        except IKError as error:
-            stage = Stage(pose, error=str(error))
-        except Exception as error:  # a user's own solver may fail in any way, and must not take the others with it
-            traceback.print_exc()
-            stage = Stage(pose, error=f"it failed with {error!r}. The system console says where.")
-        own.stages.append(stage)
-        pose, key = stage.pose, stage.key or key
-
-    keyed = clip.keyed(pose)
+def _show(rig: Any, preview: State, clip: Clip, keyed: Pose, key: str) -> None:
     names = list(write.changed_channels(keyed, clip.pose))
-    same = own.keyed is not None and key == rig.ik_stack.helper_key and rig.ik_stack.helper
-    if (
-        own.drafted
-        or not same
-        or helper.is_shared(rig)
-        or sorted(names) != sorted(b.name for b, _ in helper.copies(rig))
-    ):
-        helper.show_clip(rig, keyed, frames, names)
+    is_current = (
+        preview.keyed is not None
+        and key == rig.ik_stack.helper_key
+        and rig.ik_stack.helper
+        and not (preview.drafted or helper.is_shared(rig))
+        and sorted(names) == sorted(bone.name for bone, _ in copying.copies(rig))
+    )
+    if not is_current:
+        helper.show_clip(rig, keyed, clip.frames, names)
         rig.ik_stack.helper_key = key
         for other in state.states.values():
             other.stale |= rig.session_uid in other.watched
-    own.keyed, own.shown, own.drafted = keyed, [clip.pose.skeleton.index(name) for name in names], False
-
-
-def _stage(rig: Any, own: State, clip: Clip, pose: Pose, index: int, before: str, known: dict[str, Stage]) -> Stage:
-    entry = clip.adapted(stored.read_entry(stored.entries(rig)[index], clip.frames))
-    watched = gather.referred(entry.constraint, rig)
-    if choice := getattr(entry.constraint, "ground_choice", None):
-        watched += ground_objects(choice, rig)
-    for thing in watched + (leaders(rig) if watched else []):
-        own.watched.setdefault(thing.session_uid, index)
-    settings.check(entry.constraint)
-    scene = replace(gather.read_scene(rig, clip, [("", entry)]), memory={})
-    key = _fingerprint(before, entry, scene)
-    stage = known.get(key) or _solved(entry, scene, pose, own, key)
-    changed = write.changed_channels(clip.keyed(stage.pose, pose), pose)
-    stage.warnings, stage.draft = warnings.defeated(rig, changed), None
-    return stage
-
-
-def _solved(entry: Entry, scene: Scene, pose: Pose, own: State, key: str) -> Stage:
-    started = time.perf_counter()
-    try:
-        solved, (report,) = Stack((entry,), own.joints).solve(pose, scene)
-    except IKError as error:
-        raise IKError(str(error).removeprefix(f"{entry.title(1)}: ")) from None
-    turning: list[int] = getattr(entry.constraint, "turning", lambda _: [])(pose.skeleton)
-    turned = [pose.skeleton.names[bone] for bone in turning]
-    return Stage(solved, entry, scene, key, report, turned=turned, seconds=time.perf_counter() - started)
-
-
-def _shape(pose: Pose) -> str:
-    skeleton = pose.skeleton
-    bones = [[value for name, value in vars(bone).items() if name != "rest"] for bone in skeleton.bones]
-    return _digest([skeleton.name, repr(bones)], [skeleton.rest])
-
-
-def _fingerprint(before: str, entry: Entry, scene: Scene) -> str:
-    arrays = [
-        *scene.objects.values(),
-        *(each for curve in scene.curves.values() for each in (curve.points, curve.tilts)),
-    ]
-    arrays += [
-        *scene.bases.values(),
-        *scene.markers.values(),
-        *(each for pose in scene.rigs.values() for each in (pose.matrices(), pose.to_world)),
-    ]
-    grounds: Any = scene.grounds.values()
-    arrays += [array for ground in grounds for array in ground.arrays()]
-    arrays += vars(scene.skin).values() if scene.skin else []
-    return _digest(
-        [
-            before,
-            repr((id(type(entry.constraint)), replace(entry, name=""))),
-            repr((scene.fps, scene.riders, list(scene.markers))),
-        ],
-        arrays,
-    )
-
-
-def _digest(texts: Iterable[str], arrays: Iterable[Any]) -> str:
-    digest = hashlib.blake2b("\0".join(texts).encode(errors="replace"))
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:32]
+    preview.keyed, preview.shown, preview.drafted = keyed, [clip.pose.skeleton.index(name) for name in names], False

@@ -1,26 +1,20 @@
 """What the preview knows of each rig. Nothing here is saved, and nothing refers to Blender data."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import bpy
-
-from ...core import Entry, Joint, Outcome, Pose, Report, Scene
-
-if TYPE_CHECKING:
-    from ..gather import Clip
+from ...core import Outcome, Pose, Report
+from ...core.stack import Stage
+from ..scene.gather import Clip
+from .cache import Cached
 
 
 @dataclass(eq=False)
-class Stage:
-    """One entry of the stack, solved over the clip."""
+class Solved:
+    """One entry of the stack, solved over the clip, with what the panel and the overlay show of it."""
 
-    pose: Pose  # after it
-    entry: Entry | None = None  # None if it is muted or failed
-    scene: Scene | None = None
-    key: str = ""  # a fingerprint of all that went in
+    stage: Stage
+    key: str  # a fingerprint of all that went in
     report: Report | None = None
     error: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -34,9 +28,9 @@ class State:
     stale: bool = True
     clip_stale: bool = True
     edited: int | None = None  # the first entry whose settings changed since the last update
-    clip: "Clip | None" = None
-    joints: tuple[Joint, ...] = ()
-    stages: list[Stage] = field(default_factory=list)
+    clip: Clip | None = None
+    entries: list[Solved] = field(default_factory=list)
+    cache: dict[str, Cached] = field(default_factory=dict)
     keyed: Pose | None = None  # what the helper plays
     shown: list[int] = field(default_factory=list)  # the bones that copy it
     drafted: bool = False
@@ -47,35 +41,23 @@ class State:
     error: str = ""
 
 
+@dataclass(eq=False)
+class Session:
+    """What it knows of the open file as a whole."""
+
+    is_surveyed: bool = False  # if not, the file may have rigs that `states` lacks
+    is_rendering: bool = False
+
+
 states: dict[int, State] = {}
-_pauses: list[bool] = []
+session = Session()
 
 
 def of(rig: Any) -> State:
     return states.setdefault(rig.session_uid, State())
 
 
-def is_enabled() -> bool:
-    """Whether any copy of the add-on is enabled, this one or an installed one."""
-    return "ik_stack" in bpy.types.Object.bl_rna.properties
-
-
-def is_paused() -> bool:
-    return bool(_pauses)
-
-
-@contextmanager
-def paused() -> Iterator[None]:
-    """Keep the preview from reacting to our own changes."""
-    _pauses.append(True)
-    try:
-        yield
-    finally:
-        _pauses.pop()
-
-
-def touch(rig: Any, entry: int = 0) -> None:
-    """Say that the stack changed, from this entry on."""
+def edited(rig: Any, entry: int) -> None:
+    """Note that the stack changed, from this entry on."""
     state = of(rig)
     state.stale, state.edited = True, min(entry, entry if state.edited is None else state.edited)
-    rig.update_tag(refresh={"DATA"})

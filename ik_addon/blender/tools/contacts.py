@@ -8,16 +8,19 @@ from mathutils import Matrix
 
 from ...core import Footprint, IKError, Target
 from ...core.arrays import UP, cross, norm, perpendicular
+from ...core.constraints.foot_plant import legs_of
 from ...core.feet.anatomy import find_legs
 from ...core.outcome import Step
-from .. import curves, gather, stored
-from .inputs import Input, input_of, new_object
+from ..scene import curves, gather
+from ..storage import stored
+from ..storage.objects import new_object
+from .inputs import Input, input_of
 
 
 def list_legs(rig: Any, index: int) -> None:
     given, listed = input_of(rig, index), rig.ik_stack.entries[index].foot_plant.legs
     controls, known = given.clip.controls, {leg.foot for leg in listed}
-    found: Any = controls.legs() if controls else find_legs(given.pose, given.clip.skin(rig))
+    found: Any = legs_of(controls) if controls else find_legs(given.pose, given.clip.skin(rig))
     for leg in found:
         if leg.foot not in known:
             stored.write_group(listed.add(), leg)

@@ -1,4 +1,4 @@
-"""The pose that an entry starts from, and the helper objects that set-up tools make."""
+"""The pose that an entry starts from."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,15 +7,14 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import IKError, Outcome, Pose, Scene, Stack
+from ...core import Outcome, Pose, Scene
 from ...core.arrays import Floats
-from .. import gather, stored
-from ..bake import check_rig
-from ..frames import stack_frames
-from ..gather import Clip
-from ..live import draft, handlers, settle, state
-
-MADE = "ik_stack_target"  # the custom property of objects that we made
+from ..baking.bake import check_rig
+from ..live import draft, handlers, settle, solving, state
+from ..scene import gather
+from ..scene.gather import Clip
+from ..storage import edits
+from ..storage.frames import stack_frames
 
 
 @dataclass(frozen=True)
@@ -41,48 +40,17 @@ def input_of(rig: Any, index: int) -> Input:
     bpy.context.view_layer.update()
     if settle.is_live(rig):
         handlers.refresh(rig, with_tweaks=False)
-        if (own := state.of(rig)).clip:
-            stage = own.stages[index - 1] if index else None
-            return Input(
-                own.clip,
-                stage.pose if stage else own.clip.pose,
-                stage.report.outcome if stage and stage.report else None,
-            )
-    with state.paused():
-        clip = gather.read_clip(rig, stack_frames(rig))
-        pose, outcome = clip.pose, None
-        for kept in rig.ik_stack.entries[:index]:
-            try:
-                stack = Stack((clip.adapted(stored.read_entry(kept, clip.frames)),), stored.read_joints(rig))
-                pose, reports = stack.solve(pose, gather.read_scene(rig, clip, stack.active()))
-                outcome = reports[0].outcome if reports else None
-            except IKError:
-                outcome = None
-    return Input(clip, replace(pose, skeleton=clip.pose.skeleton), outcome)
-
-
-def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES", size: float = 1.0) -> Any:
-    thing = bpy.data.objects.new(name, data)
-    thing.empty_display_type, thing.empty_display_size = shape, size  # type: ignore[assignment]
-    thing.show_in_front = thing.hide_render = thing[MADE] = True
-    thing.rotation_mode = "QUATERNION"
-    own = [each for each in rig.users_collection if not (each.library or each.override_library)]
-    (own or [bpy.context.scene.collection])[0].objects.link(thing)
-    return thing
+    if settle.is_live(rig) and (clip := state.of(rig).clip):
+        above = [solved.stage for solved in state.of(rig).entries[:index]]
+    else:
+        with edits.paused():
+            clip = gather.read_clip(rig, stack_frames(rig))
+            above = list(solving.stages(rig, clip, clip.pose, range(index), clip.frames))
+    if not above:
+        return Input(clip, clip.pose, None)
+    return Input(clip, replace(above[-1].pose, skeleton=clip.pose.skeleton), above[-1].outcome)
 
 
 def unscaled(matrix: Floats) -> Matrix:
     location, rotation, _ = Matrix(np.asarray(matrix).tolist()).decompose()
     return Matrix.LocRotScale(location, rotation, None)
-
-
-def discard_unused(things: list[Any]) -> None:
-    """Delete those of `things` that we made and that nothing uses any more, with their keys."""
-    holders: Any = bpy.data.objects
-    used = {thing for rig in holders if rig.ik_stack.entries for thing in stored.followed_objects(rig, muted=True)}
-    used |= {getattr(each, "target", None) for thing in holders for each in thing.constraints}
-    for thing in set(things) - used:
-        if thing.get(MADE) and not thing.children and not thing.library:
-            owned = [thing.data, thing.animation_data and thing.animation_data.action]
-            bpy.data.objects.remove(thing)
-            bpy.data.batch_remove([each for each in owned if each and not each.users])

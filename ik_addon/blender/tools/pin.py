@@ -7,10 +7,12 @@ from mathutils import Matrix
 
 from ...core import Curve, IKError, TwoBone, reduction
 from ...core.arrays import Floats, norm
-from .. import compat, curves, gather, read, stored
-from ..live import state
-from ..splines import read_curve
-from .inputs import input_of, new_object, unscaled
+from .. import compat
+from ..scene import curves, gather, read
+from ..scene.splines import read_curve
+from ..storage import edits, stored
+from ..storage.objects import new_object
+from .inputs import input_of, unscaled
 
 SLACK = 0.01  # of the limb's length: how far a sliding hand may lag, so that it has few keys
 
@@ -31,7 +33,7 @@ def pin(rig: Any, tip: str, first: int, last: int, ease: int, on: Any = None) ->
     size = float(norm(np.diff(given.pose[start].heads(joints)[0], axis=0)).sum())
     place = unscaled(given.pose[start].world_matrices(joints[-1:])[0, 0])
     span = np.flatnonzero((frames >= first - ease) & (frames <= last + ease))
-    with state.paused():
+    with edits.paused():
         rail = read_curve(on, frames[span]) if on and on.type == "CURVE" else None
         holder = Matrix(read.read_places([(on, "")], frames[start])[0][0].tolist()) if on else None
 

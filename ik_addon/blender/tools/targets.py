@@ -8,14 +8,17 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import Goal, IKError, Pin, Pose, Spline, Spring, Target, TwoBone, humanoid, quaternions, settings
+from ...core import Goal, IKError, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
+from ...core.body import humanoid
+from ...core.constraints.foot_plant import legs_of
 from ...core.feet.anatomy import find_legs
 from ...core.text import words
-from .. import channels, curves, gather, read, stored, write
-from ..live import state
-from ..write import EVERY_FRAME, Thinning
-from .inputs import Input, input_of, new_object, unscaled
+from ..scene import channels, curves, gather, read, write
+from ..scene.write import EVERY_FRAME, Thinning
+from ..storage import edits, stored
+from ..storage.objects import new_object
+from .inputs import Input, input_of, unscaled
 
 LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a share of the chain's length
 
@@ -90,7 +93,7 @@ def set_up_character(rig: Any) -> int:
     entries, before = stored.entries(rig), len(rig.ik_stack.entries)
     given = input_of(rig, 0)
     controls = given.clip.controls
-    legs = controls.legs() if controls else find_legs(given.pose, given.clip.skin(rig))
+    legs = legs_of(controls) if controls else find_legs(given.pose, given.clip.skin(rig))
     stored.planting_entry(rig)
     taken = {entry.two_bone.tip for entry in entries if entry.type == TwoBone.type_name}
     for hand in _hands(given, {leg.hip for leg in legs}):
@@ -122,7 +125,7 @@ def snap_pose(rig: Any, index: int) -> None:
     entry, now = given.clip.adapted(stored.read_entry(rig.ik_stack.entries[index], None)), given.now(rig)
     settings.check(entry.constraint)
     now = replace(now, skeleton=now.skeleton.with_joints(stored.read_joints(rig)))
-    with state.paused(), read.without_stepping():
+    with edits.paused(), read.without_stepping():
         scene = gather.read_scene(rig, given.clip, [("", entry)], frames)
     _constraint(rig, index, given).resting_places(given.pose, given.scene())
     solved = given.clip.keyed(entry.constraint.solve(now, replace(scene, memory=given.memory))[0], now)
@@ -147,10 +150,10 @@ def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
             )
             if thing.parent == rig:
                 thing.scale = (1, 1, 1)
-            with state.paused():
+            with edits.paused():
                 write.write_object(thing, local, frames, thinning, turn=name == "target")
             thing.update_tag(refresh={"TIME"})
-    state.touch(rig, index)
+    edits.touch(rig, index)
 
 
 def _constraint(rig: Any, index: int, given: Input) -> Any:
@@ -190,7 +193,7 @@ def _parent_spaces(rig: Any, thing: Any, given: Input) -> Floats:
     if thing.parent == rig and bone:
         spaces = given.pose.world_matrices([given.pose.skeleton.index(bone)])[:, 0]
     else:
-        with state.paused():
+        with edits.paused():
             (spaces,) = read.read_places([(thing.parent, bone)], given.clip.frames)
     tail = Matrix.Translation((0, thing.parent.data.bones[bone].length if bone else 0, 0))
     return spaces @ np.array(tail @ thing.matrix_parent_inverse)

@@ -9,16 +9,17 @@ from mathutils import Matrix
 
 from ...core import FootPlant, IKError, Pose, quaternions
 from ...core.arrays import LEVEL, Floats, norm
-from ...core.feet import walk
 from ...core.feet.travel import rigid
-from .. import actions, compat, curves, gather, read, stored, write
-from ..actions import Playing
-from ..bake import check_rig
-from ..frames import clip_frames
-from ..live import state
-from ..splines import read_curve
-from ..timing import frame_rate
-from .inputs import MADE
+from ...core.locomotion import walk
+from .. import compat
+from ..baking.bake import check_rig
+from ..scene import curves, gather, read, write
+from ..scene.clips import Playing
+from ..scene.splines import read_curve
+from ..scene.timing import frame_rate
+from ..storage import actions, edits, stored
+from ..storage.frames import clip_frames
+from ..storage.objects import MADE
 
 MARK = "ik_stack_walk"
 
@@ -31,7 +32,7 @@ def walk_along(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_fra
             f'"{rig.name}" plays no single Action. Make the cycle its active Action, and mute its NLA tracks.'
         )
     before, basis = Playing.of(rig), rig.matrix_basis.copy()
-    with state.paused():
+    with edits.paused():
         try:
             _back_to_cycle(rig)
             return _walk(rig, planting, path, on_root, last_frame)
@@ -60,7 +61,7 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
         raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
     cycle, spacing = _closed(clip.pose), clip.frames[1] - clip.frames[0]
     period, start = (len(cycle) - 1) * spacing, round(clip.frames[0])
-    adapted: Any = clip.controls.adapted(planting) if clip.controls else planting
+    adapted = planting.on_controls(clip.controls) if clip.controls else planting
     gait = walk.gait(cycle, clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
     line = read_curve(path, clip.frames[:1]) if path else None
     if last_frame is None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import progress, quaternions
 from ..arrays import cumulative_shares, norm, shortened, unit
+from ..body.limb import two_bone_joints
 from ..errors import IKError
-from ..limb import two_bone_joints
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene

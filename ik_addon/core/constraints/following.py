@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains, quaternions
+from .. import quaternions
 from ..arrays import Floats, across, angle_between, cross, dot, inverted, norm, transform, unit
+from ..body import chains
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose

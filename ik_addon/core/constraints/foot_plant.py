@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
+from ..body.controls import ControlRig
 from ..errors import IKError, suggestion
 from ..feet import anatomy, figures, legs, takes
 from ..feet.body import Body, leg_length, measure_soles
@@ -65,6 +66,17 @@ class FootPlant:
     @property
     def ground_choice(self) -> GroundChoice:
         return GroundChoice(self.ground, self.ignore)
+
+    def on_controls(self, controls: ControlRig) -> Self:
+        known, mapped = {leg.foot: leg for leg in legs_of(controls)}, []
+        for leg in self.legs or known.values():
+            usual = known.get(controls.solved_name(leg.foot), leg)
+            names: Any = {
+                part: controls.solved_name(getattr(leg, part)) or getattr(usual, part)
+                for part in ("foot", "hip", "knee", "toe")
+            }
+            mapped.append(replace(leg, **names))
+        return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body)
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         named = anatomy.find_legs(pose, scene.skin, self.legs)
@@ -149,3 +161,7 @@ class FootPlant:
         floor = level(float(np.median(planting.floor_heights())))
         note = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."
         return floor, *planting.on(floor), [note]
+
+
+def legs_of(controls: ControlRig) -> list[Leg]:
+    return [Leg(foot, hip, knee, toe[0]) for hip, knee, foot, *toe in (limb.bones for limb in controls.limbs) if toe]

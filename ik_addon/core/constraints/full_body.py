@@ -5,8 +5,9 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from .. import humanoid, limb
 from ..arrays import LEVEL, Floats, Ints, angle_between, bridged, cross, dot, norm, transform, unit
+from ..body import humanoid, limb
+from ..body.trees import Tree
 from ..errors import IKError, listing
 from ..outcome import Outcome, Reason, Trace
 from ..pose import Pose
@@ -17,7 +18,6 @@ from ..solvers.tree import descent
 from ..solvers.tree.mechanism import moved_by
 from ..solvers.tree.program import Program
 from ..text import words
-from ..trees import Tree
 from ..values import Number, Place, Triple
 
 NOISE = 1e-5  # of the body's size

@@ -5,18 +5,20 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import limb, quaternions
+from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, cross, inverted, norm, perpendicular, runs, smoothstep, transform, unit
+from ..body import limb
 from ..errors import IKError
-from ..feet import anatomy, legs, pelvis, stepping, travel
+from ..feet import anatomy, legs, pelvis, travel
 from ..feet.legs import Leg, LegBones
-from ..feet.stepping import Steps
 from ..feet.terrain import Terrain
 from ..ground import level
+from ..locomotion import stepping
+from ..locomotion.stepping import Steps
 from ..outcome import Outcome, Reason, Step
 from ..pose import Pose
+from ..robots.servos import KNEES, Driven, Servo, ServoChain, hinged_legs
 from ..scene import Scene
-from ..servos import KNEES, Driven, Servo, ServoChain, hinged_legs
 from ..settings import Choice, CurveName, Direction, Factor, Items, Length, Meshes, Quantity
 from ..solvers.smooth import smoothest
 from ..values import GroundChoice, Number, Triple

@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains
 from ..arrays import Floats, norm, perpendicular, transform, unit
-from ..chains import Chain
+from ..body import chains
+from ..body.chains import Chain
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose

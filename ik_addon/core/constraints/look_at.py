@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains, humanoid, quaternions
+from .. import quaternions
 from ..arrays import (
     Floats,
     angle_between,
@@ -19,6 +19,7 @@ from ..arrays import (
     smoothstep,
     unit,
 )
+from ..body import chains, humanoid
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene

@@ -6,10 +6,11 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains, humanoid, quaternions
+from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, angle_between, inverted, norm, transform, unit
+from ..body import chains, humanoid
+from ..body.humanoid import Humanoid
 from ..errors import IKError
-from ..humanoid import Humanoid
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene

@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Floats
 from ..outcome import Outcome
 from ..pose import Pose
+from ..robots.servos import KNEES, Servo, ServoChain
 from ..scene import Scene
-from ..servos import KNEES, Servo, ServoChain
 from ..settings import BoneName, Choice, Items, Picker
 from ..skeleton import Skeleton
 from ..values import Place

@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains
 from ..arrays import Floats, norm, transform
-from ..chains import Chain
+from ..body import chains
+from ..body.chains import Chain
 from ..curve import Curve
 from ..outcome import Outcome, Reason
 from ..pose import Pose

@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from .. import chains, progress, quaternions
+from .. import progress, quaternions
 from ..arrays import Floats, Ints, inverted, norm, resampled, transform, unit
+from ..body import chains
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene

@@ -1,12 +1,13 @@
 """Two-bone IK with a pole."""
 
-from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
-from .. import limb
 from ..arrays import Floats, norm, untransform
+from ..body import limb
+from ..body.controls import ControlRig
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
@@ -40,6 +41,10 @@ class TwoBone:
 
     def turning(self, skeleton: Skeleton) -> list[int]:
         return self.joints(skeleton)[:-1]
+
+    def on_controls(self, controls: ControlRig) -> Self:
+        tip, root, middle = map(controls.solved_name, (self.tip, self.root, self.middle))
+        return replace(self, tip=tip, root=root, middle=middle)
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         joints, frames = self.joints(pose.skeleton), scene.locate(self.target, pose)

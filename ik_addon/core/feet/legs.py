@@ -7,8 +7,8 @@ from typing import Annotated
 
 import numpy as np
 
-from .. import limb
 from ..arrays import Floats, angle_between, norm
+from ..body import limb
 from ..errors import IKError
 from ..pose import Pose
 from ..settings import BoneName, Choice, Factor

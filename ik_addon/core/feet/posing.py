@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import chains, limb, quaternions
+from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, norm, shortened
+from ..body import chains, limb
 from ..pose import Pose
 from . import knees
 from .fit import LegPlan

@@ -1,0 +1,60 @@
+"""Baking many rigs in one go: leaders before those that follow them, and rigs that are alike together."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+from bpy.types import Object
+
+from ...core import Stack, crowd
+from ...core.errors import within
+from ..scene.write import Thinning
+from ..storage import ordering
+from ..storage.actions import Baked
+from .bake import Work, check_rig, read_work, write_work
+
+
+def bake_many(
+    rigs: Iterable[Object] | Mapping[Object, Stack | None],
+    frame_range: tuple[float, float] | None = None,
+    *,
+    step: int = 1,
+    max_error: float = 0.0,
+) -> list[Baked]:
+    """`bake` for a crowd, or for a mapping from rigs to stacks.
+
+    An error leaves every rig as it was, unless it is in solving one that follows another: that other is baked by then.
+    """
+    stacks, bakes = rigs if isinstance(rigs, Mapping) else dict.fromkeys(rigs), dict[Object, Baked]()
+    for solve in waves(stacks, frame_range, Thinning(step, max_error), bakes):
+        solve()
+    return [bakes[rig] for rig in stacks]
+
+
+def waves(
+    stacks: Mapping[Object, Stack | None],
+    frame_range: tuple[float, float] | None,
+    thinning: Thinning,
+    bakes: dict[Object, Baked],
+) -> Iterator[Callable[[], None]]:
+    """Reads a wave of rigs, yields its solve for the caller to run in any thread, and then writes it to `bakes`."""
+
+    def read(rigs: Iterable[Object]) -> dict[Object, Work]:
+        works = {}
+        for rig in rigs:
+            with within(f'"{rig.name}"'):
+                works[rig] = read_work(rig, stacks[rig], frame_range, every_bone=thinning.error > 0)
+        return works
+
+    for rig in stacks:
+        check_rig(rig)
+    order = ordering.waves(stacks, lambda rig: ordering.followed(rig, stacks[rig]) & stacks.keys())
+    read(rig for wave in order[1:] for rig in wave)  # to refuse what we can before anything is written
+    for works in map(read, order):
+        yield partial(_solve, list(works.values()))
+        bakes.update({rig: write_work(rig, work, thinning) for rig, work in works.items()})
+
+
+def _solve(works: list[Work]) -> None:
+    members = [crowd.Member(work.stack, work.clip.pose, work.scene) for work in works]
+    for work, (solved, reports) in zip(works, crowd.solve(members), strict=True):
+        work.solved, work.reports = work.clip.keyed(solved), reports

@@ -1,0 +1,58 @@
+"""A bake's reports as plain data, for the panel, the terminal and report files."""
+
+import json
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...core import Report
+from ...core.arrays import Floats
+from ..storage import stored
+from . import summary
+
+PLOTTED_FRAMES = 300
+
+
+def length(metres: float) -> str:
+    return f"{metres * 1000:.1f} mm" if metres < 0.1 else f"{metres:.2f} m"
+
+
+def as_data(report: Report) -> dict[str, Any]:
+    """Lengths are in millimetres, by the scene's unit scale."""
+    millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+    miss = float(report.outcome.missed.max()) * millimetres
+    by = f", by up to {length(miss / 1000)}" if report.outcome.reasons.any() and miss >= 0.05 else ""
+    return {
+        "constraint": report.title,
+        "outcome": report.outcome.summary() + by,
+        "reached": not report.outcome.reasons.any(),
+        "largest_miss_mm": miss,
+        "before_mm": {name: value * millimetres for name, value in report.before.items()},
+        "after_mm": {name: value * millimetres for name, value in report.after.items()},
+        "figures_mm": {name: value * millimetres for name, value in report.outcome.figures.items()},
+        "notes": list(report.outcome.notes),
+    }
+
+
+def feet(report: Report, frames: Floats, as_given: bool = False) -> list[dict[str, Any]]:
+    """Each foot's height and contacts, on few enough frames to plot: as solved, or as the entry was given them."""
+    millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+    every = -(-len(frames) // PLOTTED_FRAMES)
+    return [
+        {
+            "foot": each.foot,
+            "frames": frames[each.frames].round(2).tolist(),
+            "sole_mm": (each.sole * millimetres).round(1).tolist(),
+            "ground_mm": [None if np.isnan(z) else z for z in (each.ground * millimetres).round(1).tolist()],
+            "planted": each.planted.tolist(),
+        }
+        for each in (report.outcome.profiles(every, as_given) if report.outcome.profiles else ())
+    ]
+
+
+def remember(rig: Object, reports: list[Report]) -> None:
+    """Keep what a bake found, for the panel."""
+    for entry, report in zip([each for each in stored.entries(rig) if not each.mute], reports, strict=True):
+        entry.report = json.dumps(summary.as_data(report))

@@ -1,0 +1,1 @@
+"""Importing clips, grounds, markers and robots, and exporting the result."""

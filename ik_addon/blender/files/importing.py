@@ -1,0 +1,257 @@
+"""Opening clips and ground meshes, in the formats that the command line takes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+
+from ...core import IKError, files
+from ...core.errors import listing, suggestion, within
+from ...formats import gltf
+from ...formats.markers import TO_Z_UP
+from .. import compat
+from ..scene import clips, curves, timing
+from ..scene.rig import editing_bones
+from ..storage import actions
+from . import bvh_import
+
+CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
+MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
+MAX_BYTES = 8 * 2**30
+
+
+def empty_scene() -> None:
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    # A ground file's drivers would otherwise run for a user whose preferences trust every file.
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = False
+
+
+def show_pose(rig: Any) -> None:
+    """A rig that was saved in its rest position would be read and exported standing still."""
+    rig.data.pose_position = "POSE"
+
+
+def blocked_drivers() -> list[str]:
+    """A warning, if the scene may move differently because its scripts were not run."""
+    drivers = ((each.name, each.animation_data.drivers) for each in bpy.context.scene.objects if each.animation_data)
+    owners = [
+        name
+        for name, listed in drivers
+        if any(
+            each.driver.type == "SCRIPTED" and not (each.mute or each.driver.is_simple_expression) for each in listed
+        )
+    ]
+    warning = f"Python drivers on {listing(owners)} were not run. If you trust the file, add --run-scripts."
+    return [warning] if owners and bpy.app.autoexec_fail else []
+
+
+def open_clip(path: Path, scale: float = 1.0, up: str = "", run_scripts: bool = False) -> None:
+    """Make a file the current scene, at the frame rate of its own keys. `up` is the vertical of a BVH or a glTF."""
+    suffix = _checked(path, CLIP_FORMATS)
+    if suffix == ".blend":
+        _check_upright(path, up)
+        _run(path, bpy.ops.wm.open_mainfile, use_scripts=run_scripts, load_ui=True)
+    else:
+        empty_scene()
+        _import_clip(path, scale if suffix == ".bvh" else 1.0, up)
+        for action in bpy.data.actions:
+            first, last = clips.pose_range(action)
+            if first == last:  # which would otherwise hold for as long as the scene, and these formats have none
+                action.use_frame_range, action.frame_start, action.frame_end = True, first, last
+    if suffix != ".bvh":
+        scale_scene(scale)
+
+
+def add_ground(path: Path) -> Any:
+    """Import a mesh file into a new collection, and return that."""
+    suffix, scene = _checked(path, MESH_FORMATS), bpy.context.scene
+    before = set(bpy.data.objects)
+    with _beside_scene():
+        if suffix == ".blend":
+            _append_objects(path)
+        elif suffix in CLIP_FORMATS:
+            _import_clip(path)
+        else:
+            _run(path, getattr(bpy.ops.wm, f"{suffix[1:]}_import"))
+    collection = bpy.data.collections.new(path.stem)
+    scene.collection.children.link(collection)
+    for thing in set(bpy.data.objects) - before:
+        for old in thing.users_collection:
+            old.objects.unlink(thing)
+        collection.objects.link(thing)
+    return collection
+
+
+def take_named(take: str, rig: str, available: dict[str, Any]) -> Any:
+    """The Action for a file's take, under whichever name its importer gave it."""
+    named = [available[name] for name in compat.take_names(take, rig) if name in available]
+    named = named or [action for name, action in available.items() if take in name.split("|")[1:]]
+    if len(named) != 1 and not (named and take in available):
+        raise IKError(f'no action "{take}" for "{rig}". {suggestion(take, available)}')
+    return named[0]
+
+
+def add_source(path: Path, take: str | None = None, up: str = "") -> tuple[Any, str]:
+    """Import one clip beside what the scene has, at the scene's frame rate. Returns its armature and its name."""
+    _checked(path, CLIP_FORMATS[1:])
+    own, before = {action: action.name for action in bpy.data.actions}, set(bpy.data.objects)
+    for number, action in enumerate(own):
+        action.name = f".{number}"  # so that the source's takes keep their names
+    with within(path.name), _beside_scene():
+        _import_clip(path, up=up)
+    added = set(bpy.data.objects) - before
+    rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
+    if len(rigs) != 1:
+        raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
+    takes = {action.name: action for action in actions.actions_of(rigs[0]) if action not in own}
+    if len(takes) != 1 and not take:
+        raise IKError(f"{path.name} has {len(takes)} clips. Pick one with --action: {listing(takes)}.")
+    clips.play_alone(rigs[0], take_named(take, rigs[0].name, takes) if take else next(iter(takes.values())))
+    playing = {thing.animation_data.action for thing in added if thing.animation_data}
+    for thing in added:
+        for track in list(thing.animation_data.nla_tracks) if thing.animation_data else ():
+            thing.animation_data.nla_tracks.remove(track)
+    bpy.data.batch_remove(set(bpy.data.actions) - set(own) - playing)
+    rigs[0].animation_data.action.name = ".source"
+    for action, name in own.items():
+        action.name = name
+    for thing in added:
+        thing.hide_render = True
+        thing.hide_set(thing.type == "MESH")  # so that it is not taken for ground
+    return rigs[0], take or path.stem
+
+
+def _checked(path: Path, formats: tuple[str, ...]) -> str:
+    if not path.is_file():
+        raise IKError(f"there is no file {path}. Check the path.")
+    if path.suffix.lower() not in formats:
+        raise IKError(f'cannot read "{path.suffix}" files such as {path.name}. Use one of {listing(formats)}.')
+    if not 0 < path.stat().st_size <= MAX_BYTES:
+        problem = "is empty. Export it again" if not path.stat().st_size else f"is over {MAX_BYTES >> 30} GB. Split it"
+        raise IKError(f"{path.name} {problem}.")
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise IKError(f"cannot read {path}: {error.strerror}. Check its permissions.") from None
+    with within(path.name):
+        files.check_downloaded(start)
+    if path.suffix.lower() == ".fbx" and start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"; FBX"):
+        raise IKError(f"{path.name} is an ASCII FBX, which Blender's importer does not read. Export it as binary.")
+    return path.suffix.lower()
+
+
+def _check_upright(path: Path, up: str) -> None:
+    if up:
+        raise IKError(f"a {path.suffix} file says itself which way is up. Leave --up out.")
+
+
+@contextmanager
+def _beside_scene() -> Iterator[None]:
+    """What is imported inside keeps its speed, and the scene its frame rate and its active object."""
+    render, layer, known = bpy.context.scene.render, bpy.context.view_layer, set(bpy.data.actions)
+    own, rate, active = (render.fps, render.fps_base), timing.frame_rate(), layer.objects.active
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    try:
+        yield
+        if added := set(bpy.data.actions) - known:
+            timing.stretch(added, rate / timing.frame_rate(), min(action.frame_range[0] for action in added))
+    finally:
+        (render.fps, render.fps_base), layer.objects.active = own, active
+
+
+def _append_objects(path: Path) -> None:
+    try:
+        libraries: Any = bpy.data.libraries
+        with libraries.load(str(path)) as (offered, taken):
+            taken.objects = offered.objects
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _import_clip(path: Path, scale: float = 1.0, up: str = "") -> None:
+    """The scene takes the file's frame rate."""
+    known, before, suffix = set(bpy.data.actions), set(bpy.data.objects), path.suffix.lower()
+    if suffix == ".bvh":
+        bvh_import.load(path, scale, up, _run)
+    elif suffix == ".fbx":
+        _check_upright(path, up)
+        _run(path, bpy.ops.import_scene.fbx, anim_offset=0)
+        # The importer sets the scene to a rate such as 29.97, but places the keys as for 30.
+        timing.stretch(set(bpy.data.actions) - known, 1 / bpy.context.scene.render.fps_base)
+        for thing in set(bpy.data.objects) - before:
+            if thing.type == "ARMATURE":
+                _free_sliding_bones(thing, set(bpy.data.actions) - known)
+            elif thing.type == "MESH":
+                _stash_shape_takes(thing, set(bpy.data.actions) - known)
+    else:
+        survey = gltf.survey(path)
+        timing.set_frame_rate(survey.rate)
+        bones = "TEMPERANCE" if survey.mirrored else "BLENDER"  # which would give a mirrored rig negative lengths
+        with compat.gltf_timing():
+            _run(path, bpy.ops.import_scene.gltf, disable_bone_shape=True, bone_heuristic=bones)
+        if up not in ("", "y"):
+            turn = Matrix(TO_Z_UP[up]) @ Matrix(TO_Z_UP["y"]).transposed()
+            _hold([each for each in set(bpy.data.objects) - before if not each.parent], "Upright", turn.to_4x4())
+
+
+def _free_sliding_bones(rig: Any, takes: set[Any]) -> None:
+    """The FBX importer connects a bone that starts where its parent ends, and Blender then ignores its location."""
+    connected = {bone.path_from_id("location"): bone for bone in rig.pose.bones if bone.bone.use_connect}
+    keyed = (curve for take in takes for each in compat.curve_collections(take) for curve in each)
+    sliding = {
+        bone.name
+        for curve in keyed
+        if (bone := connected.get(curve.data_path))
+        and np.abs(curves.keys(curve)[:, 1]).max(initial=0.0) > 1e-3 * bone.parent.bone.length
+    }
+    if sliding:
+        with editing_bones(rig) as bones:
+            for name in sliding:
+                bones[name].use_connect = False
+
+
+def _stash_shape_takes(mesh: Any, takes: set[Any]) -> None:
+    """The FBX importer plays the first take of some shape keys, and ties the others to nothing."""
+    shapes = mesh.data.shape_keys
+    if not (shapes and shapes.animation_data):
+        return
+    for take in sorted((each for each in takes if each.name.startswith(f"{shapes.name}|")), key=lambda each: each.name):
+        compat.stash(shapes, take, take.name.partition("|")[2])
+
+
+def _run(path: Path, operator: Any, **options: Any) -> None:
+    try:
+        finished = "FINISHED" in compat.call(operator, filepath=str(path.resolve()), **options)
+    except RuntimeError as error:
+        raise _unreadable(path, error) from None
+    if not finished:
+        raise _unreadable(path, "the importer gave up")
+
+
+def _unreadable(path: Path, error: object) -> IKError:
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    cause = lines[-1].removeprefix("Error: ").strip().rstrip(".") if lines else "no reason given"
+    return IKError(f"Blender cannot read {path.name} ({cause}). It may be damaged or cut short; export it again.")
+
+
+def scale_scene(scale: float) -> None:
+    """Through a new parent, because an object's own scale does not apply to its keyed location."""
+    if scale != 1:
+        _hold([thing for thing in bpy.context.scene.objects if thing.parent is None], "Scale", Matrix.Scale(scale, 4))
+
+
+def _hold(roots: list[Object], name: str, matrix: Matrix) -> None:
+    """Put objects under a new Empty with this transform."""
+    holder = bpy.data.objects.new(name, None)
+    holder.matrix_basis = matrix
+    bpy.context.scene.collection.objects.link(holder)
+    for thing in roots:
+        thing.parent = holder
+        thing.matrix_parent_inverse.identity()

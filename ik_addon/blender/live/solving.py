@@ -1,0 +1,38 @@
+"""The stack's loop on a rig's stored entries, each read from the scene as its turn comes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...core import Entry, Pose, Scene, settings, stack
+from ...core.arrays import Floats
+from ...core.stack import Solver, Stage
+from ..scene import gather, read
+from ..scene.gather import Clip
+from ..storage import stored
+
+
+def stages(
+    rig: Any,
+    clip: Clip,
+    pose: Pose,
+    indices: Iterable[int],
+    frames: Floats,
+    memories: Mapping[int, dict[object, Any] | None] | None = None,
+    solve: Solver = Stage.solved,
+) -> Iterator[Stage]:
+    """Take `pose`, on `frames`, through the entries at `indices`. `memories` has what they learnt of the whole clip."""
+
+    def read_entry(index: int) -> tuple[Entry, Scene] | None:
+        stored_entry = rig.ik_stack.entries[index]
+        if stored_entry.mute:
+            return None
+        is_present = len(frames) == 1 and not read.may_step()  # so a slider counts while it is dragged
+        entry = clip.adapted(stored.read_entry(stored_entry, None if is_present else frames))
+        settings.check(entry.constraint)
+        scene = gather.read_scene(rig, clip, [("", entry)], frames)
+        return entry, replace(scene, memory=memories.get(index) if memories else {})
+
+    readers = (partial(read_entry, index) for index in indices)
+    return stack.stages(stack.with_joints(pose, stored.read_joints(rig)), readers, solve)

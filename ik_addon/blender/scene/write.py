@@ -1,0 +1,123 @@
+"""Writing a pose as keys, into the channels that each bone uses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from bpy.types import Object
+
+from ...core import Pose, quaternions, reduction
+from ...core.arrays import Bools, Floats, norm, transform
+from .. import compat
+from . import channels, curves, read
+
+UNCHANGED = 1e-9
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """Which frames get keys: every `step`th, and of those only enough to keep each joint within `error`."""
+
+    step: int = 1
+    error: float = 0.0  # in world units
+
+    def allowed(self, count: int) -> Bools:
+        return (np.arange(count) % self.step == 0) | (np.arange(count) == count - 1)
+
+
+EVERY_FRAME = Thinning()
+
+
+def changed_channels(solved: Pose, given: Pose) -> dict[str, list[str]]:
+    """For each bone that the solve moved: which of "location", "rotation" and "scale"."""
+    pairs = {
+        "location": (solved.translation, given.translation),
+        "rotation": (solved.rotation, given.rotation),
+        "scale": (solved.scale, given.scale),
+    }
+    changed: dict[int, list[str]] = {}
+    for channel, (now, before) in pairs.items():
+        for bone in np.flatnonzero((now != before).any(0).any(-1)) if now is not before else ():
+            if np.abs(now[:, bone] - before[:, bone]).max() > UNCHANGED:
+                changed.setdefault(int(bone), []).append(channel)
+    return {solved.skeleton.names[bone]: changed[bone] for bone in sorted(changed)}
+
+
+def all_channels(pose: Pose) -> dict[str, list[str]]:
+    return {name: ["location", "rotation", "scale"] for name in pose.skeleton.names}
+
+
+def write_pose(
+    rig: Object, pose: Pose, frames: Floats, wanted: dict[str, list[str]], thinning: Thinning = EVERY_FRAME
+) -> None:
+    """Key the `wanted` channels in the rig's active Action. What it has outside `frames` keeps playing as it did."""
+    playing = curves.playing(rig)
+    values = {}
+    for name, kinds in wanted.items():
+        bone, index = rig.pose.bones[name], pose.skeleton.index(name)
+        for kind in kinds:
+            if kind == "rotation":
+                near = read.keyed_channel(bone, channels.rotation_channel(bone), playing, frames[:1])[0]
+                values[name, kind] = channels.rotation_values(pose.rotation[:, index], bone.rotation_mode, near)
+            else:
+                values[name, kind] = (pose.translation if kind == "location" else pose.scale)[:, index]
+    for (name, kind), kept in _kept(rig, pose, values, thinning).items():
+        bone = rig.pose.bones[name]
+        path = bone.path_from_id(channels.rotation_channel(bone) if kind == "rotation" else kind)
+        keys = slice(None) if kept.all() else kept
+        write_channel(rig, path, name, frames[keys], values[name, kind][keys], playing)
+
+
+def write_object(
+    thing: Any, matrices: Floats, frames: Floats, thinning: Thinning = EVERY_FRAME, turn: bool = True
+) -> None:
+    """Key an object's location and rotation from matrices in its parent's space."""
+    if not (thing.animation_data and thing.animation_data.action):
+        compat.play_new(thing, f"{thing.name}Action")
+    attribute = channels.rotation_channel(thing)
+    near = np.array(getattr(thing, attribute))
+    turns = channels.rotation_values(quaternions.from_matrix(matrices), thing.rotation_mode, near)
+    for path, values in {"location": matrices[:, :3, 3], **({attribute: turns} if turn else {})}.items():
+        kept = thinning.allowed(len(frames))
+        kept = reduction.needed_keys(values, thinning.error, kept) if thinning.error else kept
+        write_channel(thing, path, "Object Transforms", frames[kept], values[kept], {})
+
+
+def write_channel(
+    owner: Object, path: str, group: str, frames: Floats, values: Floats, playing: dict[tuple[str, int], Any]
+) -> None:
+    for index, column in enumerate(values.T):
+        times, old = frames, playing.pop((path, index), None)
+        start, end = old.range() if old else (frames[0], frames[-1])
+        if start < frames[0] or end > frames[-1]:
+            before, after = np.arange(frames[0] - 1, start - 0.5, -1)[::-1], np.arange(frames[-1] + 1, end + 0.5)
+            times = np.concatenate([before, frames, after])
+            column = np.concatenate([curves.sample(old, before), column, curves.sample(old, after)])
+        curves.fill(compat.new_curve(owner, path, index, group), times, column)
+
+
+def _kept(
+    rig: Any, pose: Pose, values: dict[tuple[str, str], Floats], thinning: Thinning
+) -> dict[tuple[str, str], Bools]:
+    """Give each channel a share of the error by its lever, and halve the shares until the joints agree."""
+    allowed = thinning.allowed(len(pose))
+    if not (thinning.error and values):
+        return dict.fromkeys(values, allowed)
+    skeleton, size = pose.skeleton, float(norm(pose.to_world[0, :3, :3].T).max())
+    tails = np.array([[0.0, bone.length, 0.0] for bone in skeleton.bones])
+    exact, rest = transform(pose.world_matrices(), tails), transform(skeleton.rest, tails)
+    levers = {
+        name: size * norm(rest[skeleton.subtree(index)] - skeleton.rest[index, :3, 3]).max() + 1e-9
+        for name, index in ((name, skeleton.index(name)) for name, _ in values)
+    }
+    for share in 0.5 ** np.arange(1, 12):
+        kept, thinned = {}, pose.copy()
+        for (name, kind), columns in values.items():
+            error = share * thinning.error / (size if kind == "location" else 2 * levers[name])
+            kept[name, kind] = reduction.needed_keys(columns, error, allowed)
+            line = reduction.interpolated(columns, kept[name, kind])
+            line = channels.rotations(line, rig.pose.bones[name].rotation_mode) if kind == "rotation" else line
+            getattr(thinned, "translation" if kind == "location" else kind)[:, skeleton.index(name)] = line
+        if norm(transform(thinned.world_matrices(), tails) - exact)[allowed].max() <= thinning.error:
+            return kept
+    return dict.fromkeys(values, allowed)

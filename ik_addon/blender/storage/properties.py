@@ -1,0 +1,196 @@
+"""Property groups, made from the `schema` of the core's declared settings."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import PropertyGroup
+
+from . import edits, renames
+
+OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
+GROWABLE: Any = {"LIBRARY_OVERRIDABLE", "USE_INSERTION"}
+
+
+def _edited(group: Any, context: Any) -> None:
+    entry = re.match(r"ik_stack\.entries\[(\d+)", group.path_from_id())
+    edits.touch(group.id_data, int(entry[1]) if entry else 0)
+
+
+LIVE: Any = {"override": OVERRIDABLE, "update": _edited}
+QUIET: Any = {"options": set(), "override": OVERRIDABLE}  # cannot be keyed, and has no say in the solve
+FIXED: Any = QUIET | LIVE  # cannot be keyed
+
+CLASSES: list[type] = []  # in the order in which they must be registered
+
+
+def _group(name: str, fields: dict[str, Any]) -> type[PropertyGroup]:
+    CLASSES.append(type(f"IK_STACK_PG_{name}", (PropertyGroup,), {"__annotations__": fields}))
+    return CLASSES[-1]
+
+
+def _show_object(self: Any, context: Any) -> None:
+    if self.object:
+        self.kind = "OBJECT"
+    _edited(self, context)
+
+
+def _show_collection(self: Any, context: Any) -> None:
+    if self.collection:
+        self.kind = "COLLECTION"
+    _edited(self, context)
+
+
+def _bone_name(name: str, /, **words: Any) -> dict[str, Any]:
+    """The property, and a hidden one that remembers where its bone lies."""
+
+    def update(group: Any, context: Any) -> None:
+        renames.remember(group, name)
+        _edited(group, context)
+
+    anchor = props.FloatVectorProperty(size=renames.SIZE, options={"HIDDEN"}, override=OVERRIDABLE)
+    return {name: props.StringProperty(**words, **QUIET, update=update), name + renames.SUFFIX: anchor}
+
+
+def _not_armature(self: Any, thing: Any) -> bool:
+    return thing.type not in ("ARMATURE", "CAMERA", "LIGHT")
+
+
+MeshesGroup = _group(
+    "meshes",
+    {
+        "kind": props.EnumProperty(
+            name="Kind",
+            items=[
+                ("OBJECT", "Object", "An object and its children", "OBJECT_DATA", 0),
+                ("COLLECTION", "Collection", "Everything in a collection", "OUTLINER_COLLECTION", 1),
+            ],
+            **FIXED,
+        ),
+        "object": props.PointerProperty(
+            name="Object", type=bpy.types.Object, poll=_not_armature, update=_show_object, override=OVERRIDABLE
+        ),
+        "collection": props.PointerProperty(
+            name="Collection", type=bpy.types.Collection, update=_show_collection, override=OVERRIDABLE
+        ),
+    },
+)
+
+TargetGroup = _group(
+    "target",
+    {
+        "object": props.PointerProperty(name="Object", description="Object to follow", type=bpy.types.Object, **LIVE),
+        **_bone_name("bone", name="Bone", description="Bone of that object, or of this rig if there is none"),
+        "expanded": props.BoolProperty(name="More", description="Show the bone, offset and rotation", **QUIET),
+        "use_point": props.BoolProperty(
+            name="Fixed Point",
+            description="With no object and no bone, take the offset as a point in the world",
+            **FIXED,
+        ),
+        "offset": props.FloatVectorProperty(
+            name="Offset", description="Offset in the target's own axes", subtype="TRANSLATION", **FIXED
+        ),
+        "rotation": props.FloatVectorProperty(
+            name="Rotation", description="A further turn in the target's own axes", subtype="EULER", **FIXED
+        ),
+    },
+)
+
+_TURN: Any = {"subtype": "ANGLE", "min": -math.tau, "max": math.tau, **FIXED}
+RangeGroup = _group(
+    "range",
+    {
+        "use": props.BoolProperty(name="Limit", description="Limit the turn about this axis", **FIXED),
+        "low": props.FloatProperty(name="Least", **_TURN),
+        "high": props.FloatProperty(name="Most", **_TURN),
+    },
+)
+NESTED = {"meshes": MeshesGroup, "target": TargetGroup, "range": RangeGroup}
+
+
+def _property(form: str, of: Any = None, **options: Any) -> Any:
+    match form:
+        case "list":
+            item = _derive(f"item_{len(CLASSES)}", of)
+            return props.CollectionProperty(type=item, override=GROWABLE, **options)
+        case "object":
+            fits: Any = lambda _, thing: of in ("", thing.type)  # noqa: E731
+            return props.PointerProperty(type=bpy.types.Object, poll=fits, **LIVE, **options)
+        case "int":
+            return props.IntProperty(**options, **FIXED)
+        case "vector":
+            return props.FloatVectorProperty(subtype="XYZ", **options, **FIXED)
+        case "enum":
+            return props.EnumProperty(items=list(map(tuple, of)), **options, **FIXED)
+        case "bool":
+            return props.BoolProperty(**options, **FIXED)
+        case "float":
+            return props.FloatProperty(**options, **LIVE)
+        case "text":
+            return props.StringProperty(**options, **FIXED)
+    return props.PointerProperty(type=NESTED[form], override=OVERRIDABLE, **options)
+
+
+def _derive(name: str, described: dict[str, Any], **more: Any) -> type[PropertyGroup]:
+    fields: dict[str, Any] = {}
+    for key, setting in described.items():
+        if setting["form"] == "bone":
+            fields |= _bone_name(key, name=setting["name"], description=setting["description"])
+        else:
+            fields[key] = _property(**setting)
+    return _group(name, fields | more)
+
+
+_described = json.loads(Path(__file__).with_name("schema.json").read_bytes())
+JointGroup = _derive("joint", _described.pop("joint"))
+EntryGroup = _derive(
+    "entry",
+    _described.pop("entry"),
+    type=props.StringProperty(name="Type", **FIXED),
+    expanded=props.BoolProperty(name="Expanded", default=True, **QUIET),
+    report=props.StringProperty(name="Last Report", description="What the last bake found, as JSON", **QUIET),
+    **{
+        name: props.PointerProperty(type=_derive(name, each), override=OVERRIDABLE) for name, each in _described.items()
+    },
+)
+
+StackGroup = _group(
+    "stack",
+    {
+        "version": props.IntProperty(name="Format Version", **QUIET),
+        "live": props.BoolProperty(
+            name="Live Preview", description="Show the solve as you work", default=True, **FIXED
+        ),
+        "overlay": props.BoolProperty(
+            name="Overlay", description="Draw chains, poles, misses and footprints", default=True, **QUIET
+        ),
+        "timing": props.BoolProperty(name="Show Timing", description="Show what each constraint costs", **QUIET),
+        "helper": props.PointerProperty(name="Preview Helper", type=bpy.types.Object, override=OVERRIDABLE),
+        "helper_key": props.StringProperty(name="What the Helper Plays", **QUIET),
+        "entries": props.CollectionProperty(name="Constraints", type=EntryGroup, override=GROWABLE),
+        "joints": props.CollectionProperty(name="Joints", type=JointGroup, override=GROWABLE),
+        "ground": props.PointerProperty(
+            name="Ground", description="The ground that Plant Feet starts with", type=MeshesGroup, override=OVERRIDABLE
+        ),
+    },
+)
+
+
+def attach(name: str, described: dict[str, Any]) -> None:
+    """Give the entries of an enabled add-on the settings of a type that a user added."""
+    detach(name)
+    group = _derive(f"{len(CLASSES)}_{name}", described)
+    for each in CLASSES:
+        if not each.is_registered:  # type: ignore[attr-defined]
+            bpy.utils.register_class(each)
+    setattr(EntryGroup, name, props.PointerProperty(type=group, override=OVERRIDABLE))
+
+
+def detach(name: str) -> None:
+    """What files have stored for the type stays in them."""
+    if name in EntryGroup.bl_rna.properties:
+        delattr(EntryGroup, name)

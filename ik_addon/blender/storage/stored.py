@@ -1,0 +1,299 @@
+"""The stack that a rig stores, to and from the core's `Stack`."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...core import TYPES, Entry, FootPlant, IKError, Joint, Keys, Stack, Target, settings
+from ...core.arrays import Floats
+from ...core.constraints import constraint_type
+from ...core.errors import suggestion, within
+from ...core.settings import Setting
+from .. import compat
+from ..scene import curves, read
+from ..scene.gather import find_object
+from ..scene.ground import name_of, named
+from . import actions, edits, renames
+from .versioning import FORMAT_VERSION, refusal
+
+
+def check_format(rig: Any) -> None:
+    if message := refusal(rig):
+        raise IKError(message)
+
+
+def entries(rig: Any) -> Any:
+    check_format(rig)
+    return _held(rig).entries
+
+
+def _held(rig: Any) -> Any:
+    if not hasattr(rig, "ik_stack"):
+        raise IKError("a rig's own stack needs the add-on. Enable IK Stack, or call ik_addon.register().")
+    return rig.ik_stack
+
+
+def read_stack(rig: Any, frames: Floats) -> Stack:
+    """The stored stack, with its keyed settings sampled on `frames`."""
+    follow_renames(rig)
+    found = []
+    for number, entry in enumerate(entries(rig), 1):
+        with within(f"constraint {number}"):
+            found += [] if entry.mute and not kind_of(entry) else [read_entry(entry, frames)]
+    return Stack(tuple(found), read_joints(rig))
+
+
+def read_entry(entry: Any, frames: Floats | None) -> Entry:
+    """Without `frames`, keyed settings have their present values."""
+    constraint = read_group(constraint_type(entry.type), getattr(entry, entry.type), frames)
+    return read_group(Entry, entry, frames, constraint=constraint)
+
+
+def read_joints(rig: Any) -> tuple[Joint, ...]:
+    return tuple(read_group(Joint, joint, None) for joint in rig.ik_stack.joints if joint.bone)
+
+
+def read_group(kind: type, group: Any, frames: Floats | None, **given: Any) -> Any:
+    return kind(**given, **{setting.name: _get(group, setting, frames) for setting in settings.declared(kind)})
+
+
+def kind_of(entry: Any) -> Any:
+    """The entry's type; None if that is not installed."""
+    return next((kind for kind in TYPES if kind.type_name == entry.type), None)
+
+
+def stored_settings(rig: Any, muted: bool = True) -> Iterator[tuple[Any, Setting]]:
+    """Every setting of every entry and joint, also inside lists, with the group that holds it."""
+
+    def inside(group: Any, declaring: type) -> Iterator[tuple[Any, Setting]]:
+        for setting in settings.declared(declaring):
+            yield group, setting
+            if isinstance(setting.kind, settings.Items):
+                for item in getattr(group, setting.name):
+                    yield from inside(item, setting.kind.group)
+
+    for entry in _held(rig).entries:
+        if kind_of(entry) and (muted or not entry.mute):
+            yield from inside(getattr(entry, entry.type), kind_of(entry))
+    for joint in rig.ik_stack.joints:
+        yield from inside(joint, Joint)
+
+
+def followed_objects(rig: Any, muted: bool = False) -> list[Any]:
+    """The entries' targets, poles and curves."""
+    kinds = (settings.Picker, settings.ObjectName)
+    values = [getattr(group, each.name) for group, each in stored_settings(rig, muted) if isinstance(each.kind, kinds)]
+    return [thing for value in values if (thing := getattr(value, "object", value))]
+
+
+def follow_renames(rig: Any) -> None:
+    check_format(rig)
+    for group, setting in stored_settings(rig):
+        if isinstance(setting.kind, settings.BoneName):
+            renames.follow(group, setting.name)
+        elif isinstance(setting.kind, settings.Picker):
+            renames.follow(getattr(group, setting.name), "bone")
+
+
+def add_entry(rig: Any, type_name: str) -> Any:
+    kind = constraint_type(type_name)
+    entry = entries(rig).add()
+    rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
+    write_defaults(entry, Entry)
+    write_defaults(getattr(entry, entry.type), kind)
+    entry.name = settings.label_of(kind)
+    return entry
+
+
+def planting_entry(rig: Any) -> int:
+    """The index of an entry that plants the feet. One is unmuted, or added above the rest, if need be."""
+    found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
+    if not found:
+        set_meshes(add_entry(rig, FootPlant.type_name).foot_plant.ground, meshes_name(rig.ik_stack.ground))
+        move_item(rig, entries(rig), len(entries(rig)) - 1, 0)
+    index = min(found or [0], key=lambda each: entries(rig)[each].mute)
+    entries(rig)[index].mute = False
+    return index
+
+
+def write_defaults(group: Any, declaring: type) -> None:
+    """Blender saves only what was set, and a later release may have other defaults."""
+    for setting in settings.declared(declaring):
+        if not setting.required:
+            _set(group, setting, setting.default)
+        elif isinstance(setting.kind, settings.Quantity):
+            _set(group, setting, getattr(group, setting.name))
+
+
+def write_stack(rig: Any, stack: Stack) -> None:
+    """Replace the stored stack. Nothing changes if it names something that the file lacks."""
+    check_format(rig)
+    for number, entry in enumerate(stack.entries, 1):
+        with within(entry.title(number)):
+            _check_names(rig, entry.constraint)
+    for number, joint in enumerate(stack.joints, 1):
+        with within(f"joint {number}"):
+            _check_names(rig, joint)
+    _held(rig).joints.clear()
+    for joint in stack.joints:
+        write_group(rig.ik_stack.joints.add(), joint)
+    for index in reversed(range(len(entries(rig)))):
+        remove_item(rig, entries(rig), index)
+    for entry in stack.entries:
+        stored = add_entry(rig, entry.constraint.type_name)
+        write_group(stored, entry)
+        write_group(getattr(stored, stored.type), entry.constraint)
+
+
+def write_group(group: Any, values: object) -> None:
+    for setting in settings.declared(values.__class__):
+        _set(group, setting, getattr(values, setting.name))
+
+
+def remove_item(rig: Object, collection: Any, index: int) -> None:
+    """Remove an entry, or an item of one of its lists."""
+    _renumber(rig, collection, lambda old: None if old == index else old - (old > index))
+    collection.remove(index)
+    edits.touch(rig)
+
+
+def move_item(rig: Object, collection: Any, index: int, to: int) -> None:
+    order = list(range(len(collection)))
+    order.insert(to, order.pop(index))
+    _renumber(rig, collection, lambda old: order.index(old) if old < len(order) else old)
+    collection.move(index, to)
+    edits.touch(rig)
+
+
+def duplicate_entry(rig: Any, index: int) -> None:
+    """Put a copy, with its keys, below the entry."""
+    values, prefix = read_entry(entries(rig)[index], None), entries(rig)[index].path_from_id() + "."
+    copy = add_entry(rig, values.constraint.type_name)
+    write_group(copy, values)
+    write_group(getattr(copy, copy.type), values.constraint)
+    for curve in [each for each in compat.curves(rig) if each.data_path.startswith(prefix)]:
+        path = f"{copy.path_from_id()}.{curve.data_path.removeprefix(prefix)}"
+        curves.copy_keys(curve, compat.new_curve(rig, path, curve.array_index, "IK Stack"))
+    move_item(rig, entries(rig), len(entries(rig)) - 1, index + 1)
+
+
+def key_setting(group: Any, name: str, frames: Any, values: Any, interpolation: int = curves.LINEAR) -> None:
+    """Replace a setting's keys."""
+    rig = group.id_data
+    if not (rig.animation_data and rig.animation_data.action):
+        compat.play_new(rig, f"{rig.name}Action")
+    curve = compat.new_curve(rig, group.path_from_id(name), 0, "IK Stack")
+    curves.fill(curve, np.array(frames), np.array(values), interpolation)
+    setattr(group, name, curve.evaluate(bpy.context.scene.frame_current_final))
+
+
+def _renumber(rig: Any, collection: Any, renumbered: Callable[[int], int | None]) -> None:
+    """Blender keys list items by index, so when those change, the paths must follow in every clip of the rig."""
+    pattern = re.compile(re.escape(collection.path_from_id()) + r"\[(\d+)\]")
+
+    def renamed(path: str) -> str | None:
+        if (match := pattern.match(path)) is None:
+            return path
+        index = renumbered(int(match[1]))
+        return None if index is None else f"{path[: match.start(1)]}{index}{path[match.end(1) :]}"
+
+    if animation := rig.animation_data:
+        source = actions.source_of(actions.playing_bake(rig))
+        clips = {strip.action for track in animation.nla_tracks for strip in track.strips} | {source and source.action}
+        others = [each for clip in clips - {None, animation.action} for each in compat.curve_collections(clip)]
+        for each in (compat.curves(rig), animation.drivers, *others):
+            curves.rename_paths(each, renamed)
+
+
+def meshes_name(group: Any) -> str:
+    chosen = group.object if group.kind == "OBJECT" else group.collection
+    return "" if chosen is None else name_of(chosen)
+
+
+def set_meshes(group: Any, name: str) -> None:
+    group.kind = "OBJECT"
+    thing, collection = named(name) if name else (None, None)
+    group.object, group.collection = thing, collection
+
+
+def _check_names(rig: Object, constraint: object) -> None:
+    for name in filter(None, settings.values_of(constraint, settings.Meshes)):
+        named(name)
+    for target in settings.values_of(constraint, settings.Picker):
+        if isinstance(target, Target) and target.object:
+            find_object(target.object)
+    for name in filter(None, settings.values_of(constraint, settings.ObjectName)):
+        find_object(name)
+    bones = rig.pose.bones.keys()
+    for name in filter(None, settings.values_of(constraint, settings.BoneName)):
+        if name not in bones:
+            raise IKError(f'no bone "{name}" in "{rig.name}". {suggestion(name, bones)}')
+
+
+def _get(group: Any, setting: Setting, frames: Floats | None) -> Any:
+    value = getattr(group, setting.name)
+    match setting.kind:
+        case settings.Meshes():
+            return meshes_name(value)
+        case settings.Picker():
+            used = value.object or value.bone or value.use_point
+            name = value.object.name if value.object else ""
+            return Target(name, value.bone, tuple(value.offset), tuple(value.rotation)) if used else None
+        case settings.ObjectName():
+            return value.name if value else ""
+        case settings.Range():
+            return (value.low, value.high) if value.use else None
+        case settings.Weights():
+            try:
+                return tuple(map(float, re.split(r"[\s,;/]+", value.strip(" ,;/[]()"))))
+            except ValueError:
+                raise IKError(
+                    f'{setting.name}: "{value}" is no list of numbers. Write them as 40, 30, 20, 10.'
+                ) from None
+        case settings.Vector():
+            return tuple(value)
+        case settings.Items(group=kind):
+            return tuple(read_group(kind, item, frames) for item in value)
+        case settings.Quantity(low=low, high=high) if frames is not None:
+            keyed = read.read_number(group.id_data, group.path_from_id(setting.name), frames)
+            return value if keyed is None else Keys(tuple(frames), tuple(np.clip(keyed, low, high)))
+    return value
+
+
+def _as_target(place: Any) -> Target:
+    if place is None or isinstance(place, Target):
+        return place or Target()
+    if np.shape(place) != (3,):
+        raise IKError("a target that is an array of frames cannot be stored. Key an object, and name that.")
+    x, y, z = map(float, place)
+    return Target(offset=(x, y, z))
+
+
+def _set(group: Any, setting: Setting, value: Any) -> None:
+    match setting.kind:
+        case settings.Meshes():
+            set_meshes(getattr(group, setting.name), value)
+        case settings.Picker():
+            stored, target = getattr(group, setting.name), _as_target(value)
+            stored.object = find_object(target.object) if target.object else None
+            stored.bone, stored.offset, stored.rotation = target.bone, target.offset, target.rotation
+            stored.use_point = value is not None and not (target.object or target.bone)
+        case settings.ObjectName():
+            setattr(group, setting.name, find_object(value) if value else None)
+        case settings.Weights():
+            setattr(group, setting.name, ", ".join(f"{each:.9g}" for each in value))
+        case settings.Range():
+            stored = getattr(group, setting.name)
+            stored.use, (stored.low, stored.high) = value is not None, value or (-np.pi / 4, np.pi / 4)
+        case settings.Items():
+            getattr(group, setting.name).clear()
+            for item in value:
+                write_group(getattr(group, setting.name).add(), item)
+        case settings.Quantity() if isinstance(value, Keys):
+            key_setting(group, setting.name, value.frames, value.values)
+        case _:
+            setattr(group, setting.name, value)

@@ -1,0 +1,107 @@
+"""Adding, removing and filling in the entries of a stored stack."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, recipe, settings
+from ...core.joints import FREE
+from .. import compat
+from ..scene.rig import own_joint, read_skeleton, selection
+from ..storage import actions, edits, helper, objects, stored
+from ..storage.frames import stack_frames
+from . import targets
+
+
+def go_live(rig: Any) -> None:
+    """Leave a bake, since a change to the stack would not show on it."""
+    if actions.playing_bake(rig):
+        actions.leave_bake(rig)
+        for entry in rig.ik_stack.entries:
+            entry.report = ""
+        edits.touch(rig)
+
+
+def add(rig: Any, type_name: str) -> str:
+    """Add an entry, set up on the selection. Returns why it could not be set up, if so."""
+    go_live(rig)
+    entry, (active, selected) = stored.add_entry(rig, type_name), selection(rig)
+    index = len(stored.entries(rig)) - 1
+    if entry.type == Retarget.type_name:
+        others = [each for each in bpy.context.view_layer.objects if each.type == "ARMATURE" and each != rig]
+        others = [each for each in others if each.select_get()] or others
+        entry.retarget.source = others[0] if len(others) == 1 else None
+        stored.move_item(rig, stored.entries(rig), index, 0)  # it replaces the whole pose
+    elif entry.type == FullBody.type_name:
+        targets.set_up_full_body(rig, index, selected)
+    elif active and entry.type not in (FootPlant.type_name, Gait.type_name):
+        try:
+            targets.set_up(rig, index, active, selected)
+        except IKError as error:
+            return str(error)
+    return ""
+
+
+def remove(rig: Any, collection: Any, indices: Iterable[int]) -> None:
+    """Remove entries, or items of an entry's list, with the targets that were made for them."""
+    followed = stored.followed_objects(rig, muted=True)
+    for index in sorted(indices, reverse=True):
+        stored.remove_item(rig, collection, index)
+    objects.discard_unused(followed)
+
+
+def remove_stack(rig: Any) -> None:
+    had_keys = len(compat.curves(rig))
+    remove(rig, stored.entries(rig), range(len(stored.entries(rig))))
+    helper.remove(rig)
+    if had_keys and not any(map(len, compat.curve_collections(rig.animation_data.action))):
+        bpy.data.actions.remove(rig.animation_data.action)
+    rig.property_unset("ik_stack")
+
+
+def list_of(entry: Any, name: str) -> tuple[Any, type]:
+    """One of an entry's lists, and the dataclass that declares its items."""
+    for each in settings.declared(stored.kind_of(entry) or Entry):
+        if each.name == name and isinstance(each.kind, settings.Items):
+            return getattr(getattr(entry, entry.type), each.name), each.kind.group
+    raise IKError(f'a {entry.type} has no list "{name}". The reference names its lists.')
+
+
+def add_item(rig: Any, entry: Any, name: str) -> None:
+    collection, kind = list_of(entry, name)
+    item, first = collection.add(), settings.declared(kind)[0]
+    stored.write_defaults(item, kind)
+    if isinstance(first.kind, settings.BoneName):
+        setattr(item, first.name, selection(rig)[0])
+
+
+def list_pairs(rig: Any, group: Any) -> None:
+    if group.source is None:
+        raise IKError("the entry has no source. Pick the armature that plays the clip first.")
+    known = {pair.bone for pair in group.pairs}
+    for pair in Retarget().mapped(read_skeleton(rig), read_skeleton(group.source)):
+        if pair.bone not in known:
+            stored.write_group(group.pairs.add(), pair)
+
+
+def toggle_joint(rig: Any, bone: str) -> None:
+    names = [joint.bone for joint in rig.ik_stack.joints]
+    if bone in names:
+        rig.ik_stack.joints.remove(names.index(bone))
+    elif bone in rig.pose.bones:
+        stored.write_group(rig.ik_stack.joints.add(), replace(own_joint(rig.pose.bones[bone]), bone=bone))
+    else:
+        raise IKError(f'no bone "{bone}" in "{rig.name}". Give the name of one of its bones.')
+
+
+def save_recipe(rig: Any, path: Path) -> None:
+    """With the limits in the bones' own IK settings, which another file may lack."""
+    stack = stored.read_stack(rig, stack_frames(rig))
+    if not stack.entries:
+        raise IKError("the stack is empty. Add a constraint first.")
+    on_bones = {bone.name: joint for bone in rig.pose.bones if (joint := own_joint(bone)) is not FREE}
+    joints = on_bones | {joint.bone: joint for joint in stack.joints}
+    recipe.save(replace(stack, joints=tuple(joints.values())), path)

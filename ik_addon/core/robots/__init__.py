@@ -1,0 +1,1 @@
+"""Robots: their descriptions, and legs that servos turn."""

@@ -1,0 +1,54 @@
+"""Modules that release 1.0.0 had in other folders can still be imported from there."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# By the folder that they were in, and the one that they are in.
+MOVED = {
+    ("blender", "blender.baking"): "bake bake_all crowds other_clips summary",
+    ("blender", "blender.files"): "bvh_import exporting importing markers robots takes unshearing",
+    (
+        "blender",
+        "blender.scene",
+    ): "channels curves gather ground raycast read rig rigify splines timing tweaks write",
+    ("blender", "blender.storage"): "actions frames helper properties renames schema stored versioning",
+    ("blender", "blender.tools"): "tables",
+    ("blender", "interface"): "operators standby",
+    ("blender.operators", "interface.operators"): "baking base editing examples feet fitting posing robots",
+    ("blender.tools", "jobs"): "engine",
+    ("blender.ui", "interface"): "overlay",
+    ("blender.ui", "interface.drawing"): "entry rows text",
+    ("blender.ui", "interface.panels"): "menus panel",
+    (
+        "cli",
+        "jobs",
+    ): "baking calls checking cluster inputs job launch ledger node previews reports serving stacks stopping workers",
+    ("core", "core.body"): "chains controls humanoid inheriting limb trees",
+    ("core", "core.robots"): "servos",
+    ("core.feet", "core.locomotion"): "stepping walk",
+}
+RENAMED = {
+    "blender.registration": "registration",
+    "blender.ui": "interface.panels",
+    "blender.warnings": "blender.scene.overriding",
+}
+PATHS = RENAMED | {f"{old}.{name}": f"{new}.{name}" for (old, new), names in MOVED.items() for name in names.split()}
+
+
+class Finder:
+    """For `sys.meta_path`. The former path gives the very module that the present one does."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        package, _, inside = name.partition(".")
+        return ModuleSpec(name, cls) if package == __package__ and inside in PATHS else None  # type: ignore[arg-type]
+
+    @staticmethod
+    def create_module(spec: ModuleSpec) -> None:
+        return None
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(f".{PATHS[module.__name__.partition('.')[2]]}", __package__)

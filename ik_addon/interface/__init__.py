@@ -1,0 +1,1 @@
+"""What the user sees and presses: operators, panels and the overlay."""

@@ -1,0 +1,53 @@
+"""All that operators and panels call which needs numpy or the solvers. They reach it through `lazy`."""
+
+from .. import core
+from ..blender.baking import summary
+from ..blender.baking.bake_all import baking, baking_crowd
+from ..blender.files import markers
+from ..blender.files.robots import build_robot
+from ..blender.live import handlers, state
+from ..blender.scene import gather
+from ..blender.scene.rig import selection
+from ..blender.scene.write import Thinning
+from ..blender.storage import actions, schema, stored
+from ..blender.storage.frames import is_animated, stack_frames
+from ..blender.tools import contacts, entries, fitting, pin, tables, targets, walking
+from ..core import constraints, robot
+from ..examples import playground
+from ..formats import urdf
+from ..jobs import engine
+from . import overlay
+from .drawing.stack import draw_stack
+
+__all__ = [
+    "Thinning",
+    "actions",
+    "baking",
+    "baking_crowd",
+    "build_robot",
+    "constraints",
+    "contacts",
+    "core",
+    "draw_stack",
+    "engine",
+    "entries",
+    "fitting",
+    "gather",
+    "handlers",
+    "is_animated",
+    "markers",
+    "overlay",
+    "pin",
+    "playground",
+    "robot",
+    "schema",
+    "selection",
+    "stack_frames",
+    "state",
+    "stored",
+    "summary",
+    "tables",
+    "targets",
+    "urdf",
+    "walking",
+]

@@ -1,0 +1,1 @@
+"""What the sidebar shows: the stack, its entries, and rows derived from their settings."""

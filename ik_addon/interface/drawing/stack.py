@@ -1,0 +1,73 @@
+"""What the tab shows of an armature: its tools, the bake's buttons and the entries."""
+
+from typing import Any
+
+from ...blender.live import state
+from ...blender.storage import actions
+from ...core import FootPlant
+from ...examples import PLAYGROUND_SOLVERS, playground
+from .entry import draw_entry
+from .rows import draw_meshes
+from .text import draw_error, draw_text
+
+
+def draw_stack(layout: Any, rig: Any) -> None:
+    stack, preview, baked = rig.ik_stack, state.states.get(rig.session_uid), actions.playing_bake(rig)
+    if playground.MARK in rig:
+        _draw_playground(layout, rig)
+    else:
+        _draw_tools(layout, stack)
+    row = layout.row(align=True)
+    row.operator_menu_enum("ik_stack.add", "type", icon="ADD")
+    row.prop(stack, "live", text="", icon="RESTRICT_VIEW_OFF" if stack.live else "RESTRICT_VIEW_ON")
+    row.prop(stack, "overlay", text="", icon="OVERLAY")
+    row.menu("IK_STACK_MT_stack", text="", icon="DOWNARROW_HLT")
+    if not stack.entries:
+        return
+
+    row = layout.row(align=True)
+    row.scale_y = 1.2
+    if baked:
+        row.operator("ik_stack.restore_source", icon="LOOP_BACK")
+    else:
+        row.operator("ik_stack.bake", text="Bake...", icon="ACTION")
+    row.operator("ik_stack.export", text="Export...", icon="EXPORT")
+    if baked:
+        draw_text(layout, f'Playing the bake "{baked.name}"', "CHECKMARK")
+    elif preview and preview.error:
+        draw_error(layout, preview.error)
+    current = preview if preview and len(preview.entries) == len(stack.entries) else None
+    for index in range(len(stack.entries)):
+        draw_entry(layout, rig, index, current)
+
+
+def _draw_tools(layout: Any, stack: Any) -> None:
+    if not any(entry.type == FootPlant.type_name for entry in stack.entries):
+        draw_meshes(layout, stack.ground, "Ground", "Visible meshes")
+        row = layout.row()
+        row.scale_y = 1.4
+        row.operator("ik_stack.plant_feet", icon="MOD_DYNAMICPAINT")
+    column = layout.column(align=True)
+    column.operator("ik_stack.set_up_character", icon="OUTLINER_OB_ARMATURE")
+    row = column.row(align=True)
+    row.operator("ik_stack.walk_along", text="Walk Along...", icon="CON_FOLLOWPATH")
+    row.operator("ik_stack.pin", text="Pin...", icon="PINNED")
+
+
+def _draw_playground(layout: Any, rig: Any) -> None:
+    links, entries = rig[playground.MARK], rig.ik_stack.entries
+    solver = entries[0].type if entries and entries[0].type in PLAYGROUND_SOLVERS else "fabrik"
+
+    def button(row: Any, text: str, count: int, name: str) -> None:
+        chosen = row.operator("ik_stack.playground", text=text, depress=(count, name) == (links, solver))
+        chosen.links, chosen.solver, chosen.keep_target = count, name, True
+
+    layout.label(text="Drag the target. Links and solver:")
+    row = layout.row(align=True)
+    for count in range(2, 9):
+        button(row, str(count), count, solver)
+    grid = layout.grid_flow(columns=2, row_major=True, align=True)
+    for name, label in PLAYGROUND_SOLVERS.items():
+        button(grid, label, links, name)
+    reset = layout.operator("ik_stack.playground", icon="LOOP_BACK")
+    reset.links, reset.solver = links, solver

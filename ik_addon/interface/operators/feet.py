@@ -1,0 +1,129 @@
+"""Operators for walking: Plant Feet, Walk Along, and editing what was detected."""
+
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy import props
+from bpy.types import Operator
+
+from .. import lazy
+from .base import DialogOperator, EntryOperator, RigOperator
+
+
+class IK_STACK_OT_plant_feet(RigOperator, Operator):
+    """Find the legs and plant the feet on the ground. The result is live until you bake it"""
+
+    bl_idname = "ik_stack.plant_feet"
+    bl_label = "Plant Feet"
+    settles = True
+
+    def run(self, rig: Any) -> None:
+
+        if not lazy.is_animated(rig):
+            raise lazy.core.IKError(f'"{rig.name}" has no animation. Import a clip, or assign an Action to it.')
+        lazy.entries.go_live(rig)
+        index = lazy.stored.planting_entry(rig)
+        lazy.handlers.refresh(rig)
+        preview = lazy.state.of(rig)
+        # The entry stays if it fails, since its settings are where the user mends that.
+        if error := preview.error or (preview.entries[index].error if preview.entries else ""):
+            raise lazy.core.IKError(error)
+
+
+class IK_STACK_OT_walk_along(DialogOperator, Operator):
+    """Repeat the cycle along a curve or straight ahead, at the speed that its feet imply, and plant it"""
+
+    bl_idname = "ik_stack.walk_along"
+    bl_label = "Walk Along"
+
+    if TYPE_CHECKING:
+        curve: str
+        travel: str
+    else:
+        curve: props.StringProperty(
+            name="Curve",
+            description="Curve to follow to its end; empty to walk straight ahead to the scene's last frame",
+            search=lambda self, context, text: [
+                each.name for each in bpy.context.scene.objects if each.type == "CURVE"
+            ],
+        )
+        travel: props.EnumProperty(
+            name="Travel On",
+            items=[
+                ("OBJECT", "Object", "Key the armature object"),
+                ("ROOT", "Root Bone", "Key the root bone, as engines expect"),
+            ],
+        )
+
+    def prepare(self, rig: Any, context: Any) -> None:
+        self.curve = next((each.name for each in context.selected_objects if each.type == "CURVE"), self.curve)
+
+    def run(self, rig: Any) -> None:
+
+        found = [each for each in lazy.stored.entries(rig) if each.type == lazy.core.FootPlant.type_name]
+        planting = (
+            lazy.stored.read_group(lazy.core.FootPlant, found[0].foot_plant, None) if found else lazy.core.FootPlant()
+        )
+        path = lazy.gather.find_object(self.curve) if self.curve else None
+        frames = lazy.walking.walk_along(rig, planting, path, self.travel == "ROOT")
+        lazy.stored.planting_entry(rig)
+        self.report({"INFO"}, f'"{rig.animation_data.action.name}" walks for {len(frames)} frames')
+
+
+class FeetOperator(EntryOperator):
+    def check_entry(self, rig: Any) -> None:
+
+        if self.entry(rig).type != lazy.core.FootPlant.type_name:
+            raise lazy.core.IKError(f"constraint {self.index + 1} is no Foot Plant. Give the index of one that is.")
+        lazy.entries.go_live(rig)
+
+
+class IK_STACK_OT_find_legs(FeetOperator, Operator):
+    """List the legs that are found, so that their bones can be changed"""
+
+    bl_idname = "ik_stack.find_legs"
+    bl_label = "Find Legs"
+
+    def run(self, rig: Any) -> None:
+
+        self.check_entry(rig)
+        lazy.contacts.list_legs(rig, self.index)
+
+
+class IK_STACK_OT_key_contacts(FeetOperator, Operator):
+    """Turn the detected contacts into keys, to edit in the Dope Sheet"""
+
+    bl_idname = "ik_stack.key_contacts"
+    bl_label = "Key Contacts"
+
+    def run(self, rig: Any) -> None:
+
+        self.check_entry(rig)
+        self.report({"INFO"}, f"Keyed {lazy.contacts.key_contacts(rig, self.index)} stances")
+
+
+class IK_STACK_OT_move_footprint(FeetOperator, Operator):
+    """Select a handle that moves and turns the present step, of the active bone's leg if it has one"""
+
+    bl_idname = "ik_stack.move_footprint"
+    bl_label = "Move Footprint"
+
+    def run(self, rig: Any) -> None:
+
+        self.check_entry(rig)
+        handle = lazy.contacts.grab_footprint(rig, self.index, lazy.selection(rig)[0])
+        if bpy.context.mode != "OBJECT":
+            bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.context.view_layer.update()
+        for thing in bpy.context.view_layer.objects:
+            thing.select_set(thing == handle)
+        bpy.context.view_layer.objects.active = handle
+
+
+CLASSES = (
+    IK_STACK_OT_plant_feet,
+    IK_STACK_OT_walk_along,
+    IK_STACK_OT_find_legs,
+    IK_STACK_OT_key_contacts,
+    IK_STACK_OT_move_footprint,
+)

@@ -1,0 +1,126 @@
+"""Operators that make and move targets."""
+
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy import props
+from bpy.types import Operator
+
+from .. import lazy
+from .base import DialogOperator, EntryOperator, RigOperator
+
+
+class IK_STACK_OT_set_up_character(RigOperator, Operator):
+    """Plant the feet, and give each hand a target and a pole that follow the clip"""
+
+    bl_idname = "ik_stack.set_up_character"
+    bl_label = "Set Up Character"
+
+    def run(self, rig: Any) -> None:
+
+        lazy.entries.go_live(rig)
+        self.report({"INFO"}, f"Added {lazy.targets.set_up_character(rig)} constraints")
+
+
+class IK_STACK_OT_snap_target(EntryOperator, Operator):
+    """Move the target and pole to where the animation has the limb, so that switching to IK causes no jump"""
+
+    bl_idname = "ik_stack.snap_target"
+    bl_label = "Snap Target to Pose"
+
+    def run(self, rig: Any) -> None:
+
+        self.entry(rig)
+        lazy.entries.go_live(rig)
+        lazy.targets.snap_targets(rig, self.index)
+
+
+class IK_STACK_OT_snap_pose(EntryOperator, Operator):
+    """Pose the bones as this constraint has them, so that switching to FK causes no jump. Keyed bones get a key"""
+
+    bl_idname = "ik_stack.snap_pose"
+    bl_label = "Snap Pose to Target"
+
+    def run(self, rig: Any) -> None:
+
+        self.entry(rig)
+        lazy.entries.go_live(rig)
+        lazy.targets.snap_pose(rig, self.index)
+
+
+class IK_STACK_OT_bake_targets(EntryOperator, Operator):
+    """Key the target and pole so that they repeat the animation, to edit it through them"""
+
+    bl_idname = "ik_stack.bake_targets"
+    bl_label = "Bake to Targets"
+
+    if TYPE_CHECKING:
+        max_error: float
+    else:
+        max_error: props.FloatProperty(
+            name="Max Error",
+            description="Leave out keys while within this; zero keys every frame",
+            min=0,
+            subtype="DISTANCE",
+            precision=4,
+        )
+
+    def run(self, rig: Any) -> None:
+
+        self.entry(rig)
+        lazy.entries.go_live(rig)
+        lazy.targets.bake_targets(rig, self.index, lazy.Thinning(error=self.max_error))
+
+
+class IK_STACK_OT_pin(DialogOperator, Operator):
+    """Hold the active hand or foot over a range of frames"""
+
+    bl_idname = "ik_stack.pin"
+    bl_label = "Pin"
+
+    if TYPE_CHECKING:
+        bone: str
+        frame_start: int
+        frame_end: int
+        ease: int
+        on: str
+    else:
+        bone: props.StringProperty(
+            name="Bone", description="Hand or foot; empty for the active bone", options={"SKIP_SAVE"}
+        )
+        frame_start: props.IntProperty(name="From", description="It is held where it is on this frame", default=1)
+        frame_end: props.IntProperty(name="To", default=24)
+        ease: props.IntProperty(name="Ease", description="Frames in which it fades in and out", default=6, min=0)
+        on: props.StringProperty(
+            name="On",
+            description="Object to hold on to, or curve to slide along; empty for the world",
+            search=lambda self, context, text: bpy.context.scene.objects.keys(),
+        )
+
+    def prepare(self, rig: Any, context: Any) -> None:
+
+        self.bone, self.frame_start = lazy.selection(rig)[0], context.scene.frame_current
+        self.frame_end = self.frame_start + context.scene.render.fps
+
+    def run(self, rig: Any) -> None:
+
+        if not (bone := self.bone or lazy.selection(rig)[0]):
+            raise lazy.core.IKError("no bone is active. Select the hand or foot in Pose Mode.")
+        lazy.entries.go_live(rig)
+        lazy.pin.pin(
+            rig,
+            bone,
+            self.frame_start,
+            self.frame_end,
+            self.ease,
+            lazy.gather.find_object(self.on) if self.on else None,
+        )
+
+
+CLASSES = (
+    IK_STACK_OT_set_up_character,
+    IK_STACK_OT_snap_target,
+    IK_STACK_OT_snap_pose,
+    IK_STACK_OT_bake_targets,
+    IK_STACK_OT_pin,
+)

@@ -1,0 +1,118 @@
+"""Chains, poles, misses, footprints and foot paths, drawn over the viewport."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+from mathutils.geometry import convex_hull_2d
+
+from ..blender.live import state
+from ..blender.live.state import Solved
+from ..blender.scene import gather
+from ..core.arrays import Floats, norm
+from ..core.outcome import Step
+
+COLOURS = {
+    "chain": (1.0, 0.8, 0.1, 1.0),
+    "pole": (0.75, 0.55, 1.0, 1.0),
+    "miss": (1.0, 0.15, 0.1, 1.0),
+    "path": (0.3, 0.7, 1.0, 0.7),
+    "footprint": (0.2, 0.9, 0.5, 0.6),
+    "planted": (0.6, 1.0, 0.3, 1.0),
+}
+PATH, PRINTS = 1.0, 10.0  # seconds each way for which paths and footprints are drawn
+_handles: list[Any] = []
+
+
+def lines(rig: Any) -> dict[str, Floats]:
+    """For each of `COLOURS`, world segments `(segments, 2, 3)`."""
+    preview, scene = state.states.get(rig.session_uid), bpy.context.scene
+    found: dict[str, list[Floats]] = defaultdict(list)
+    if preview and preview.clip:
+        (at,) = gather.at_frame(preview.clip.frames, scene.frame_current_final)
+        for solved in preview.entries:
+            for name, points in (*_of_chain(rig, solved, at), *_of_feet(solved, at, scene.render.fps)):
+                found[name].append(np.stack([points[:-1], points[1:]], axis=1))
+    return {name: np.concatenate(parts) for name, parts in found.items()}
+
+
+def _of_chain(rig: Any, solved: Solved, at: int) -> Iterator[tuple[str, Floats]]:
+    bones = [rig.pose.bones[name] for name in solved.turned if name in rig.pose.bones]
+    if not (bones and solved.report):
+        return
+    outcome, row = (solved.draft, 0) if solved.draft else (solved.report.outcome, at)
+    places = {name: points[row] for name, points in outcome.places.items()}
+    if any(below.parent != above and above not in below.parent_recursive for above, below in pairwise(bones)):
+        yield from (("chain", np.array([rig.matrix_world @ end for end in (bone.head, bone.tail)])) for bone in bones)
+        return
+    tip = places.get("tip", rig.matrix_world @ bones[-1].tail)
+    points = np.array([*(rig.matrix_world @ bone.head for bone in bones), tip])
+    yield "chain", points
+    if "pole" in places:
+        dashes = np.linspace(points[len(points) // 2], places["pole"], 16)
+        yield from (("pole", dash) for dash in dashes.reshape(-1, 2, 3))
+    if outcome.reasons[row] and "target" in places:
+        yield "miss", np.array([tip, places["target"]])
+
+
+def _of_feet(solved: Solved, at: int, fps: float) -> Iterator[tuple[str, Floats]]:
+    if solved.report is None or not solved.report.outcome.steps:
+        return
+    outcome, near = (
+        solved.report.outcome,
+        solved.stage.pose[max(at - round(PATH * fps), 0) : at + round(PATH * fps) + 1],
+    )
+    feet = [near.skeleton.index(name) for name in {step.foot for step in outcome.steps} & set(near.skeleton.names)]
+    yield from (("path", path) for path in (np.swapaxes(near.heads(feet), 0, 1) if feet else ()))
+    for step in outcome.steps:
+        if step.frames[0] - PRINTS * fps <= at <= step.frames[-1] + PRINTS * fps:
+            colour = "planted" if step.frames[0] <= at <= step.frames[-1] else "footprint"
+            yield "miss" if outcome.reasons[step.frames].any() else colour, _outline(step)
+
+
+def _outline(step: Step) -> Floats:
+    """The sole seen from above, laid on the plane of its underside."""
+    centre = step.sole.mean(0)
+    offsets, forward = step.sole - centre, step.forward
+    along = offsets[:, :2] @ forward[:2] / max(norm(forward[:2]) ** 2, 0.1) * forward[2]
+    flat = np.column_stack([offsets[:, :2], along + (offsets[:, 2] - along).min()]) + centre
+    hull = convex_hull_2d(offsets[:, :2].tolist()) or [0]
+    return flat[[*hull, hull[0]]]
+
+
+def _draw() -> None:
+    context: Any = bpy.context
+    if not (state.states and context.space_data.overlay.show_overlays):
+        return
+    shader: Any = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+    shader.uniform_float("viewportSize", (context.region.width, context.region.height))
+    shader.uniform_float("lineWidth", 2.0 * context.preferences.system.ui_scale)
+    gpu.state.blend_set("ALPHA")
+    active = context.view_layer.objects.active
+    for rig in context.visible_objects:
+        preview = state.states.get(rig.session_uid)
+        if preview and active and rig.ik_stack.overlay and _is_in_hand(rig, preview, active):
+            for name, segments in lines(rig).items():
+                shader.uniform_float("color", COLOURS[name])
+                batch_for_shader(shader, "LINES", {"pos": segments.reshape(-1, 3).tolist()}).draw(shader)
+    gpu.state.blend_set("NONE")
+
+
+def _is_in_hand(rig: Any, preview: state.State, active: Any) -> bool:
+    """Only the character that is being worked on gets an overlay, so a crowd plays at full speed."""
+    return rig.select_get() or active == rig or active.session_uid in preview.watched or active.find_armature() == rig
+
+
+def register() -> None:
+    if not bpy.app.background:
+        _handles.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
+
+
+def unregister() -> None:
+    while _handles:
+        bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")

@@ -1,0 +1,108 @@
+"""Baking one input, from opening it to saving the result."""
+
+from pathlib import Path
+
+import bpy
+from bpy.types import Object
+
+from ..blender.baking import summary
+from ..blender.baking.bake import bake
+from ..blender.baking.other_clips import Tailoring
+from ..blender.files import exporting, importing
+from ..blender.scene import clips, gather
+from ..blender.storage import actions, stored
+from ..blender.storage.actions import Baked
+from ..blender.storage.frames import clip_frames, stack_frames
+from ..blender.tools import tables
+from ..blender.tools.walking import walk_along
+from ..core import FootPlant, IKError, Report, Stack
+from ..core.arrays import Floats
+from ..core.errors import within
+from . import inputs, previews, stacks
+from .calls import AHEAD, Job, Result
+from .inputs import Extras
+
+
+def bake_input(job: Job, out: Path) -> Result:
+    previews.check(job)
+    inputs.open_input(job)
+    rig = inputs.armature(job.armature)
+    importing.show_pose(rig)
+    actions.lift_strip(rig)
+    kept = inputs.existing_bakes(rig) if job.as_baked else []
+    job, extras = inputs.add_extras(job, rig)
+    is_done = kept and (actions.playing_bake(rig) or not stored.entries(rig))
+    chosen = [None] if extras.source else [] if is_done else inputs.chosen_clips(rig, job)
+    imported, ground = inputs.add_ground(job)  # after the clips are listed, since a ground file may bring Actions
+    extras = extras._replace(imported=imported, ground=ground)
+
+    bakes, stack, tailoring = list[Baked](), None, Tailoring(rig)
+    for clip in chosen:
+        if clip is not None:
+            clips.play_alone(rig, clip)
+        if job.walk_along:
+            _walk(rig, job, extras.recipe or stored.read_stack(rig, clip_frames(rig)))
+        frames = clip_frames(rig, job.frames) if job.frames or extras.recipe or job.all_actions else stack_frames(rig)
+        own, left_out = (
+            (extras.recipe, []) if extras.recipe else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
+        )
+        if left_out and not own.active() and job.all_actions:
+            continue
+        stack = stacks.completed(own, rig, extras)
+        if out.suffix.lower() in tables.FORMATS:
+            work = tables.save_angles(out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
+            name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
+            described = _describe(job, name, work.clip.frames, work.reports, [])
+            return {"output": str(out), "armature": rig.name, "clips": [described]}
+        with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
+            bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
+        bakes[-1].action.use_fake_user = True
+        bakes[-1].warnings.extend(left_out + importing.blocked_drivers())
+    bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
+    if not bakes:
+        raise IKError("every constraint was keyed for one clip. Play that clip, and bake it alone.")
+
+    results = [
+        _describe(job, (each.source or each.action).name, each.frames, each.reports, each.warnings) for each in bakes
+    ]
+    result = {"output": str(out), "armature": rig.name, "clips": results}
+    with previews.afterwards(job, rig, stack, bakes, results):
+        _save(job, out, rig, stack, bakes, extras)
+    return result
+
+
+def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras) -> None:
+    """`stack` is the last that was solved, if any was."""
+    scene, frames = bpy.context.scene, bakes[-1].frames
+    if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
+        scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
+        scene.frame_set(scene.frame_start)
+    if out.suffix.lower() != ".blend":
+        if extras.imported:
+            bpy.data.batch_remove([*extras.imported.objects, extras.imported])
+        if extras.source:
+            bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
+    elif stack:
+        if any(extras) or not stored.entries(rig):
+            stored.write_stack(rig, stack)
+        summary.remember(rig, bakes[-1].reports)
+        if not bpy.context.view_layer.objects.active:
+            bpy.context.view_layer.objects.active = rig
+    exporting.save(out, rig, bakes, job.contacts)
+
+
+def _walk(rig: Object, job: Job, stack: Stack) -> None:
+    planting = next((each.constraint for each in stack.entries if isinstance(each.constraint, FootPlant)), FootPlant())
+    is_ahead = job.walk_along == AHEAD and AHEAD not in bpy.data.objects
+    path = None if is_ahead else gather.find_object(job.walk_along or "")
+    walk_along(rig, planting, path, job.travel == "root", job.frames[1] if job.frames else None)
+
+
+def _describe(job: Job, name: str, frames: Floats, reports: list[Report], warnings: list[str]) -> Result:
+    return {
+        "action": name,
+        "first_frame": float(frames[0]),
+        "last_frame": float(frames[-1]),
+        "constraints": [summary.as_data(report) for report in reports],
+        "warnings": warnings,
+    } | ({"feet": [foot for report in reports for foot in summary.feet(report, frames)]} if job.plots else {})

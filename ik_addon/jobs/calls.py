@@ -1,0 +1,74 @@
+"""What a call asks for, as data: one job for each input."""
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Self, TypeAlias, get_args
+
+from ..core.files import discard_drafts
+
+EXAMPLE, AHEAD = "example:", "ahead"
+# "input", and either "error", or "armature" and "clips". A bake also has its "output".
+Result: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    source: str  # a path, or example:NAME
+    out: Path | None = None  # a job without one is a check
+    recipe: Path | None = None
+    ground: str | None = None
+    armature: str | None = None
+    action: str | None = None
+    all_actions: bool = False
+    frames: tuple[float, float] | None = None
+    scale: float = 1.0
+    step: int = 1
+    max_error: float = 0.0
+    walk_along: str | None = None  # a curve's name, or AHEAD
+    travel: str = "object"
+    contacts: bool = False
+    as_baked: bool = False
+    markers: Path | None = None
+    up: str | None = None
+    rate: float = 0.0
+    unit: str | None = None
+    motion: Path | None = None  # given as --source
+    run_scripts: bool = False
+    preview: Path | None = None
+    preview_width: int | None = None
+    max_slide: float = 5.0  # what a check allows, in millimetres
+    max_float: float = 10.0
+    max_penetration: float = 5.0
+    plots: bool = False  # whether the result is to hold each foot's heights
+
+    def as_data(self) -> dict[str, Any]:
+        """For JSON, and so for a worker on any system."""
+        return {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        paths = {
+            each.name: Path(data[each.name]) for each in fields(cls) if Path in get_args(each.type) and data[each.name]
+        }
+        values: dict[str, Any] = {**data, **paths, "frames": data["frames"] and tuple(data["frames"])}
+        return cls(**values)
+
+    def discard_drafts(self, folder: Path = Path()) -> None:
+        """Remove what was being written when the job was cut short. Its paths start from `folder`."""
+        for path in filter(None, (self.out, self.preview)):
+            discard_drafts(folder / path)
+
+
+@dataclass(frozen=True)
+class Call:
+    jobs: list[Job]
+    report: Path | None
+    workers: int
+    folder: Path | None  # where several outputs go
+    timeout: float
+    force: bool
+    scheduler: str | None
+
+
+def has_failed(result: Result) -> bool:
+    return "error" in result or any(clip.get("past_limits") for clip in result["clips"])

@@ -1,0 +1,83 @@
+"""Measuring the feet of one input as they are keyed."""
+
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..blender.baking import summary
+from ..blender.baking.bake import Work, read_work
+from ..blender.baking.other_clips import Tailoring
+from ..blender.files import importing
+from ..blender.scene import clips
+from ..blender.storage import actions, stored
+from ..blender.storage.frames import clip_frames
+from ..core import FootPlant, Reason, Stack, recipe
+from ..core.errors import within
+from . import inputs
+from .calls import Job, Result
+
+GIANT = 5.0  # metres: a taller rig is more likely in other units
+
+
+def check_input(job: Job) -> Result:
+    inputs.open_input(job)
+    rig = inputs.armature(job.armature)
+    importing.show_pose(rig)
+    actions.lift_strip(rig)
+    tailoring, bakes = Tailoring(rig), actions.bakes_of(rig)
+    is_live = bool(stored.entries(rig)) and not actions.playing_bake(rig)
+    sources = inputs.chosen_clips(rig, job) if job.all_actions else None
+    for action in bpy.data.actions:  # or reading a bake would read its source
+        action.pop(actions.MARK, None)
+    ground = inputs.add_ground(job)[1]
+
+    results = []
+    for source in sources or inputs.chosen_clips(rig, job):
+        clip = bakes.get(source, source) if sources and source else source
+        if clip is not None:
+            clips.play_alone(rig, clip)
+        frames = clip_frames(rig, job.frames)
+        if job.recipe:
+            stack = recipe.load(job.recipe)
+        else:
+            stack = tailoring.for_clip(rig, stored.read_stack(rig, frames), source)[0]
+        name = ((rig.animation_data and rig.animation_data.action) or rig).name
+        with within(f'clip "{name}"' if job.all_actions else ""):
+            work = read_work(rig, Stack.of(_planting(stack, ground)), (frames[0], frames[-1]))
+            work.solve()
+        results.append({"action": name, **_verdict(job, work, is_live and clip not in bakes.values())})
+    return {"armature": rig.name, "clips": results}
+
+
+def _planting(stack: Stack, ground: str | None) -> FootPlant:
+    """Planting finds the legs, contacts and ground, and measures the clip that it is given."""
+    found = (entry.constraint for _, entry in stack.active() if isinstance(entry.constraint, FootPlant))
+    planting = next(found, FootPlant())
+    return replace(planting, ground=ground or planting.ground, in_place="treadmill", footprints=())
+
+
+def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
+    (report,), frames = work.reports, work.clip.frames
+    figures = summary.as_data(report)["before_mm"]
+    limits = {name: getattr(job, f"max_{name}") for name in figures}
+    past = [name for name, value in figures.items() if not value <= limits[name]]
+    warnings = [*report.outcome.notes, *importing.blocked_drivers()]
+    if count := int((report.outcome.reasons == Reason.NO_GROUND).sum()):
+        warnings.append(
+            f"On {count} of {len(frames)} frames a planted foot has no ground under it, and is not measured."
+        )
+    height = np.ptp(work.clip.pose[:1].heads()[0, :, 2]) * bpy.context.scene.unit_settings.scale_length
+    if past and height > GIANT:
+        warnings.append(f"The rig is {height:.0f} m tall. If its units are not metres, give --scale.")
+    if past and is_live:
+        warnings.append("The rig's stack is not baked, and only keys are measured.")
+    return {
+        "first_frame": float(frames[0]),
+        "last_frame": float(frames[-1]),
+        "figures_mm": figures,
+        "limits_mm": limits,
+        "past_limits": past,
+        "warnings": warnings,
+    } | ({"feet": summary.feet(report, frames, as_given=True)} if job.plots else {})

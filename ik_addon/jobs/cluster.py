@@ -1,0 +1,99 @@
+"""Sending jobs to a Dask cluster that shares this machine's files."""
+
+import logging
+import uuid
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..core import IKError
+from . import stopping
+from .calls import Job, Result
+
+PATIENCE = 10  # seconds for which a scheduler may not answer
+NO_DASK = "--scheduler needs Dask ({error}). Install it with `pip install distributed`, in the cluster's version."
+
+
+def results(
+    jobs: Sequence[Job], address: str, timeout: float, say: Callable[[str], None]
+) -> Generator[tuple[Job, Result], None, None]:
+    """Each job with its result, as the cluster finishes them. Dask gives those of a lost worker to another."""
+    if not jobs:
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise IKError(NO_DASK.format(error=error)) from None
+    for name in ("distributed", "distributed.client"):  # they log a lost scheduler with tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise IKError(
+            f"no Dask scheduler answers at {address} ({error}). Start it, and give the address that it prints."
+        ) from None
+    run, (do, release) = uuid.uuid4().hex, _tasks()
+    running: dict[Any, Job] = {}
+
+    def finish() -> None:
+        try:
+            if client.status == "running":
+                client.cancel(list(running))
+                client.run(release, run, on_error="ignore", callback_timeout=PATIENCE)
+        except (OSError, CancelledError):
+            pass  # the cluster has gone, and its Blenders with it
+        finally:
+            client.close()
+
+    try:
+        with stopping.if_stopped(finish):
+            if not client.nthreads():
+                say(f"Waiting for workers to join {address}.")
+            keys = [f"ik-stack-{run}-{number}" for number in range(len(jobs))]
+            orders = [(__version__, run, job.as_data(), str(Path.cwd()), timeout) for job in jobs]
+            running |= zip(client.map(do, orders, key=keys), jobs, strict=True)
+            for future in distributed.as_completed(list(running), loop=client.loop):
+                job = running.pop(future)
+                yield job, {"input": job.source} | _outcome(future, address)
+    finally:
+        finish()
+
+
+def _outcome(future: Any, address: str) -> Result:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        return {"error": "the Dask workers that took it died, one after another. Give them more memory or time."}
+    except (CancelledError, OSError):
+        return {"error": f"the scheduler at {address} has gone or dropped it. Run again: what is done is skipped."}
+    except Exception as error:
+        return {"error": f"it failed on the cluster ({error!r}). See the worker's log."}
+
+
+def _tasks() -> tuple[Callable[[tuple[Any, ...]], Result], Callable[[str], None]]:
+    """Inner functions travel as code, so the scheduler needs no IK Stack, and a worker without it can say so."""
+
+    def do(order: tuple[Any, ...]) -> dict[str, Any]:
+        from importlib import import_module
+        from socket import gethostname
+
+        version, *rest = order
+        try:
+            found = import_module("ik_addon").__version__
+        except ImportError:
+            found = "none"
+        if found != version:
+            return {"error": f"{gethostname()} needs IK Stack {version} and has {found}. Install it on every worker."}
+        return import_module("ik_addon.jobs.node").do(*rest)
+
+    def release(run: str) -> None:
+        from sys import modules
+
+        if node := modules.get("ik_addon.jobs.node"):
+            node.release(run)
+
+    return do, release

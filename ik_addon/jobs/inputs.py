@@ -1,0 +1,132 @@
+"""Opening a job's input, and picking its armature and clips."""
+
+import math
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import bpy
+from bpy.types import Object
+
+from ..blender.files import importing
+from ..blender.files.markers import add_capture
+from ..blender.files.robots import build_robot
+from ..blender.scene import clips, ground
+from ..blender.storage import actions, stored
+from ..blender.storage.actions import Baked
+from ..blender.storage.frames import clip_frames, is_animated
+from ..core import FootPlant, IKError, Stack, recipe, robot
+from ..core.errors import listing, suggestion
+from ..examples import EXAMPLES
+from ..formats import urdf
+from .calls import EXAMPLE, Job
+
+
+class Extras(NamedTuple):
+    """What a call brings besides its input."""
+
+    recipe: Stack | None
+    capture: Any  # the markers
+    source: Any  # the armature to retarget from
+    imported: Any = None  # the collection of a ground file
+    ground: str | None = None
+
+
+def open_input(job: Job) -> None:
+    if job.source.lower().endswith(".urdf"):
+        described = robot.assembled(*urdf.load(Path(job.source)))
+        importing.empty_scene()
+        build_robot(described, Path(job.source).absolute().parent)
+        importing.scale_scene(job.scale)
+        return
+    if not job.source.startswith(EXAMPLE):
+        up = "" if job.markers or job.motion else job.up or ""
+        importing.open_clip(Path(job.source), job.scale, up, job.run_scripts)
+        return
+    name = job.source.removeprefix(EXAMPLE)
+    if name not in EXAMPLES:
+        raise IKError(f'there is no example "{name}". {suggestion(name, EXAMPLES)}')
+    importing.empty_scene()
+    EXAMPLES[name].build()
+    importing.scale_scene(job.scale)
+
+
+def add_extras(job: Job, rig: Object) -> tuple[Job, Extras]:
+    """Also returns the job with the frames of its markers or its source, if it gives none."""
+    capture = add_capture(job.markers, job.up or "") if job.markers else None
+    if capture and not job.frames:
+        job = replace(job, frames=(bpy.context.scene.frame_start, bpy.context.scene.frame_end))
+    source = add_source(rig, job.motion, job.action, job.up or "") if job.motion else None
+    if source and not job.frames:
+        job = replace(job, frames=(math.ceil(clip_frames(source)[0]), math.floor(clip_frames(source)[-1])))
+    return job, Extras(recipe.load(job.recipe) if job.recipe else None, capture, source)
+
+
+def add_ground(job: Job) -> tuple[Any, str | None]:
+    """The collection that a ground file was imported into, if there is one, and the ground's name."""
+    imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None
+    return imported, ground.name_of(imported) if imported else job.ground
+
+
+def _is_file(name: str) -> bool:
+    """Whether `--ground` means a file. A name in the input comes first."""
+    if name in bpy.data.objects or name in bpy.data.collections:
+        return False
+    if Path(name).suffix.lower() in importing.MESH_FORMATS or os.path.isfile(name):  # noqa: PTH113 (long names)
+        return True
+    ground.named(name)
+    return False
+
+
+def armature(name: str | None) -> Object:
+    rigs = {each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE"}
+    if not rigs:
+        raise IKError("the file has no armature. Give a file with a rigged, animated character.")
+    if name is None and len(rigs) > 1:
+        raise IKError(f"the file has several armatures: {listing(rigs)}. Pick one with --armature.")
+    if name is not None and name not in rigs:
+        raise IKError(f'no armature "{name}" in the file. {suggestion(name, rigs)}')
+    return rigs[name or next(iter(rigs))]
+
+
+def chosen_clips(rig: Object, job: Job) -> list[Any]:
+    """The Actions to bake; None stands for whatever the rig plays."""
+    available = {action.name: action for action in actions.actions_of(rig)}
+    if job.action and available:
+        return [importing.take_named(job.action, rig.name, available)]
+    if job.all_actions and available:
+        return list(available.values())
+    if is_animated(rig) and not job.action:
+        return [None]
+    if len(available) == 1:
+        return list(available.values())
+    if available:
+        raise IKError(f'"{rig.name}" plays no animation. Pick one with --action: {listing(available)}.')
+    if not (job.action or job.all_actions) and _has_targets(rig, job):
+        return [None]
+    raise IKError(f'"{rig.name}" has no animation. Give a file with a clip in it.')
+
+
+def _has_targets(rig: Object, job: Job) -> bool:
+    """Whether the stack has something to do on a rig that stands still."""
+    types = (
+        [each.constraint.type_name for each in recipe.load(job.recipe).entries]
+        if job.recipe
+        else [each.type for each in stored.entries(rig)]
+    )
+    return any(name != FootPlant.type_name for name in types)
+
+
+def existing_bakes(rig: Object) -> list[Baked]:
+    """The bakes that the file has, with the one that plays last."""
+    found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
+    return [Baked(action, source, clip_frames(rig, clips.pose_range(action)), [], []) for source, action in found]
+
+
+def add_source(rig: Any, path: Path, take: str | None, up: str = "") -> Any:
+    """Import one clip of a file, and leave the rig at rest in a new, empty take of that name."""
+    source, name = importing.add_source(path, take, up)
+    source.animation_data.action.name = f"{name} Source"
+    clips.play_alone(rig, bpy.data.actions.new(name))
+    return source

@@ -1,0 +1,52 @@
+"""Doing one job in this process."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import register
+from ..blender.storage import edits
+from ..core import IKError
+from . import baking, checking
+from .calls import Job, Result
+
+
+def attempt(job: Job) -> Result:
+    """Do the job. Whatever goes wrong fails this input alone."""
+    try:
+        with quiet(), edits.paused():
+            register()
+            return {"input": job.source, **(baking.bake_input(job, job.out) if job.out else checking.check_input(job))}
+    except IKError as error:
+        return {"input": job.source, "error": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        return {"input": job.source, "error": f"a fault in IK Stack ({error!r}). Please report it with the text above."}
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Hide what Blender and its importers print, much of it from C."""
+
+    def flush() -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+
+    flush()
+    kept = {stream: os.dup(stream) for stream in (1, 2)}
+    with Path(os.devnull).open("w") as nowhere:
+        try:
+            for stream in kept:
+                os.dup2(nowhere.fileno(), stream)
+            yield
+        finally:
+            flush()
+            for stream, original in kept.items():
+                os.dup2(original, stream)
+                os.close(original)

@@ -1,0 +1,57 @@
+"""Fitting a stack to what the call and the input bring."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..blender.storage import stored
+from ..core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, Stack
+from .inputs import Extras
+
+
+def completed(stack: Stack, rig: Any, extras: Extras) -> Stack:
+    """The stack to solve. An empty one plants the feet."""
+    stack = stack if stack.entries else Stack.of(FootPlant())
+    stack = with_settings(stack, FootPlant | Gait, ground=extras.ground) if extras.ground else stack
+    stack = on_own_joints(stack, rig) if extras.recipe else stack
+    stack = driven_by(stack, extras.source.name) if extras.source else stack
+    if not extras.capture:
+        return stack
+    if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):
+        raise IKError("the stack ties no markers to bones. Give a --recipe whose full_body lists them.")
+    return with_settings(stack, FullBody, capture=extras.capture.name)
+
+
+def driven_by(stack: Stack, source: str) -> Stack:
+    """The stack, starting with a retarget from this armature if it has none."""
+    if not any(isinstance(entry.constraint, Retarget) for entry in stack.entries):
+        stack = replace(stack, entries=(Entry(Retarget()), *stack.entries))
+    return with_settings(stack, Retarget, source=source)
+
+
+def on_own_joints(stack: Stack, rig: Any) -> Stack:
+    """A recipe on a rig that brings joints and servos of its own, as a robot does, keeps those that it does not set."""
+    joints = {joint.bone: joint for joint in (*stored.read_joints(rig), *stack.joints)}
+    own = next(
+        (stored.read_group(Gait, each.gait, None) for each in stored.entries(rig) if each.type == Gait.type_name), None
+    )
+
+    def with_servos(gait: Any) -> Any:
+        if not (own and isinstance(gait, Gait)):
+            return gait
+        servos = {servo.bone: servo for servo in (*own.servos, *gait.servos)}
+        return replace(
+            gait, servos=tuple(servos.values()), forward=own.forward if gait.forward == Gait.forward else gait.forward
+        )
+
+    return Stack(
+        tuple(replace(each, constraint=with_servos(each.constraint)) for each in stack.entries), tuple(joints.values())
+    )
+
+
+def with_settings(stack: Stack, kind: Any, **values: Any) -> Stack:
+    """The stack, with these settings in every entry of one type."""
+
+    def changed(constraint: Any) -> Any:
+        return replace(constraint, **values) if isinstance(constraint, kind) else constraint
+
+    return replace(stack, entries=tuple(replace(each, constraint=changed(each.constraint)) for each in stack.entries))
