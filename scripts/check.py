@@ -10,7 +10,14 @@ from pathlib import Path
 import environment
 
 # The stubs have a package named bpy too, so they get an environment of their own.
-LINTERS = ["ruff==0.17.8", "mypy==2.5.0", "import-linter>=2.5,<3", "numpy==2.3.5", "fake-bpy-module-4-5==20260730"]
+LINTERS = [
+    "ruff==0.17.8",
+    "mypy==2.5.0",
+    "import-linter>=2.5,<3",
+    "numpy==2.3.5",
+    "charset-normalizer",
+    "fake-bpy-module-4-5==20260730",
+]
 TESTERS = ["pytest>=8,<10", "hypothesis>=6,<7", "yourdfpy==0.0.*", "distributed>=2024.1", "psutil"]
 
 

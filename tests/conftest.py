@@ -24,3 +24,11 @@ def pytest_unconfigure(config):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(config.stash[STATUS])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fresh_context():
+    """In Blender 4.3, a script that has read `context.tool_settings`, as Rigify does, leaves a pointer to the window's
+    owner that dangles after a file is loaded. The glTF add-on then writes through it. Reading it again renews it."""
+    if bpy := sys.modules.get("bpy"):
+        bpy.app.handlers.load_post.append(bpy.app.handlers.persistent(lambda *_: bpy.context.tool_settings))

@@ -171,7 +171,11 @@ def test_the_wheel_plants_with_numpy_alone_and_bakes_once_it_has_bpy(clone, fold
     (wheel,) = folder.glob(f"ik_stack-{ik_addon.__version__}-py3-none-any.whl")
     scripts = environment_with(folder, wheel)
     np.savez(folder / "skin.npz", **vars(feet.skin(walker.skeleton())))
-    assert call(folder, scripts / "python", "-c", WITHOUT_BLENDER).split() == ["ik-stack", "numpy"]
+    assert call(folder, scripts / "python", "-c", WITHOUT_BLENDER).split() == [
+        "charset-normalizer",
+        "ik-stack",
+        "numpy",
+    ]
     feet.assert_planted(feet.soles(dict(np.load(folder / "planted.npz"))), feet.slope)
     for inputs in (["walk.blend"], ["walk.blend", "example:stairs"]):
         said = call(folder, scripts / "ik-stack", "bake", *inputs, "--out", "clean/", status=1)

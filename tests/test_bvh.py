@@ -94,3 +94,23 @@ def test_a_second_root_is_read():
 def test_damage_is_named(text, message):
     with pytest.raises(IKError, match=message):
         bvh.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("shift_jis", ["センター", "左足"]),
+        ("shift_jis", ["全ての親", "左つま先"]),
+        ("cp1252", ["Hüfte", "Fuß"]),
+        ("cp1252", ["Épaule", "Tête"]),
+        ("cp1252", ["Cadera", "Muñeca"]),
+        ("utf-8", ["Hüfte", "左足"]),
+        ("utf-8-sig", ["Hüfte", "左足"]),
+        ("utf-16", ["Hüfte", "左足"]),
+    ],
+)
+@pytest.mark.parametrize("frames", [0, 5000])
+def test_names_are_read_in_each_encoding(tmp_path, encoding, names, frames):
+    written = TEXT.replace("Hips", names[0]).replace("Left Foot", names[1]) + "0.5 1.0 2.0 0.0\n" * frames
+    (tmp_path / "clip.bvh").write_text(written, encoding=encoding)
+    assert [joint.name for joint in bvh.load(tmp_path / "clip.bvh").joints] == names

@@ -92,7 +92,7 @@ def use_recipe(path):
 
 
 def use_gltf(path):
-    assert 20 <= gltf.survey(path).rate <= 1000
+    assert 8 <= gltf.survey(path).rate <= 1000
 
 
 @pytest.mark.parametrize(

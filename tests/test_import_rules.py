@@ -32,7 +32,7 @@ def test_layer_needs_only_numpy(folder, own):
         f"{name}."
         for name in (
             "numpy",
-            *["c3d"] * (folder == "formats"),
+            *["c3d", "charset_normalizer"] * (folder == "formats"),
             *sys.stdlib_module_names,
             *(f"ik_addon.{each}" for each in own),
         )

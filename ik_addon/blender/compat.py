@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import bpy
@@ -10,7 +11,7 @@ SLOTTED = bpy.app.version >= (4, 4, 0)
 
 
 def slot_of(animation: Any) -> str:
-    """The identifier of the slot that animation data plays; empty where there is none."""
+    """The identifier of the slot that animation data or a strip plays; empty where there is none."""
     return animation.action_slot.identifier if SLOTTED and animation.action_slot else ""
 
 
@@ -19,12 +20,33 @@ def play(owner: Any, action: Any, slot: str = "") -> None:
     animation = owner.animation_data or owner.animation_data_create()
     animation.action = action
     if SLOTTED and action is not None:
-        fitting = [each for each in action.slots if each.target_id_type in ("OBJECT", "UNSPECIFIED")]
-        named = [each for each in fitting if each.identifier == slot] or [
-            each for each in fitting if each.name_display == owner.name
-        ]
-        posing = [each for each in fitting if any(_is_pose(curve) for curve in _channels(action, each))]
-        animation.action_slot = (named or posing or fitting or [action.slots.new("OBJECT", owner.name)])[0]
+        animation.action_slot = _slot_for(owner, action, slot) or action.slots.new(owner.id_type, owner.name)
+
+
+def has_slot_for(owner: Any, action: Any, slot: str = "") -> bool:
+    """Whether an Action has the slot with this identifier, or one that is named for `owner`."""
+    return SLOTTED and bool(_named_slots(owner, action, slot))
+
+
+def curves_for(owner: Any, action: Any, slot: str = "") -> Any:
+    """The F-curves that `owner` would play from an Action."""
+    return _channels(action, _slot_for(owner, action, slot)) if SLOTTED else action.fcurves
+
+
+def _slot_for(owner: Any, action: Any, identifier: str) -> Any:
+    fitting = _fitting_slots(owner, action)
+    posing = (each for each in fitting if any(map(_is_pose, _channels(action, each))))
+    return next(chain(_named_slots(owner, action, identifier), posing, fitting), None)
+
+
+def _named_slots(owner: Any, action: Any, identifier: str) -> list[Any]:
+    fitting = _fitting_slots(owner, action)
+    exact = [each for each in fitting if each.identifier == identifier]
+    return exact or [each for each in fitting if each.name_display == owner.name]
+
+
+def _fitting_slots(owner: Any, action: Any) -> list[Any]:
+    return [each for each in action.slots if each.target_id_type in (owner.id_type, "UNSPECIFIED")]
 
 
 def play_new(owner: Any, name: str) -> Any:
@@ -55,10 +77,14 @@ def stash(owner: Any, action: Any, name: str) -> None:
 
 def curves(owner: Any) -> Any:
     """The F-curves that `owner` plays from its active Action."""
-    animation = owner.animation_data
-    if animation is None or animation.action is None:
+    return curves_played_by(owner.animation_data)
+
+
+def curves_played_by(holder: Any) -> Any:
+    """`holder` is animation data or an NLA strip."""
+    if holder is None or holder.action is None:
         return ()
-    return _channels(animation.action, animation.action_slot) if SLOTTED else animation.action.fcurves
+    return _channels(holder.action, holder.action_slot) if SLOTTED else holder.action.fcurves
 
 
 def curve_collections(action: Any) -> list[Any]:
@@ -81,7 +107,9 @@ def new_curve(owner: Any, path: str, index: int, group: str) -> Any:
     if old := holder.fcurves.find(path, index=index):
         holder.fcurves.remove(old)
     curve = holder.fcurves.new(path, index=index)
-    curve.group = holder.groups.get(group) or holder.groups.new(group)
+    found = holder.groups.get(group) or holder.groups.new(group)
+    if not found.mute:  # which would silence the new keys
+        curve.group = found
     return curve
 
 

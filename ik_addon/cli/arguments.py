@@ -28,7 +28,7 @@ def parse(arguments: Sequence[str]) -> Call:
     shared = {
         each.name: getattr(given, each.name) for each in fields(Job) if each.name in given and each.name not in own
     }
-    jobs = [Job(source, plots=kind in PLOTTING, **shared) for source, _ in found]
+    jobs = [Job(source, folder=None if single else out, plots=kind in PLOTTING, **shared) for source, _ in found]
     if is_bake:
         outputs = [paths.output(parser, given, source, inside, single) for source, inside in found]
         previews = [
@@ -38,8 +38,7 @@ def parse(arguments: Sequence[str]) -> Call:
         jobs = [replace(job, out=path, preview=seen) for job, path, seen in zip(jobs, outputs, previews, strict=True)]
         _refuse_conflicts(parser, jobs)
     paths.refuse_clashes(parser, jobs, given.report, is_bake and given.overwrite)
-    folder, force = None if single else out, is_bake and given.force
-    return Call(jobs, given.report, given.jobs, folder, min(given.timeout or 1e6, 1e6), force, given.scheduler)
+    return Call(jobs, given.report, given.jobs, min(given.timeout or 1e6, 1e6), given.scheduler)
 
 
 def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
+from ..core.sizes import MAX_FRAMES
 from ..jobs.calls import AHEAD, Job
 from .paths import OUTPUT_FORMATS
 
@@ -56,7 +57,13 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
     add("--report", type=Path, metavar="FILE", help="also write the figures, as .json, .csv or .html")
     add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
-    add("--timeout", type=_amount, default=3600.0, metavar="S", help="seconds after which one of several inputs fails")
+    add(
+        "--timeout",
+        type=_amount,
+        default=3600.0,
+        metavar="S",
+        help="seconds that one of several inputs may take, or wait",
+    )
     add("--run-scripts", action="store_true", help="trust a .blend: run its registered texts and Python drivers")
     add("--scheduler", metavar="ADDRESS", help="send the inputs to this Dask cluster, as in tcp://head:8786")
 
@@ -108,7 +115,7 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write the bakes that a .blend has, with any edits, and solve only a live clip",
     )
-    add("--force", action="store_true", help="also bake the inputs that are done and unchanged")
+    add("--force", action="store_true", help="also bake inputs that are done, and replace edited outputs")
     add("--overwrite", action="store_true", help="allow an output to replace an input")
     add(
         "--preview",
@@ -144,8 +151,10 @@ def _number(text: str) -> float:
 
 def _frames(text: str) -> tuple[float, float]:
     start, _, end = text.partition(":")
-    if not -1e6 <= _number(start) <= _number(end) <= 1e6:
+    if not _number(start) <= _number(end):
         raise argparse.ArgumentTypeError(f'"{text}" is no frame range. Give the first and last frame, as in 1:120.')
+    if max(-_number(start), _number(end)) > MAX_FRAMES:
+        raise argparse.ArgumentTypeError(f'"{text}" goes past frame {MAX_FRAMES:,}, which is the limit. Give fewer.')
     return _number(start), _number(end)
 
 

@@ -97,4 +97,9 @@ def _end_to_end(members: list[Member]) -> list[tuple[Pose, list[Report]]]:
 
 def _part(outcome: Outcome, frames: slice) -> Outcome:
     places = {name: points[frames] for name, points in outcome.places.items()}
-    return replace(outcome, missed=outcome.missed[frames], reasons=outcome.reasons[frames], places=places)
+    part = replace(outcome, missed=outcome.missed[frames], reasons=outcome.reasons[frames], places=places)
+    if (gap := outcome.gap) is None:
+        return part
+    # The gap takes the joined clip, so this member's pose stands in for those of the others.
+    padded = np.clip(np.arange(len(outcome.missed)) - frames.start, 0, len(part.missed) - 1)
+    return replace(part, gap=lambda pose: gap(pose[padded])[frames])

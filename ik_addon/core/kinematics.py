@@ -3,7 +3,21 @@
 import numpy as np
 
 from . import quaternions
-from .arrays import TINY, Floats, across, composed, cross, determinant, linear, norm, unit
+from .arrays import (
+    TINY,
+    Floats,
+    across,
+    applied,
+    composed,
+    cross,
+    determinant,
+    inverted,
+    linear,
+    norm,
+    repeated,
+    transform,
+    unit,
+)
 from .skeleton import Bone, Skeleton
 
 BATCH = 16_000  # bones times frames: what stays in the processor's cache
@@ -38,6 +52,24 @@ def spaces(skeleton: Skeleton, index: int, parent: Floats) -> tuple[Floats, Floa
         return turning, moving, np.ones(3)
     turning, stretch = _inherited(bone, parent, skeleton.rest[bone.parent, :3, :3], offset)
     return turning, moving, stretch
+
+
+def basis(skeleton: Skeleton, index: int, matrices: Floats) -> Floats:
+    """The matrix `(frames, 4, 4)` of a bone's own channels, from all bones' `matrices` in the rig's space."""
+    above, posed = skeleton.bones[index].parent, matrices[:, index].astype(float)
+    parent = matrices[:, above].astype(float) if above >= 0 else repeated(np.eye(4), len(matrices))
+    turning, moving, stretch = spaces(skeleton, index, parent[:, :3, :3])
+    step = posed[:, :3, 3] - transform(parent, skeleton.offsets[index, :3, 3])
+    posed[:, :3, :3] = composed(inverted(turning), posed[:, :3, :3]) / np.maximum(stretch, TINY)[..., None, :]
+    posed[:, :3, 3] = applied(inverted(moving), step)
+    return posed
+
+
+def decomposed(matrices: Floats) -> tuple[Floats, Floats, Floats]:
+    """Translation, rotation and scale. A mirrored matrix has a negative scale on every axis."""
+    axes = matrices[..., :3, :3].astype(float)
+    scale = norm(np.swapaxes(axes, -1, -2)) * np.where(determinant(axes) < 0, -1.0, 1.0)[..., None]
+    return matrices[..., :3, 3].astype(float), quaternions.from_matrix(axes), scale
 
 
 def _posed(skeleton: Skeleton, bones: list[int], translation: Floats, rotation: Floats, scale: Floats) -> Floats:

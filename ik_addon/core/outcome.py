@@ -1,13 +1,18 @@
 """What a constraint says about its own solve."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import TypeAlias
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
+from .arrays import Bools, Floats, Ints, norm
 from .pose import Pose
+
+# Of the rig's size, about 1 mm on a human: more than single precision and Blender's own IK leave, and unseen.
+UNMOVED = 5e-4
+Gap: TypeAlias = Callable[[Pose], Floats]
 
 
 class Reason(IntEnum):
@@ -20,6 +25,9 @@ class Reason(IntEnum):
     SOFT_REACH = 6
     SPEED_LIMIT = 7
     LOOP_OPEN = 8
+    MOVED_BY_A_LATER_ENTRY = 9
+    MOVED_BY_THE_RIG = 10  # by Blender's own constraints or drivers
+    MOVED_BY_KEY_REDUCTION = 11
 
     @property
     def label(self) -> str:
@@ -75,10 +83,21 @@ class Outcome:
     figures: Mapping[str, float] = field(default_factory=dict)  # further named lengths
     traces: tuple[Trace, ...] = ()
     profiles: Callable[[int, bool], list[Profile]] | None = None  # on every Nth frame; if true, of the given pose
+    gap: Gap | None = None  # what `missed` would be for another pose; None if the entry has no aim to miss
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":
         return cls(np.zeros(frames), np.zeros(frames, int))
+
+    def measured_on(self, final: Pose, mover: Reason) -> "Outcome":
+        """This outcome, true of a pose that `mover` has changed since."""
+        if self.gap is None:
+            return self
+        gap, rests = self.gap(final), final.skeleton.rest[:, :3, 3]
+        tolerance = UNMOVED * float(norm(np.ptp(rests, axis=0) * norm(final.to_world[0, :3, :3].T)))
+        lost, won = gap > self.missed + tolerance, (gap <= tolerance) & (self.missed > tolerance)
+        missed = np.where(np.abs(gap - self.missed) > tolerance, gap, self.missed)
+        return replace(self, missed=missed, reasons=np.select([lost, won], [mover, Reason.REACHED], self.reasons))
 
     def summary(self) -> str:
         """One line, such as "reached" or "out of reach on 3 of 50 frames"."""
@@ -89,3 +108,9 @@ class Outcome:
             if reason and counts[reason]
         ]
         return ", ".join(failures) or Reason.REACHED.label
+
+
+def drift(points_of: Callable[[Pose], Floats], solved: Pose, missed: Floats, counts: Bools | bool = True) -> Gap:
+    """The gap of an entry whose aim is met while points `(frames, points, 3)` stay where `solved` has them."""
+    placed = points_of(solved)
+    return lambda pose: np.maximum(missed, (norm(points_of(pose) - placed) * counts).max(1, initial=0.0))

@@ -4,13 +4,13 @@ import json
 import tomllib
 from pathlib import Path
 
-from . import settings
+from . import files, settings
 from .constraints import constraint_type
+from .drafts import save as save_text
 from .errors import IKError, within
-from .files import load as load_text
-from .files import save as save_text
 from .joints import Joint
 from .stack import Entry, Stack
+from .text import plain
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -19,7 +19,15 @@ MAX_BYTES = 16 * 2**20
 def load(path: str | Path) -> Stack:
     path = Path(path)
     with within(path.name):
-        return loads(load_text(path, MAX_BYTES, "a recipe"))
+        return loads(plain(_decoded(files.read(path, MAX_BYTES, "a recipe"))))
+
+
+def _decoded(data: bytes) -> str:
+    """Format 1 allows Unicode and Windows-1252, and the core must read it with the standard library alone."""
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
 
 
 def loads(text: str) -> Stack:

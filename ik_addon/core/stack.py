@@ -63,20 +63,27 @@ class Entry:
         full, outcome = self.constraint.solve(pose, scene if scene.memory is not None else replace(scene, memory={}))
         influence = scene.sample(self.influence)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
-        return pose.blended(full, influence), outcome
+        blended = pose.blended(full, influence)
+        if (gap := outcome.gap) and (influence < 1).any():
+            # A blend is meant to stop short, so only a change from where it stops counts.
+            meant, is_used = np.where(influence < 1, gap(blended) - outcome.missed, 0.0), influence > 0
+            outcome = replace(outcome, gap=lambda final: np.maximum(gap(final) - meant, 0.0) * is_used)
+        return blended, outcome
 
 
 @dataclass(frozen=True)
 class Report:
-    """How one entry fared. `before` measures its input, and `after` the whole stack's result."""
+    """How one entry fared. `before` measures its input; `after` and the outcome describe the whole stack's result."""
 
     title: str
     outcome: Outcome
     before: dict[str, float] = field(default_factory=dict)
     after: dict[str, float] = field(default_factory=dict)
 
-    def measured_on(self, final: Pose) -> "Report":
-        return replace(self, after=self.outcome.gauge(final) if self.outcome.gauge else {})
+    def measured_on(self, final: Pose, mover: Reason = Reason.MOVED_BY_A_LATER_ENTRY) -> "Report":
+        """This report, true of a pose that `mover` has changed since."""
+        after = self.outcome.gauge(final) if self.outcome.gauge else {}
+        return replace(self, outcome=self.outcome.measured_on(final, mover), after=after)
 
 
 @dataclass(frozen=True, eq=False)

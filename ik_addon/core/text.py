@@ -1,4 +1,4 @@
-"""Users' names: their words, however they were spelt, and how they stay text in a table."""
+"""Users' text, however it was spelt or typed, and how it stays text in a table."""
 
 import re
 from functools import lru_cache
@@ -13,3 +13,8 @@ def words(name: str) -> frozenset[str]:
 def as_cell(text: str) -> str:
     """For a CSV file. A spreadsheet would run a text that starts like a formula."""
     return re.sub(r"^(?=\s*[=+\-@])", "'", text)
+
+
+def plain(text: str) -> str:
+    """With plain line ends and spaces, and without the padding that old systems put at the end of a file."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a\0")

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ..blender.scene.rig import build_rig, fill_armature
-from ..blender.storage import helper, stored
+from ..blender.storage import helper, references, stored
 from ..blender.storage.objects import new_object
 from ..core import Ccd, Fabrik, IKError, Jacobian, Skeleton, Stack, Target, TwoBone
 
@@ -25,7 +25,7 @@ def build() -> Any:
 def arrange(rig: Any, links: int, solver: str, keep_target: bool = False) -> None:
     if MARK not in rig:
         raise IKError(f'"{rig.name}" is no playground arm. Add one from Add > IK Stack.')
-    target = next(iter(stored.followed_objects(rig, muted=True)), None) or new_object(
+    target = next(iter(references.followed_objects(rig, muted=True)), None) or new_object(
         rig, "Target", shape="SPHERE", size=0.1
     )
     if not keep_target:

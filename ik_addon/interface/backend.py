@@ -9,7 +9,7 @@ from ..blender.live import handlers, state
 from ..blender.scene import gather
 from ..blender.scene.rig import selection
 from ..blender.scene.write import Thinning
-from ..blender.storage import actions, schema, stored
+from ..blender.storage import actions, references, schema, stored
 from ..blender.storage.frames import is_animated, stack_frames
 from ..blender.tools import contacts, entries, fitting, pin, tables, targets, walking
 from ..core import constraints, robot
@@ -39,6 +39,7 @@ __all__ = [
     "overlay",
     "pin",
     "playground",
+    "references",
     "robot",
     "schema",
     "selection",

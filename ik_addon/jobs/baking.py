@@ -5,44 +5,60 @@ from pathlib import Path
 import bpy
 from bpy.types import Object
 
+from ..blender import notices
 from ..blender.baking import summary
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import exporting, importing
-from ..blender.scene import clips, gather
-from ..blender.storage import actions, stored
+from ..blender.scene import gather, taking, timing
+from ..blender.storage import actions, provenance, stored, strips
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, stack_frames
 from ..blender.tools import tables
 from ..blender.tools.walking import walk_along
-from ..core import FootPlant, IKError, Report, Stack
+from ..core import FootPlant, IKError, Report, Stack, drafts
 from ..core.arrays import Floats
 from ..core.errors import within
 from . import inputs, previews, stacks
 from .calls import AHEAD, Job, Result
+from .guard import Guard
 from .inputs import Extras
 
 
 def bake_input(job: Job, out: Path) -> Result:
+    guard = Guard(job)
+    with drafts.inspected(guard.inspect), notices.collected() as said:
+        result = _bake(job, out, guard)
+    result["clips"][-1]["warnings"] += said
+    return result | ({"files": guard.files(job.folder)} if job.folder else {})
+
+
+def _bake(job: Job, out: Path, guard: Guard) -> Result:
     previews.check(job)
     inputs.open_input(job)
     rig = inputs.armature(job.armature)
     importing.show_pose(rig)
-    actions.lift_strip(rig)
+    strips.unpush(rig)
+    actions.follow_renames(rig)
+    # A bake that lies in the user's own strips is made again in its own time, and goes back into them.
+    lift = None if job.action or job.all_actions or job.motion or job.walk_along else strips.Lift(rig)
     kept = inputs.existing_bakes(rig) if job.as_baked else []
     job, extras = inputs.add_extras(job, rig)
     is_done = kept and (actions.playing_bake(rig) or not stored.entries(rig))
     chosen = [None] if extras.source else [] if is_done else inputs.chosen_clips(rig, job)
     imported, ground = inputs.add_ground(job)  # after the clips are listed, since a ground file may bring Actions
     extras = extras._replace(imported=imported, ground=ground)
+    guard.note_scene()
 
     bakes, stack, tailoring = list[Baked](), None, Tailoring(rig)
     for clip in chosen:
         if clip is not None:
-            clips.play_alone(rig, clip)
+            if playing := actions.active_bake(rig):
+                provenance.shield(playing)
+            taking.play_alone(rig, clip)
         if job.walk_along:
             _walk(rig, job, extras.recipe or stored.read_stack(rig, clip_frames(rig)))
-        frames = clip_frames(rig, job.frames) if job.frames or extras.recipe or job.all_actions else stack_frames(rig)
+        frames = _frames(rig, job)
         own, left_out = (
             (extras.recipe, []) if extras.recipe else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
         )
@@ -56,7 +72,7 @@ def bake_input(job: Job, out: Path) -> Result:
             return {"output": str(out), "armature": rig.name, "clips": [described]}
         with within(f'clip "{clip.name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
-        bakes[-1].action.use_fake_user = True
+        provenance.shield(bakes[-1].action)
         bakes[-1].warnings.extend(left_out + importing.blocked_drivers())
     bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
     if not bakes:
@@ -67,15 +83,24 @@ def bake_input(job: Job, out: Path) -> Result:
     ]
     result = {"output": str(out), "armature": rig.name, "clips": results}
     with previews.afterwards(job, rig, stack, bakes, results):
-        _save(job, out, rig, stack, bakes, extras)
+        _save(job, out, rig, stack, bakes, extras, lift)
     return result
 
 
-def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras) -> None:
+def _frames(rig: Object, job: Job) -> Floats:
+    if not (job.frames or job.recipe):
+        return stack_frames(rig, with_targets=not job.all_actions)
+    with actions.playing_source(rig):
+        return clip_frames(rig, job.frames)
+
+
+def _save(
+    job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras, lift: strips.Lift | None
+) -> None:
     """`stack` is the last that was solved, if any was."""
     scene, frames = bpy.context.scene, bakes[-1].frames
     if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
-        scene.frame_start, scene.frame_end = int(frames[0] // 1), int(-(-frames[-1] // 1))
+        timing.set_scene_range(frames[0], frames[-1])
         scene.frame_set(scene.frame_start)
     if out.suffix.lower() != ".blend":
         if extras.imported:
@@ -88,6 +113,8 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
         summary.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
             bpy.context.view_layer.objects.active = rig
+    if lift and out.suffix.lower() == ".blend":
+        lift.put_back()
     exporting.save(out, rig, bakes, job.contacts)
 
 

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeAlias, get_args
 
-from ..core.files import discard_drafts
+from ..core.drafts import discard_drafts
 
 EXAMPLE, AHEAD = "example:", "ahead"
-# "input", and either "error", or "armature" and "clips". A bake also has its "output".
+# "input", and either "error", or "armature" and "clips". A bake also has its "output", and "files" for the ledger.
 Result: TypeAlias = dict[str, Any]
 
 
@@ -40,6 +40,9 @@ class Job:
     max_float: float = 10.0
     max_penetration: float = 5.0
     plots: bool = False  # whether the result is to hold each foot's heights
+    overwrite: bool = False  # whether it may replace a file that it reads
+    folder: Path | None = None  # of a library run, whose ledger says which files there are ours
+    force: bool = False  # whether it may replace the others
 
     def as_data(self) -> dict[str, Any]:
         """For JSON, and so for a worker on any system."""
@@ -53,10 +56,10 @@ class Job:
         values: dict[str, Any] = {**data, **paths, "frames": data["frames"] and tuple(data["frames"])}
         return cls(**values)
 
-    def discard_drafts(self, folder: Path = Path()) -> None:
+    def discard_drafts(self, folder: Path = Path(), owner: str = "") -> None:
         """Remove what was being written when the job was cut short. Its paths start from `folder`."""
         for path in filter(None, (self.out, self.preview)):
-            discard_drafts(folder / path)
+            discard_drafts(folder / path, owner)
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,7 @@ class Call:
     jobs: list[Job]
     report: Path | None
     workers: int
-    folder: Path | None  # where several outputs go
     timeout: float
-    force: bool
     scheduler: str | None
 
 

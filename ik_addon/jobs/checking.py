@@ -10,8 +10,8 @@ from ..blender.baking import summary
 from ..blender.baking.bake import Work, read_work
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import importing
-from ..blender.scene import clips
-from ..blender.storage import actions, stored
+from ..blender.scene import taking
+from ..blender.storage import actions, stored, strips
 from ..blender.storage.frames import clip_frames
 from ..core import FootPlant, Reason, Stack, recipe
 from ..core.errors import within
@@ -25,7 +25,7 @@ def check_input(job: Job) -> Result:
     inputs.open_input(job)
     rig = inputs.armature(job.armature)
     importing.show_pose(rig)
-    actions.lift_strip(rig)
+    strips.unpush(rig)
     tailoring, bakes = Tailoring(rig), actions.bakes_of(rig)
     is_live = bool(stored.entries(rig)) and not actions.playing_bake(rig)
     sources = inputs.chosen_clips(rig, job) if job.all_actions else None
@@ -37,7 +37,7 @@ def check_input(job: Job) -> Result:
     for source in sources or inputs.chosen_clips(rig, job):
         clip = bakes.get(source, source) if sources and source else source
         if clip is not None:
-            clips.play_alone(rig, clip)
+            taking.play_alone(rig, clip)
         frames = clip_frames(rig, job.frames)
         if job.recipe:
             stack = recipe.load(job.recipe)

@@ -1,9 +1,11 @@
 """Sending jobs to a Dask cluster that shares this machine's files."""
 
 import logging
+import time
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from . import stopping
 from .calls import Job, Result
 
 PATIENCE = 10  # seconds for which a scheduler may not answer
+BEAT = 0.1  # seconds between two looks at the cluster
 NO_DASK = "--scheduler needs Dask ({error}). Install it with `pip install distributed`, in the cluster's version."
 
 
@@ -50,15 +53,28 @@ def results(
     try:
         with stopping.if_stopped(finish):
             if not client.nthreads():
-                say(f"Waiting for workers to join {address}.")
+                say(f"Waiting for workers to join {address}, for up to {timeout:g} s.")
             keys = [f"ik-stack-{run}-{number}" for number in range(len(jobs))]
             orders = [(__version__, run, job.as_data(), str(Path.cwd()), timeout) for job in jobs]
             running |= zip(client.map(do, orders, key=keys), jobs, strict=True)
-            for future in distributed.as_completed(list(running), loop=client.loop):
-                job = running.pop(future)
-                yield job, {"input": job.source} | _outcome(future, address)
+            finished, staffed = distributed.as_completed(list(running), loop=client.loop), time.monotonic()
+            while running and (finished.has_ready() or time.monotonic() - staffed <= timeout):
+                for future in finished.next_batch(block=False):
+                    job = running.pop(future)
+                    yield job, {"input": job.source} | _outcome(future, address)
+                time.sleep(BEAT)
+                staffed = staffed if _is_unstaffed(client) else time.monotonic()
+            alone = f"the cluster at {address} had no worker for {timeout:g} s. Start some, or raise --timeout."
+            yield from ((job, {"input": job.source, "error": alone}) for job in list(running.values()))
     finally:
         finish()
+
+
+def _is_unstaffed(client: Any) -> bool:
+    """Whether the scheduler has no worker. If it has gone, Dask fails the jobs."""
+    with suppress(OSError, CancelledError):
+        return client.status == "running" and not client.nthreads()
+    return False
 
 
 def _outcome(future: Any, address: str) -> Result:

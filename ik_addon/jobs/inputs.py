@@ -12,8 +12,8 @@ from bpy.types import Object
 from ..blender.files import importing
 from ..blender.files.markers import add_capture
 from ..blender.files.robots import build_robot
-from ..blender.scene import clips, ground
-from ..blender.storage import actions, stored
+from ..blender.scene import clips, ground, taking, timing
+from ..blender.storage import actions, helper, stored
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, is_animated
 from ..core import FootPlant, IKError, Stack, recipe, robot
@@ -56,7 +56,7 @@ def add_extras(job: Job, rig: Object) -> tuple[Job, Extras]:
     """Also returns the job with the frames of its markers or its source, if it gives none."""
     capture = add_capture(job.markers, job.up or "") if job.markers else None
     if capture and not job.frames:
-        job = replace(job, frames=(bpy.context.scene.frame_start, bpy.context.scene.frame_end))
+        job = replace(job, frames=timing.scene_range())
     source = add_source(rig, job.motion, job.action, job.up or "") if job.motion else None
     if source and not job.frames:
         job = replace(job, frames=(math.ceil(clip_frames(source)[0]), math.floor(clip_frames(source)[-1])))
@@ -80,7 +80,9 @@ def _is_file(name: str) -> bool:
 
 
 def armature(name: str | None) -> Object:
-    rigs = {each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE"}
+    rigs = {
+        each.name: each for each in bpy.context.scene.objects if each.type == "ARMATURE" and not each.get(helper.MARK)
+    }
     if not rigs:
         raise IKError("the file has no armature. Give a file with a rigged, animated character.")
     if name is None and len(rigs) > 1:
@@ -128,5 +130,5 @@ def add_source(rig: Any, path: Path, take: str | None, up: str = "") -> Any:
     """Import one clip of a file, and leave the rig at rest in a new, empty take of that name."""
     source, name = importing.add_source(path, take, up)
     source.animation_data.action.name = f"{name} Source"
-    clips.play_alone(rig, bpy.data.actions.new(name))
+    taking.play_alone(rig, bpy.data.actions.new(name))
     return source

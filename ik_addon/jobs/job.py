@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import register
+from ..blender.files import failures
 from ..blender.storage import edits
 from ..core import IKError
 from . import baking, checking
 from .calls import Job, Result
+from .guard import ClashError
 
 
 def attempt(job: Job) -> Result:
@@ -22,29 +24,35 @@ def attempt(job: Job) -> Result:
             register()
             return {"input": job.source, **(baking.bake_input(job, job.out) if job.out else checking.check_input(job))}
     except IKError as error:
-        return {"input": job.source, "error": str(error)}
+        return {"input": job.source, "error": str(error)} | ({"clash": True} if isinstance(error, ClashError) else {})
     except Exception as error:
+        if exhausted := failures.exhaustion(error):
+            return {"input": job.source, "error": exhausted}
         traceback.print_exc()
         return {"input": job.source, "error": f"a fault in IK Stack ({error!r}). Please report it with the text above."}
 
 
 @contextlib.contextmanager
 def quiet() -> Iterator[None]:
-    """Hide what Blender and its importers print, much of it from C."""
+    """Hide what Blender and its importers print, much of it from C.
+
+    Python's own streams are replaced too: those of a Windows console fail once their descriptor leads elsewhere.
+    """
 
     def flush() -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
         if os.name == "posix":
             ctypes.CDLL(None).fflush(None)
 
+    sys.stdout.flush()
+    sys.stderr.flush()
     flush()
     kept = {stream: os.dup(stream) for stream in (1, 2)}
-    with Path(os.devnull).open("w") as nowhere:
+    with Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere:
         try:
             for stream in kept:
                 os.dup2(nowhere.fileno(), stream)
-            yield
+            with contextlib.redirect_stdout(nowhere), contextlib.redirect_stderr(nowhere):
+                yield
         finally:
             flush()
             for stream, original in kept.items():

@@ -1,7 +1,6 @@
 """A job's previews. They are rendered from a copy of the scene, so they neither change nor cost its output."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +11,10 @@ import bpy
 from ..blender.baking import summary
 from ..blender.comparison import files, rendering
 from ..blender.comparison.rendering import Subject
-from ..blender.files import importing
+from ..blender.files import failures, importing
 from ..blender.storage import stored
 from ..blender.storage.actions import Baked
-from ..core import GroundChoice, IKError, Stack
-from ..core.files import discard_drafts, draft_of
+from ..core import GroundChoice, Stack, drafts
 from .calls import Job, Result
 
 
@@ -35,23 +33,15 @@ def afterwards(
         return
     stack = stack or stored.read_stack(rig, bakes[-1].frames)
     subjects = [_subject(rig, stack, baked) for baked in bakes]
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        discard_drafts(path)
-        with tempfile.TemporaryDirectory(prefix=draft_of(path).name, dir=path.parent.absolute()) as name:
-            copy, draft = Path(name, "scene.blend"), Path(name, f"preview{path.suffix.lower()}")
-            bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, relative_remap=True)
-            yield
-            for subject, clip, own in zip(subjects, clips, _names(path, clips), strict=True):
-                importing.open_clip(copy, run_scripts=job.run_scripts)
-                rendering.render(subject, draft, job.preview_width, Path(name))
-                draft.replace(own)
-                clip["preview"] = str(own)
-    except (OSError, RuntimeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error).strip().splitlines()[-1]
-        raise IKError(
-            f"cannot write {path} ({cause}). Check its folder and free space, or leave --preview out."
-        ) from None
+    with failures.writing(path), drafts.drafting(path) as folder:
+        copy, draft = folder / "scene.blend", folder / f"preview{path.suffix.lower()}"
+        bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, relative_remap=True)
+        yield
+        for subject, clip, place in zip(subjects, clips, _names(path, clips), strict=True):
+            importing.open_clip(copy, run_scripts=job.run_scripts)
+            rendering.render(subject, draft, job.preview_width, folder)
+            drafts.publish({draft: place})
+            clip["preview"] = str(place)
 
 
 def _subject(rig: Any, stack: Stack, baked: Baked) -> Subject:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..core.files import save
+from ..core.drafts import save
 from ..formats import report_page, report_table
 from .calls import Result
 

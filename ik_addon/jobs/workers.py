@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from queue import SimpleQueue
 
+from ..core import drafts
 from . import stopping
 from .calls import Job, Result
 from .serving import MARK, SERVE
 
+KILLED = "It was killed, which the system does when memory runs out. Try fewer --jobs."
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # workers that each spin up threads slow one another
 
 
@@ -52,6 +54,7 @@ class Worker:
 
     def __init__(self, launcher: Sequence[str], timeout: float) -> None:
         self._launcher, self._timeout = launcher, timeout
+        self._owner = f"{drafts.this_process()}-{id(self):x}"
         self._process: subprocess.Popen[str] | None = None
         self._doing: tuple[Job, Path] | None = None
         self._stopped, self._starting = False, threading.RLock()
@@ -87,7 +90,8 @@ class Worker:
             alarm.cancel()
         status = self._end(process)
         hung = f"it took over {self._timeout:g} s and was stopped. Raise --timeout, or try it alone."
-        crashed = f"its worker ended with status {status}. Try it alone to see why. {last[-300:]}".strip()
+        why = KILLED if status in (-9, 128 + 9) else "Try it alone to see why."
+        crashed = f"its worker ended with status {status}. {why} {last[-300:]}".strip()
         return {"input": job.source, "error": hung if timed_out.is_set() else crashed}
 
     def stop(self) -> None:
@@ -106,7 +110,7 @@ class Worker:
                 stderr=subprocess.STDOUT,
                 text=True,
                 errors="replace",
-                env=os.environ | ONE_THREAD,
+                env=os.environ | ONE_THREAD | {drafts.OWNER: self._owner},
             )
         return self._process
 
@@ -116,5 +120,5 @@ class Worker:
             process.stdin.close()
         status = process.wait()
         if doing := self._doing:
-            doing[0].discard_drafts(doing[1])
+            doing[0].discard_drafts(doing[1], self._owner)
         return status

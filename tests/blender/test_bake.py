@@ -8,7 +8,7 @@ from ik_addon.api import FootPlant, IKError, Stack, Target, TwoBone, bake
 from ik_addon.blender import compat
 from ik_addon.blender.scene import read
 from ik_addon.blender.scene.rig import read_skeleton
-from ik_addon.blender.storage import actions
+from ik_addon.blender.storage import strips
 
 PLANT = Stack.of(FootPlant())
 
@@ -84,7 +84,7 @@ def test_a_moved_key_is_an_edit_in_solved_and_in_copied_curves(bone, on_source_f
     curves = [curve for curve in compat.curves(rig) if f'"{bone}"' in curve.data_path]
     curves[-1].keyframe_points[4].co.y += 0.01
     if on_source_first:
-        actions.leave_bake(rig)
+        strips.leave_bakes(rig)
         assert baked.action.use_fake_user
     else:
         assert "Your edits" in bake(rig, stack).warnings[0]

@@ -8,7 +8,7 @@ import sys
 
 import bpy
 import pytest
-from support import ROOT, processes
+from support import ROOT, files, processes, scenes
 from support.command import LAUNCHER, bake, check
 from support.processes import dates, drafts, wait_for
 
@@ -33,6 +33,13 @@ async def serve():
         await worker.finished()
 asyncio.run(serve())
 """
+# In each input: it says that its Blender is in the midst of a job, and holds it there until the gate opens.
+WAITING = """
+import os, time
+open(f"{os.getpid()}.waiting", "w").close()
+while not os.path.exists("gate"):
+    time.sleep(0.01)
+"""
 
 
 class Cluster:
@@ -48,6 +55,10 @@ class Cluster:
 
     def add_worker(self, installed=True):
         return self.start(WORKER, self.address, *[str(ROOT)] * installed)
+
+    def wait_for_workers(self, count):
+        with pytest.importorskip("distributed").Client(self.address, set_as_default=False) as client:
+            client.wait_for_workers(count, processes.PATIENCE)
 
     def start(self, code, argument, *paths):
         paths = os.pathsep.join(paths)
@@ -68,22 +79,34 @@ def dask(tmp_path_factory):
 
 def test_a_killed_worker_costs_no_clip_and_a_crash_of_blender_costs_one(dask, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    processes.library(tmp_path / "in", 8)
+    scenes.walking(1.0)
+    text = bpy.data.texts.new("waiting.py")
+    text.write(WAITING)
+    text.use_module = True
+    (tmp_path / "in").mkdir()
+    for number in range(8):
+        files.exported(tmp_path / "in" / f"{number}.blend")
     doomed, other = dask.add_worker(), dask.add_worker()
-    call = ["in", "--out=out", "--format=fbx", f"--scheduler={dask.address}", "--report=r.json"]
+    dask.wait_for_workers(2)
+    call = ["in", "--out=out", "--format=fbx", f"--scheduler={dask.address}", "--report=r.json", "--run-scripts"]
+
+    def held_by(worker):
+        return [each for each in processes.descendants(worker) if (tmp_path / f"{each.pid}.waiting").exists()]
+
     with subprocess.Popen([*LAUNCHER, *call]) as sender:
         try:
-            # A worker starts Blender for its first clip, so both are killed in the midst of one.
-            (orphan,) = wait_for(lambda: processes.descendants(doomed))
+            (orphan,), (crashing,) = wait_for(lambda: held_by(doomed)), wait_for(lambda: held_by(other))
             doomed.kill()
-            wait_for(lambda: processes.descendants(other))[0].kill()
+            crashing.kill()
+            wait_for(lambda: not processes.is_running(orphan))
+            (tmp_path / "gate").touch()
             assert sender.wait(processes.PATIENCE) == 1
         finally:
+            (tmp_path / "gate").touch()
             sender.kill()
     errors = [each["error"] for each in json.loads((tmp_path / "r.json").read_text())["inputs"] if "error" in each]
     assert len(errors) == 1
     assert "its worker ended" in errors[0]
-    assert not processes.is_running(orphan)
     assert processes.descendants(other) == []
     first = dates(tmp_path / "out")
     assert (len(first), drafts(tmp_path / "out")) == (7, [])
@@ -111,6 +134,12 @@ def test_a_worker_without_the_package_and_a_scheduler_that_goes_are_named(dask, 
         finally:
             sender.kill()
     assert (sender.returncode, "has gone" in said, "Traceback" in said) == (1, True, False), said
+
+
+def test_a_cluster_with_no_worker_is_given_up_after_the_timeout(dask, tmp_path):
+    call = ["example:stairs", "--out", tmp_path / "out.blend", "--scheduler", dask.address, "--timeout=1"]
+    done = subprocess.run([*LAUNCHER, *map(str, call)], capture_output=True, text=True, timeout=30, check=False)
+    assert (done.returncode, "had no worker for 1 s" in done.stderr) == (1, True)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, capfd, monkeypatch):

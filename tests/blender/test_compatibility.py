@@ -141,7 +141,7 @@ def test_a_newer_file_says_so_plays_on_and_is_not_altered(newer, tmp_path, capfd
     scenes.reopened(tmp_path / "again.blend")
     rig = bpy.data.objects["Everything"]
     after = contents(rig)
-    del after[2]["Baked Walk IK"], before[2]["Baked Walk IK"]
+    del after[2]["Baked Walk IK.001"]  # the bake by 1.0.0 stays beside it
     assert after[0]["entries"][2]["foot_plant"]["grip"] == 0.5
     assert after == before
     assert np.array_equal(scenes.joints(rig, poses.FRAMES), shown)

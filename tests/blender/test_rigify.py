@@ -5,6 +5,7 @@ import pytest
 from support import scenes
 from support.kinematics import distance
 
+from ik_addon import api
 from ik_addon.blender import compat
 from ik_addon.blender.live import state
 
@@ -60,3 +61,16 @@ def test_a_pin_drives_the_controls_in_use(rig):
     hand = scenes.posed(rig, range(5, 16))["DEF-hand.R"]
     assert np.ptp(hand, axis=0).max() < 0.001
     assert all(rig.pose.bones[name].custom_shape for name in keyed_bones(rig))
+
+
+def test_a_status_says_where_the_rig_itself_leaves_the_pose(rig):
+    scenes.box("Floor", 0.2)
+    mark = np.array([2.0, -3.0, 1.7])
+    api.write_stack(rig, api.Stack.of(api.FootPlant(), api.LookAt("head", mark)))
+    planting, looking = api.bake(rig).reports
+    head = scenes.posed(rig)["head"]
+    ahead = head[:, :3, :3] @ np.array(rig.data.bones["head"].matrix_local)[1, :3] * -1
+    on_line = head[:, :3, 3] + ahead * distance(head[:, :3, 3], mark)[:, None]
+    assert looking.outcome.missed == pytest.approx(distance(on_line, mark), abs=0.005)
+    assert looking.outcome.reasons.all() == (distance(on_line, mark).min() > 0.005)
+    assert not planting.outcome.reasons.any()

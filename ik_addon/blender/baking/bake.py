@@ -1,23 +1,20 @@
 """The bake, in three steps: read the scene in bulk, solve, and write a new Action. Only the last changes the file."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
-import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Object
 
-from ...core import IKError, Pose, Report, Scene, Stack
-from ...core.arrays import Floats
-from ..scene import channels, clips, curves, gather, overriding, read, write
-from ..scene.clips import Playing
+from ...core import IKError, Pose, Reason, Report, Scene, Stack
+from .. import notices
+from ..scene import clips, gather, overriding, read, timing, write
 from ..scene.gather import Clip
-from ..scene.timing import frame_rate
 from ..scene.write import EVERY_FRAME, Thinning
-from ..storage import actions, edits, helper, stored
+from ..storage import actions, edits, helper, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, stack_frames
+from . import keying
 
 
 @dataclass(eq=False)
@@ -65,10 +62,14 @@ def read_work(
     Without `every_bone`, bones that the stack can do without may be left out.
     """
     check_rig(rig)
-    with edits.paused(), actions.as_active(rig):
-        frames = clip_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
+    with edits.paused(), strips.as_active(rig):
+        if stack or frame_range:
+            with actions.playing_source(rig):
+                frames = clip_frames(rig, frame_range)
+        else:
+            frames = stack_frames(rig)
         if rate:
-            spacing = frame_rate() / rate
+            spacing = timing.key_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
         stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
         if not stack.active():
@@ -83,21 +84,49 @@ def read_work(
 
 
 def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME) -> Baked:
+    """The new bake takes the place of any that the rig plays: as its active Action, or in the user's strips."""
     assert work.solved is not None
-    with edits.paused():
-        actions.lift_strip(rig)
-        previous, setting_keys = Playing.of(rig), clips.setting_curves(rig)
-        is_repeat = actions.source_of(previous.action) is not None
+    with edits.paused(), notices.collected() as warnings:
+        strips.unpush(rig)
         changed = write.changed_channels(work.solved, work.clip.pose)
-        problems = overriding.defeated(rig, changed)
-        with actions.playing_source(rig, keep=True) as source:
-            action = _write(rig, source, work, changed, thinning)
-        if is_repeat:
-            clips.replace_setting_curves(rig, setting_keys)
-            problems += retire(previous.action, action)
+        warnings += overriding.defeated(rig, changed)
         if edits.is_enabled():
             helper.remove(rig)
-    return Baked(action, source.action, work.clip.frames, work.reports, problems)
+        with strips.as_active(rig):
+            previous, setting_keys = actions.active_bake(rig), clips.setting_curves(rig)
+            action, source = keying.new_bake(rig, work.solved, work.clip.frames, changed, thinning, _stances(work))
+            replaced = [previous] if actions.source_of(previous) else []
+            if replaced and provenance.has_new_settings(previous):
+                clips.replace_setting_curves(rig, setting_keys)
+                provenance.note_settings(previous)
+            reports = _as_played(rig, work, thinning)
+        if previous and not replaced:
+            notices.say(f'The source of "{previous.name}" was deleted, so this bake is made on top of that one.')
+        if not replaced and action.name != keying.name_for(rig, source):  # an earlier bake may have the name
+            replaced = [each for each in actions.left_over(rig, source) if each != action]
+        for old in replaced[::-1]:
+            provenance.retire(old, action)
+    return Baked(action, source, work.clip.frames, reports, warnings)
+
+
+def _stances(work: Work) -> list[dict[str, Any]]:
+    steps, frames = (step for report in work.reports for step in report.outcome.steps), work.clip.frames
+    return [
+        {"foot": each.foot, "first": frames[each.frames[0]].item(), "last": frames[each.frames[-1]].item()}
+        for each in steps
+    ]
+
+
+def _as_played(rig: Any, work: Work, thinning: Thinning) -> list[Report]:
+    """The reports, true of the pose that Blender shows: after the rig's own constraints, and between sparse keys."""
+    if overriding.moves_bones(rig):
+        mover = Reason.MOVED_BY_THE_RIG
+    elif thinning != EVERY_FRAME:
+        mover = Reason.MOVED_BY_KEY_REDUCTION
+    else:
+        return work.reports
+    played = read.read_pose(rig, work.clip.pose.skeleton, work.clip.frames)
+    return [report.measured_on(played, mover) for report in work.reports]
 
 
 def check_rig(rig: Any) -> None:
@@ -110,56 +139,3 @@ def check_rig(rig: Any) -> None:
         raise IKError(f'"{rig.name}" is in Edit Mode. Switch to Object or Pose Mode.')
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise IKError(f'"{rig.name}" is tweaking an NLA strip. Leave tweak mode with Tab in the NLA editor.')
-
-
-def _write(rig: Any, source: Playing, work: Work, changed: dict[str, list[str]], thinning: Thinning) -> Action:
-    """A copy of the source with the solved channels replaced. Over NLA strips it holds the whole mix."""
-    assert work.solved is not None
-    layered, frames = curves.is_layered(rig), work.clip.frames
-    wanted = changed
-    own_motion = {}
-    if layered:
-        wanted = write.all_channels(work.solved)
-        wanted = {name: kinds for name, kinds in wanted.items() if not read.constrained(rig.pose.bones[name])} | changed
-        for name in ({path for path, _ in curves.playing(rig)} | curves.strip_paths(rig)) & set(channels.TRANSFORMS):
-            own_motion[name] = read.step(frames, _watching(rig, name))
-    keyed = {path for path, index in curves.playing(rig) if index == 0} if not layered else set()
-    unkeyed = {
-        bone.path_from_id(attribute): list(getattr(bone, attribute))
-        for bone in (rig.pose.bones[name] for name in wanted)
-        for attribute in channels.in_use(bone)
-        if bone.path_from_id(attribute) not in keyed
-    }
-
-    action = source.action.copy() if source.action else bpy.data.actions.new("")
-    try:
-        action.name = f"{(source.action or rig).name} IK"
-        action.asset_clear()
-        Playing(action, source.slot).apply(rig)
-        write.write_pose(rig, work.solved, frames, wanted, thinning)
-        for name, values in own_motion.items():
-            write.write_channel(rig, name, "Object Transforms", frames, values, curves.playing(rig))
-    except BaseException:
-        bpy.data.actions.remove(action)
-        raise
-    if source.action:
-        source.action.use_fake_user = True  # nothing plays it now, and Blender would drop it on saving
-    stances = [(step.foot, *frames[step.frames[[0, -1]]]) for report in work.reports for step in report.outcome.steps]
-    actions.mark_baked(action, source, unkeyed, stances)
-    return action
-
-
-def _watching(rig: Object, name: str) -> Callable[[Any], Floats]:
-    return lambda depsgraph: np.array(getattr(rig.evaluated_get(depsgraph), name))
-
-
-def retire(old: Any, new: Action) -> list[str]:
-    """Replace the bake before this one, unless the user has worked on it or uses it elsewhere."""
-    if actions.was_edited(old):
-        old.use_fake_user = True
-        return [f'Your edits to "{old.name}" are kept there. This bake starts from the source again.']
-    if old.users == int(old.use_fake_user):
-        name, keep = old.name, old.use_fake_user
-        bpy.data.actions.remove(old)
-        new.name, new.use_fake_user = name, keep
-    return []

@@ -6,14 +6,15 @@ from contextlib import ExitStack
 from typing import Any
 
 from ...core import IKError, progress
-from ..scene import clips
+from .. import notices
+from ..scene import taking
 from ..scene.clips import Playing
 from ..scene.write import Thinning
-from ..storage import actions, edits, stored
+from ..storage import actions, edits, provenance, stored, strips
 from ..storage.actions import Baked
-from ..storage.frames import clip_frames
+from ..storage.frames import clip_frames, stack_frames
 from . import crowds
-from .bake import Work, read_work, retire, write_work
+from .bake import Work, read_work, write_work
 from .other_clips import Tailoring
 
 BEAT = 0.03  # seconds that a step waits for the solve
@@ -23,6 +24,7 @@ def baking(
     rig: Any, every_action: bool, frame_range: tuple[float, float] | None, thinning: Thinning, as_strip: bool
 ) -> Generator[float, None, list[Baked]]:
     """Yields the share that is done. Closed before it returns, it leaves the file as it was."""
+    actions.follow_renames(rig)
     sources: list[Any] = actions.actions_of(rig) if every_action else [None]
     if not sources:
         raise IKError(f'no Action animates the bones of "{rig.name}". Import a clip, or bake the present pose alone.')
@@ -32,9 +34,11 @@ def baking(
             stack, frames = None, frame_range
             if clip:
                 inside.enter_context(edits.paused())
-                inside.enter_context(clips.trying_clips(rig))
-                clips.play_alone(rig, clip)
-                stack, left_out = tailoring.for_clip(rig, stored.read_stack(rig, clip_frames(rig, frames)), clip)
+                inside.enter_context(taking.trying_clips(rig))
+                taking.play_alone(rig, _with_latest_settings(rig, clip))
+                frames_of_clip = clip_frames(rig, frames) if frames else stack_frames(rig, with_targets=False)
+                frames = frames_of_clip[0], frames_of_clip[-1]
+                stack, left_out = tailoring.for_clip(rig, stored.read_stack(rig, frames_of_clip), clip)
                 warnings += left_out
                 if left_out and not stack.active():
                     continue
@@ -46,7 +50,7 @@ def baking(
     if not every_action:
         baked = write_work(rig, works[None], thinning)
         if as_strip:
-            actions.push_strip(rig)
+            strips.push(rig)
         return [baked]
     bakes = _write_all(rig, list(works), list(works.values()), thinning)
     bakes[-1].warnings.extend(dict.fromkeys(warnings))
@@ -61,28 +65,36 @@ def baking_crowd(
     for solve in crowds.waves(dict.fromkeys(rigs), frame_range, thinning, bakes):
         yield from _solving(solve)
     for rig in rigs if as_strip else ():
-        actions.push_strip(rig)
+        strips.push(rig)
     return [bakes[rig] for rig in rigs]
 
 
+def _with_latest_settings(rig: Any, clip: Any) -> Any:
+    """The clip, or its bake if that is playing, since settings are keyed in whichever Action plays."""
+    baked = actions.playing_bake(rig)
+    source = actions.source_of(baked)
+    return baked if source and source.action == clip and not baked[actions.MARK].get("layered") else clip
+
+
 def _write_all(rig: Any, sources: list[Any], works: list[Work], thinning: Thinning) -> list[Baked]:
+    """The rig ends up playing the new bake of what it played, in the place of the old one."""
     bakes = []
-    with edits.paused():
-        actions.lift_strip(rig)
-        playing, earlier = (
-            actions.source_of(rig.animation_data and rig.animation_data.action) or Playing.of(rig),
-            actions.bakes_of(rig),
-        )
-        with clips.trying_clips(rig):
-            for clip, work in zip(sources, works, strict=True):
-                clips.play_alone(rig, clip)
-                bakes.append(write_work(rig, work, thinning))
-        shown = next((each for each in bakes if each.source == playing.action), bakes[0])
-        Playing(shown.action, playing.slot).apply(rig)
+    with edits.paused(), notices.collected() as said:
+        strips.unpush(rig)
+        with strips.as_active(rig):
+            actions.leave_active(rig)
+            playing = Playing.of(rig)
+            with taking.trying_clips(rig):
+                for clip, work in zip(sources, works, strict=True):
+                    taking.play_alone(rig, clip)
+                    bakes.append(write_work(rig, work, thinning))
+            shown = next((each for each in bakes if each.source == playing.action), bakes[0])
+            actions.end_solo(rig)
+            Playing(shown.action, playing.slot).apply(rig)
+        shown.warnings.extend(said)
         for baked in bakes:
-            if old := earlier.get(baked.source):
-                baked.warnings.extend(retire(old, baked.action))
-            baked.action.use_fake_user = baked.source.use_fake_user = True
+            provenance.shield(baked.action)
+            provenance.shield(baked.source)
     return sorted(bakes, key=lambda each: each is shown)
 
 

@@ -1,9 +1,7 @@
 """Saving a baked scene, whole or not at all."""
 
-import re
-import tempfile
+import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,64 +10,49 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import IKError, Pose, Skeleton, quaternions
-from ...core.arrays import Floats, norm
-from ...core.files import discard_drafts, draft_of
-from ...formats import bvh
-from .. import compat
-from ..scene import channels, clips, curves, read, timing, write
-from ..scene.rig import belongs_to, build_rig, editing_bones, read_skeleton
+from ...core import drafts
+from ...core.errors import listing
+from ...formats import gltf
+from .. import compat, notices
+from ..scene import clips, curves, timing, write
+from ..scene.rig import belongs_to, editing_bones
 from ..storage import actions, helper
 from ..storage.actions import Baked
 from ..storage.objects import MADE
-from . import importing, takes
+from . import bvh_export, failures, importing, takes
 from .unshearing import inherit_fully
 
 FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf")
-Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
 def save(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool = False) -> None:
     """Write the scene as .blend; or use it up, to write the character as FBX or glTF, or its last bake as BVH."""
     suffix = path.suffix.lower()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        discard_drafts(path)
+    with failures.writing(path), drafts.drafting(path) as folder:
+        # A .blend is drafted beside its place, so that relative paths to textures and libraries are remapped rightly.
+        draft = drafts.draft_of(path.absolute(), suffix) if suffix == ".blend" else folder / (path.stem + suffix)
         if suffix == ".blend":
-            _save_blend(path)
-            return
-        with tempfile.TemporaryDirectory(prefix=draft_of(path).name, dir=path.parent) as folder:
-            draft = Path(folder, path.stem + suffix)
-            if suffix == ".bvh":
-                _export_bvh(draft, rig, bakes[-1].frames)
-            else:
-                _keep_character(rig)
-                if contacts:
-                    _add_contact_bones(rig, bakes)
-                takes.cover_whole_frames(rig, bakes)
-                takes.key_held_pose(rig, bakes)
-                _replace_sources(rig, bakes)
-                inherit_fully(rig)
-                (_export_fbx if suffix == ".fbx" else _export_gltf)(draft, rig)
-            # A .gltf has its buffers and images beside it; it goes last, once they are there.
-            for companion in set(filter(Path.is_file, Path(folder).rglob("*"))) - {draft}:
-                place = path.parent / companion.relative_to(folder)
-                place.parent.mkdir(exist_ok=True)
-                companion.replace(place)
-            draft.replace(path)
-    except (OSError, RuntimeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error).strip().splitlines()[-1]
-        raise IKError(f"cannot write {path} ({cause}). Check the folder, its permissions and its free space.") from None
+            bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
+        else:
+            _export(draft, rig, bakes, contacts)
+        # A .gltf has its buffers and images beside it; it goes last, once they are there.
+        companions = sorted(set(filter(Path.is_file, folder.rglob("*"))) - {draft})
+        drafts.publish({each: path.parent / each.relative_to(folder) for each in companions} | {draft: path})
 
 
-def _save_blend(path: Path) -> None:
-    # In the same folder, so that relative paths to textures and libraries are remapped rightly.
-    draft = draft_of(path.absolute(), ".blend")
-    try:
-        bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool) -> None:
+    timing.unstretch()
+    if path.suffix == ".bvh":
+        bvh_export.save(path, rig, bakes[-1].frames)
+        return
+    _keep_character(rig)
+    if contacts:
+        _add_contact_bones(rig, bakes)
+    takes.cover_whole_frames(rig, bakes)
+    takes.key_held_pose(rig, bakes)
+    _replace_sources(rig, bakes)
+    inherit_fully(rig)
+    (_export_fbx if path.suffix == ".fbx" else _export_gltf)(path, rig)
 
 
 def _keep_character(rig: Any) -> None:
@@ -172,6 +155,7 @@ def _export_gltf(path: Path, rig: Any) -> None:
         _mirror_above(rig)
     layout = "GLB" if path.suffix == ".glb" else "GLTF_SEPARATE"
     importing.scale_scene(bpy.context.scene.unit_settings.scale_length)  # glTF is in metres; the exporter ignores units
+    carried = json.loads(bpy.context.scene.get(importing.CARRIED, "null"))
     with compat.gltf_timing():
         compat.call(
             bpy.ops.export_scene.gltf,
@@ -179,52 +163,22 @@ def _export_gltf(path: Path, rig: Any) -> None:
             export_format=layout,
             export_animation_mode="ACTIONS",
             export_texture_dir=f"{path.stem}_textures",  # another file's images may have the same names
+            **dict.fromkeys(_options_for(carried) if carried else (), True),
         )
+    if carried and (lost := gltf.put_back(path, carried)):
+        notices.say(f"Blender does not write the input's {listing(lost)}, so the output goes without.")
 
 
-def _export_bvh(path: Path, rig: Object, frames: Floats) -> None:
-    """Blender's exporter writes Z-up and leaves out the object's own motion, so it gets a stand-in with neither."""
-    first, last = takes.whole_range(frames[0], frames[-1])
-    frames = np.arange(first, last + 1.0)
-    pose = _as_bvh(read.read_pose(rig, read_skeleton(rig), frames))
-    if rig.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    stand_in: Any = build_rig(pose.skeleton)
-    for bone in stand_in.pose.bones:
-        mode = rig.pose.bones[bone.name].rotation_mode
-        bone.rotation_mode = "ZXY" if mode in channels.ROTATIONS else mode
-    compat.play(stand_in, bpy.data.actions.new("BVH"))
-    wanted = {name: ["location", "rotation"] for name in pose.skeleton.names}
-    write.write_pose(stand_in, pose, frames - first + 1, wanted)
-    for bone in stand_in.data.bones:
-        bone.name = re.sub(r"[\s{}]", "_", bone.name)  # these would end the name
-    sliding = np.abs(pose.translation[:, [bone.parent >= 0 for bone in pose.skeleton.bones]]).max(initial=0.0)
-    size = np.ptp(pose.skeleton.rest[:, :3, 3], axis=0).max()
-    bpy.ops.export_anim.bvh(
-        filepath=str(path),
-        frame_start=1,
-        frame_end=len(frames),
-        root_transform_only=bool(sliding < 1e-5 * size),
-    )
-    path.write_text(bvh.with_rate(path.read_text("utf-8"), timing.frame_rate()), "utf-8", newline="\n")
-
-
-def _as_bvh(pose: Pose) -> Pose:
-    """The same joints in the world, on a rig that is Y-up, unscaled and standing still."""
-    placing = Y_UP @ pose.to_world[0]
-    placing[:3, 3] = 0
-    rests, posed = (
-        quaternions.rigid_part(each) for each in (placing @ pose.skeleton.rest, Y_UP @ pose.world_matrices())
-    )
-    scale = float(norm(placing[:3, :3].T).mean())
-    bones = zip(pose.skeleton.bones, rests, strict=True)
-    skeleton = Skeleton(
-        pose.skeleton.name, tuple(replace(bone, rest=rest, length=bone.length * scale) for bone, rest in bones)
-    )
-    above = np.stack(
-        [posed[:, b.parent] if b.parent >= 0 else np.tile(np.eye(4), (len(pose), 1, 1)) for b in skeleton.bones], 1
-    )
-    local = np.linalg.inv(above @ skeleton.offsets) @ posed
-    return replace(
-        Pose.at_rest(skeleton, len(pose)), translation=local[..., :3, 3], rotation=quaternions.from_matrix(local)
-    )
+def _options_for(carried: gltf.Carried) -> list[str]:
+    """The exporter's switches for what a glTF had, and that are off by default."""
+    attributes = carried["attributes"]
+    wanted = {
+        "export_extras": True,
+        "export_tangents": "TANGENT" in attributes,
+        "export_morph_tangent": "morph TANGENT" in attributes,
+        "export_all_influences": "WEIGHTS_1" in attributes,
+        "export_attributes": any(name.startswith("_") for name in attributes),
+        "export_cameras": True,
+        "export_lights": True,
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]

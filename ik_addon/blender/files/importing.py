@@ -1,7 +1,9 @@
 """Opening clips and ground meshes, in the formats that the command line takes."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,14 @@ from ...core.errors import listing, suggestion, within
 from ...formats import gltf
 from ...formats.markers import TO_Z_UP
 from .. import compat
-from ..scene import clips, curves, timing
+from ..scene import clips, curves, taking, timing
 from ..scene.rig import editing_bones
 from ..storage import actions
-from . import bvh_import
+from . import bvh_import, failures
 
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
+CARRIED = "ik_stack_gltf"  # on the scene: what its glTF had, for an export to have too
 MAX_BYTES = 8 * 2**30
 
 
@@ -59,6 +62,9 @@ def open_clip(path: Path, scale: float = 1.0, up: str = "", run_scripts: bool = 
     else:
         empty_scene()
         _import_clip(path, scale if suffix == ".bvh" else 1.0, up)
+        if suffix in gltf.SUFFIXES:
+            scene: Any = bpy.context.scene
+            scene[CARRIED] = json.dumps(gltf.carried_by(path))
         for action in bpy.data.actions:
             first, last = clips.pose_range(action)
             if first == last:  # which would otherwise hold for as long as the scene, and these formats have none
@@ -111,7 +117,7 @@ def add_source(path: Path, take: str | None = None, up: str = "") -> tuple[Any, 
     takes = {action.name: action for action in actions.actions_of(rigs[0]) if action not in own}
     if len(takes) != 1 and not take:
         raise IKError(f"{path.name} has {len(takes)} clips. Pick one with --action: {listing(takes)}.")
-    clips.play_alone(rigs[0], take_named(take, rigs[0].name, takes) if take else next(iter(takes.values())))
+    taking.play_alone(rigs[0], take_named(take, rigs[0].name, takes) if take else next(iter(takes.values())))
     playing = {thing.animation_data.action for thing in added if thing.animation_data}
     for thing in added:
         for track in list(thing.animation_data.nla_tracks) if thing.animation_data else ():
@@ -155,7 +161,7 @@ def _check_upright(path: Path, up: str) -> None:
 def _beside_scene() -> Iterator[None]:
     """What is imported inside keeps its speed, and the scene its frame rate and its active object."""
     render, layer, known = bpy.context.scene.render, bpy.context.view_layer, set(bpy.data.actions)
-    own, rate, active = (render.fps, render.fps_base), timing.frame_rate(), layer.objects.active
+    own, rate, active = (render.fps, render.fps_base), timing.key_rate(), layer.objects.active
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     try:
@@ -172,7 +178,7 @@ def _append_objects(path: Path) -> None:
         with libraries.load(str(path)) as (offered, taken):
             taken.objects = offered.objects
     except OSError as error:
-        raise _unreadable(path, error) from None
+        raise failures.unreadable(path, error) from None
 
 
 def _import_clip(path: Path, scale: float = 1.0, up: str = "") -> None:
@@ -194,11 +200,29 @@ def _import_clip(path: Path, scale: float = 1.0, up: str = "") -> None:
         survey = gltf.survey(path)
         timing.set_frame_rate(survey.rate)
         bones = "TEMPERANCE" if survey.mirrored else "BLENDER"  # which would give a mirrored rig negative lengths
-        with compat.gltf_timing():
+        with compat.gltf_timing(), _noting_rests(before):
             _run(path, bpy.ops.import_scene.gltf, disable_bone_shape=True, bone_heuristic=bones)
         if up not in ("", "y"):
             turn = Matrix(TO_Z_UP[up]) @ Matrix(TO_Z_UP["y"]).transposed()
             _hold([each for each in set(bpy.data.objects) - before if not each.parent], "Upright", turn.to_4x4())
+
+
+@contextmanager
+def _noting_rests(known: set[Any]) -> Iterator[None]:
+    """The glTF importer plays a take at once, which overwrites the transforms that nodes have in other takes."""
+
+    def note(*_: Any) -> None:
+        things: Any = bpy.data.objects
+        for thing in set(things) - known:
+            if thing.animation_data and taking.REST not in thing:
+                thing[taking.REST] = np.ravel(thing.matrix_basis).tolist()
+
+    bpy.app.handlers.depsgraph_update_pre.append(note)
+    try:
+        yield
+        note()
+    finally:
+        bpy.app.handlers.depsgraph_update_pre.remove(note)
 
 
 def _free_sliding_bones(rig: Any, takes: set[Any]) -> None:
@@ -228,17 +252,12 @@ def _stash_shape_takes(mesh: Any, takes: set[Any]) -> None:
 
 def _run(path: Path, operator: Any, **options: Any) -> None:
     try:
-        finished = "FINISHED" in compat.call(operator, filepath=str(path.resolve()), **options)
+        with redirect_stderr(printed := StringIO()):  # the FBX importer prints a cause, and reports just that it failed
+            finished = "FINISHED" in compat.call(operator, filepath=str(path.resolve()), **options)
     except RuntimeError as error:
-        raise _unreadable(path, error) from None
+        raise failures.unreadable(path, f"{printed.getvalue()}\n{error}") from None
     if not finished:
-        raise _unreadable(path, "the importer gave up")
-
-
-def _unreadable(path: Path, error: object) -> IKError:
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-    cause = lines[-1].removeprefix("Error: ").strip().rstrip(".") if lines else "no reason given"
-    return IKError(f"Blender cannot read {path.name} ({cause}). It may be damaged or cut short; export it again.")
+        raise failures.unreadable(path, "the importer gave up")
 
 
 def scale_scene(scale: float) -> None:

@@ -36,6 +36,6 @@ def add_capture(path: Path, up: str = "", scale: float = 1.0) -> Any:
             curves.fill(
                 compat.new_curve(thing, "scale", axis, "Seen"), frames[changes], known[changes] * 1.0, curves.CONSTANT
             )
-    timing.set_frame_rate(capture.rate)
-    scene.frame_start, scene.frame_end = 0, len(frames) - 1
+    timing.set_frame_rate(capture.rate / timing.stretching())
+    timing.set_scene_range(0, len(frames) - 1)
     return holder

@@ -1,6 +1,5 @@
 """Readying a rig's Actions for the FBX and glTF exporters, which play each on its own. The scene is used up."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from ...core import sizes
 from .. import compat
-from ..scene import channels, clips, curves, timing
+from ..scene import channels, clips, curves, taking, timing
 from ..storage import actions
 from ..storage.actions import Baked
 
@@ -24,17 +23,14 @@ def name_of(rig: Any, action: Any) -> str:
     return re.sub(rf"^({re.escape(rig.name)}\|)+", "", action.name)
 
 
-def whole_range(first: float, last: float) -> tuple[int, int]:
-    return math.floor(first + timing.ROUNDING), math.ceil(last - timing.ROUNDING)
-
-
 def cover_whole_frames(rig: Any, bakes: Sequence[Baked]) -> None:
     """Both exporters sample whole frames, and would cut off a last pose that lies between two."""
     solved = {baked.action: baked.frames[[0, -1]] for baked in bakes}
+    posing = clips.posing(rig)
     for action in (each for each in bpy.data.actions if not each.library):
-        own = (action.frame_start, action.frame_end) if action.use_frame_range else clips.pose_range(action)
-        ends = [*own, *solved.get(action, ())]
-        first, last = whole_range(min(ends), max(ends))
+        keyed = taking.take_range(rig, action) if action in posing else clips.pose_range(action)
+        ends = [*((action.frame_start, action.frame_end) if action.use_frame_range else keyed), *solved.get(action, ())]
+        first, last = timing.whole_range(min(ends), max(ends))
         sizes.check_frames(last - first + 1, len(rig.pose.bones), f'the clip "{action.name}"')
         action.use_frame_range, action.frame_start, action.frame_end = True, first, last
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Pose, quaternions
-from ...core.arrays import inverted, norm
+from ...core import Pose, kinematics, quaternions
+from ...core.arrays import inverted
 from .. import compat
-from ..scene import clips, read, write
+from ..scene import clips, read, taking, write
 from ..scene.rig import editing_bones, read_skeleton
 from ..storage import actions
 
@@ -26,9 +26,9 @@ def inherit_fully(rig: Any) -> None:
         return
     frames = {take: np.arange(take.frame_start, take.frame_end + 1) for take in takes}
     playing, poses = clips.Playing.of(rig), {}
-    with clips.trying_clips(rig):
+    with taking.trying_clips(rig):
         for take in takes:
-            clips.play_alone(rig, take)
+            taking.play_alone(rig, take)
             poses[take] = read.read_pose(rig, skeleton, frames[take])
     if all(np.ptp(np.abs(pose.scale[:, above]), axis=-1).max() < 1e-4 for pose in poses.values()):
         return
@@ -49,8 +49,7 @@ def _inheriting(pose: Pose) -> Pose:
     for index, bone in enumerate(skeleton.bones):
         space = placed[bone.parent] @ skeleton.offsets[index]
         local = inverted(space) @ wanted[:, index]
-        scale = norm(np.swapaxes(local[:, :3, :3], 1, 2)) * np.where(np.linalg.det(local) < 0, -1, 1)[:, None]
-        rotation = quaternions.from_matrix(local)
+        _, rotation, scale = kinematics.decomposed(local)
         local[:, :3, :3] = quaternions.to_matrix(rotation) * scale[:, None]
         placed[index] = space @ local
         channels.append((local[:, :3, 3], rotation, scale))

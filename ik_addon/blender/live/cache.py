@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Entry, Joint, Pose, Report, Scene
+from ...core import Entry, Pose, Report, Scene
 from ...core.arrays import Floats
 from ...core.stack import Stage
 
@@ -24,21 +24,20 @@ class Cache:
     """A `Solver` for one run through a stack. Each fingerprint takes in the one before."""
 
     def __init__(self, key: str, earlier: Mapping[str, Cached]) -> None:
-        self.key, self.used, self._earlier = key, dict[str, Cached](), earlier
+        self.key, self._earlier = key, earlier
+        self.last: Cached | None = None
 
     def solve(self, entry: Entry, pose: Pose, scene: Scene) -> Stage:
         key, started = _fingerprint(self.key, entry, scene), time.perf_counter()
         if (found := self._earlier.get(key)) is None:
             stage = Stage.solved(entry, pose, scene)
             found = Cached(stage, stage.report(entry.title(1)), time.perf_counter() - started)
-        self.key, self.used[key] = key, found
+        self.key, self.last = key, found
         return found.stage
 
 
-def input_key(pose: Pose, frames: Floats, joints: tuple[Joint, ...]) -> str:
-    return _digest(
-        [shape_key(pose), repr(joints)], [frames, pose.translation, pose.rotation, pose.scale, pose.to_world]
-    )
+def input_key(pose: Pose, frames: Floats) -> str:
+    return _digest([shape_key(pose)], [frames, pose.translation, pose.rotation, pose.scale, pose.to_world])
 
 
 def shape_key(pose: Pose) -> str:

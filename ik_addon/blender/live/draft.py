@@ -6,9 +6,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import IKError, Pose, quaternions
+from ...core import IKError, Pose, Reason, quaternions
 from ...core.arrays import Floats, dot
-from ..scene import gather, read
+from ..scene import evaluating, gather, overriding, read, timing
 from ..scene.gather import Clip
 from ..scene.rig import read_skeleton
 from ..storage import edits, helper
@@ -33,11 +33,21 @@ def draft(rig: Any, first_changed: int | None, rig_changed: bool) -> None:
         or helper.is_shared(rig)
     ):
         return
-    with edits.paused(), read.without_stepping():
+    with edits.paused(), evaluating.without_stepping():
         try:
             _draft(rig, preview, preview.clip, first_changed, rig_changed)
         except IKError:
             return  # settling will say what is wrong
+
+
+def measure_draft(rig: Any) -> None:
+    """Take in what the rig's own constraints make of a draft, once Blender has evaluated it."""
+    preview, frames = state.of(rig), np.array([bpy.context.scene.frame_current_final])
+    if preview.clip and preview.played is not None:
+        with evaluating.without_stepping():
+            played = read.step_pose(rig, preview.clip.pose.skeleton, frames, with_preview=True)
+        for solved in preview.entries:
+            solved.draft = solved.draft and solved.draft.measured_on(played, Reason.MOVED_BY_THE_RIG)
 
 
 def present_pose(rig: Any, clip: Clip, depsgraph: Any) -> Pose:
@@ -46,9 +56,10 @@ def present_pose(rig: Any, clip: Clip, depsgraph: Any) -> Pose:
     posed = rig.evaluated_get(depsgraph)
     if len(posed.pose.bones) != len(pose.skeleton):
         raise IKError("the bones have changed")
+    moved = overriding.moved_bones(rig)
     for index, name in enumerate(pose.skeleton.names):
         bone = posed.pose.bones.get(name)
-        if bone is not None and not (bone.constraints and read.constrained(bone)):
+        if bone is not None and name not in moved:
             location, rotation, scale = bone.matrix_basis.decompose()
             if min(bone.scale) > 0:
                 pose.translation[0, index], pose.rotation[0, index], pose.scale[0, index] = location, rotation, scale
@@ -79,7 +90,7 @@ def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_
 
     pose = cached if last < 0 else preview.entries[last].stage.pose[at].precise()
     if first_changed is not None and first_changed <= last:
-        near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * bpy.context.scene.render.fps)
+        near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * timing.key_rate())
         start = (preview.entries[first_changed - 1].stage.pose if first_changed else clip.pose)[near]
         pose = _through(
             rig, preview, clip, replace(start, skeleton=skeleton), range(first_changed, last + 1), clip.frames[near]
@@ -90,6 +101,8 @@ def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_
     pose = _through(
         rig, preview, clip, replace(pose, skeleton=skeleton), range(last + 1, len(preview.entries)), np.array([frame])
     )
+    for solved in preview.entries[:-1]:
+        solved.draft = solved.draft and solved.draft.measured_on(pose, Reason.MOVED_BY_A_LATER_ENTRY)
     if clip.controls:
         pose = tweaked(clip.keyed(pose, cached), cached, present)
 

@@ -8,11 +8,11 @@ import bpy
 import numpy as np
 from bpy.app import handlers
 
-from ..scene import gather, read
+from ..scene import evaluating, gather
 from ..scene.rig import selection
-from ..storage import edits, helper, stored, versioning
+from ..storage import edits, helper, references, versioning
 from . import state
-from .draft import draft, last_whole_clip, present_pose
+from .draft import draft, last_whole_clip, measure_draft, present_pose
 from .settle import is_live, scene_setting, settle
 from .state import session
 
@@ -23,8 +23,7 @@ EDITED_TYPES: tuple[Any, ...] = ("OBJECT", "ACTION", "MESH", "ARMATURE", "CURVE"
 def refresh(rig: Any = None, *, with_tweaks: bool = True) -> None:
     """Bring all previews up to date now, and read `rig` again even if it seems unchanged."""
     if rig is not None:
-        preview = state.of(rig)
-        preview.stale = preview.clip_stale = True
+        state.of(rig).outdate(clip=True)
     with edits.paused():
         for _ in range(8):  # a rig that changes makes those that follow it stale
             stale = [each for each in _rigs() if state.of(each).stale and each.mode != "EDIT"]
@@ -33,6 +32,7 @@ def refresh(rig: Any = None, *, with_tweaks: bool = True) -> None:
                 if with_tweaks and _has_tweaks(each):
                     draft(each, None, False)
                     bpy.context.view_layer.update()
+                    measure_draft(each)
             if not stale:
                 break
     for window in bpy.context.window_manager.windows:
@@ -42,7 +42,7 @@ def refresh(rig: Any = None, *, with_tweaks: bool = True) -> None:
 
 def everything_changed() -> None:
     for preview in state.states.values():
-        preview.stale = True
+        preview.outdate()
     if not bpy.app.background:
         _wait()
 
@@ -69,8 +69,8 @@ def _has_tweaks(rig: Any) -> bool:
     cached, present = preview.clip.pose[at], present_pose(rig, preview.clip, bpy.context.evaluated_depsgraph_get())
     pairs = [(cached.translation, present.translation), (cached.to_world, present.to_world)]
     pairs.append((np.abs((cached.rotation * present.rotation).sum(-1)) * 1e4, np.array(1e4)))
-    with read.without_stepping():
-        for stage in (solved.stage for solved in preview.entries[last_whole_clip(preview) + 1 :]):
+    with evaluating.without_stepping():
+        for stage in (each.stage for each in preview.entries[last_whole_clip(preview) + 1 :] if each.has_keyed_target):
             if stage.entry and stage.scene:
                 now = gather.read_scene(rig, preview.clip, [("", stage.entry)], np.array([frame]))
                 pairs += [(stage.scene.objects[key][at], matrices) for key, matrices in now.objects.items()]
@@ -81,17 +81,20 @@ def _has_tweaks(rig: Any) -> bool:
 def _updated(scene: Any, depsgraph: Any) -> None:
     if edits.is_paused() or session.is_rendering or not _on_main_thread():
         return
-    moved, rigs, echoes = set(), {}, set()
+    moved, touched, rigs, echoes = set(), set(), {}, set()
     clips_edited = meshes_edited = scene_edited = False
     for update in depsgraph.updates:
         thing = update.id.original
         if isinstance(thing, bpy.types.Object):
             if thing.get(helper.MARK) is not None:
                 echoes.add(thing.session_uid)
+                helper.hide(thing)
             elif update.is_updated_transform or update.is_updated_geometry:
                 moved.add(thing.session_uid)
                 if thing.type == "ARMATURE":
                     rigs[thing.session_uid] = thing
+            else:
+                touched.add(thing.session_uid)
         elif isinstance(thing, bpy.types.Action):
             clips_edited |= not thing.name.startswith(".")
         else:
@@ -111,12 +114,17 @@ def _updated(scene: Any, depsgraph: Any) -> None:
             # Blender reports selecting a bone as it does moving one, and reading a control rig again is slow.
             before, preview.selection = preview.selection, selection(rig)
             rig_changed = clips_edited or preview.selection == before
-        if (meshes_edited or setting not in (None, preview.setting)) and preview.clip:
-            preview.clip.skins = []
-        preview.stale |= bool(
-            changed or rig_changed or meshes_edited or clips_edited or setting not in (None, preview.setting)
-        )
-        preview.clip_stale |= rig_changed or clips_edited
+        # A skin that changes while its rig does not has a new modifier or shape.
+        is_reshaped = rig.session_uid not in moved and not moved.isdisjoint(preview.meshes)
+        if meshes_edited or is_reshaped or setting not in (None, preview.setting):
+            preview.forget_skin()
+        if renamed := [preview.watched[each] for each in touched if each in preview.watched]:  # or that may be why
+            references.follow_renames(rig)
+            preview.outdate(min(renamed))
+        if changed:
+            preview.outdate(min(changed))
+        if rig_changed or clips_edited:
+            preview.outdate(clip=True)
         was_edited, preview.edited = preview.edited is not None, None
         if was_edited and bpy.app.background:
             refresh()
@@ -200,10 +208,12 @@ def _render_ends(*_: Any) -> None:
 @handlers.persistent
 def _undone(*_: Any) -> None:
     for preview in state.states.values():
-        preview.stale = preview.clip_stale = preview.drafted = True
-        if preview.clip:
-            preview.clip.skins = []
+        preview.outdate(clip=True)
+        preview.forget_skin()
+        preview.drafted = True
     session.is_surveyed = False
+    with edits.paused():
+        bpy.context.view_layer.update()  # an undo leaves the objects that it reloads unevaluated
     refresh()
 
 
@@ -215,7 +225,7 @@ def _loaded(*_: Any) -> None:
     things: Any = bpy.data.objects
     for refusal in filter(None, map(versioning.refusal, things)):
         print(f"IK Stack: warning: {refusal}")
-    for name in sorted({each.type for rig in things for each in rig.ik_stack.entries if not stored.kind_of(each)}):
+    for name in sorted({each.type for rig in things for each in rig.ik_stack.entries if not references.kind_of(each)}):
         print(
             f'IK Stack: warning: the type "{name}" is not installed. Its entries are skipped, and their settings kept.'
         )

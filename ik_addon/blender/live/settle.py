@@ -2,6 +2,7 @@
 
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -9,15 +10,16 @@ import numpy as np
 
 from ...core import IKError, Pose
 from ...core.stack import Stage
-from ..scene import copying, gather, overriding, read, write
+from ..scene import copying, gather, overriding, read, timing, write
 from ..scene.gather import Clip
-from ..scene.ground import ground_objects
+from ..scene.ground import ground_objects, may_have_faces
 from ..scene.rig import selection
-from ..storage import actions, edits, helper, ordering, stored, versioning
+from ..scene.skin import meshes_of
+from ..storage import actions, edits, helper, ordering, references, stored, versioning
 from ..storage.frames import stack_frames
 from . import cache, solving, state
 from .cache import Cache
-from .state import Solved, State
+from .state import Solved, State, results_of
 
 
 def is_live(rig: Any) -> bool:
@@ -26,10 +28,15 @@ def is_live(rig: Any) -> bool:
 
 
 def scene_setting() -> tuple[Any, ...]:
-    scene, things = bpy.context.scene, bpy.context.view_layer.objects
-    visible = frozenset(each.session_uid for each in things if each and each.visible_get())
-    nested = frozenset((group.session_uid, len(group.all_objects)) for group in bpy.data.collections)
-    return scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base, visible, nested
+    """What a solve takes from the scene itself: its timing, and which objects may be ground."""
+    scene, render = bpy.context.scene, bpy.context.scene.render
+    solid = {each for each in scene.objects if may_have_faces(each)}
+    visible = frozenset((each.session_uid, each.visible_get(), each.hide_render) for each in solid)
+    nested = frozenset(
+        (group.session_uid, len(solid.intersection(group.all_objects))) for group in bpy.data.collections
+    )
+    simplified = render.use_simplify and render.simplify_subdivision_render
+    return timing.scene_range(), timing.key_rate(), simplified, visible, nested
 
 
 def settle(rig: Any) -> None:
@@ -56,6 +63,7 @@ def _settle_alone(rig: Any, obstacle: IKError | None = None) -> None:
         try:
             if obstacle:
                 raise obstacle
+            actions.follow_renames(rig)
             if is_live(rig):
                 _solve(rig, preview)
             else:
@@ -78,17 +86,62 @@ def leaders(rig: Any) -> list[Any]:
 def _clear(rig: Any, preview: State) -> None:
     if rig.ik_stack.helper or copying.copies(rig):
         helper.remove(rig)
-    preview.clip, preview.keyed, preview.entries, preview.shown, preview.cache = None, None, [], [], {}
+    preview.clip, preview.keyed, preview.entries, preview.shown, preview.played = None, None, [], [], None
 
 
 def _solve(rig: Any, preview: State) -> None:
-    stored.follow_renames(rig)
     preview.clip = clip = _read_clip(rig, preview)
-    solver = Cache(cache.input_key(clip.pose, clip.frames, stored.read_joints(rig)), preview.cache)
-    stages = solving.stages(rig, clip, clip.pose, range(len(stored.entries(rig))), clip.frames, solve=solver.solve)
-    preview.entries = [_described(rig, clip, stage, solver) for stage in stages]
-    preview.cache, preview.watched = solver.used, _watched(rig)
-    _show(rig, preview, clip, clip.keyed(preview.entries[-1].stage.pose), solver.key)
+    shape = cache.input_key(clip.pose, clip.frames)
+    references.follow_renames(rig, preview.current if shape == preview.input_key else 0)
+    key = f"{shape} {stored.read_joints(rig)!r}"
+    kept = preview.entries[: min(preview.current, len(rig.ik_stack.entries))] if shape == preview.input_key else []
+    solver = Cache(kept[-1].key if kept else key, {each.key: each.cached for each in preview.entries if each.cached})
+    indices, start = range(len(kept), len(stored.entries(rig))), kept[-1].stage.pose if kept else clip.pose
+    stages = solving.stages(rig, clip, start, indices, clip.frames, solve=solver.solve)
+    entries = kept + [_described(rig, clip, index, stage, solver) for index, stage in zip(indices, stages, strict=True)]
+
+    final = entries[-1].stage.pose
+    keyed = overriding.with_drivers(clip.keyed(final), clip.pose, overriding.driven_channels(rig))
+    if _show(rig, preview, clip, keyed, solver.key) or preview.played is None or preview.clip_stale:
+        is_moved = overriding.moves_bones(rig)
+        preview.played = read.step_pose(rig, clip.pose.skeleton, clip.frames, with_preview=True) if is_moved else None
+    results = results_of(final, preview.played)
+    preview.entries = [replace(each, draft=None, results=results) for each in entries]
+    preview.watched = {thing: index for index in range(len(entries))[::-1] for thing in entries[index].watched}
+    preview.input_key, preview.current = shape, len(entries)
+    preview.meshes = frozenset(each.session_uid for each in meshes_of(rig)) if clip.skins else frozenset()
+
+
+def _described(rig: Any, clip: Clip, index: int, stage: Stage, solver: Cache) -> Solved:
+    targets, grounds = _watched(rig, rig.ik_stack.entries[index])
+    carriers = ordering.carriers(targets)
+    watched = [*targets, *grounds, *(each for each in carriers if each.type == "ARMATURE" and each != rig)]
+    is_keyed = any(each.animation_data for each in carriers)
+    solved = Solved(stage, solver.key, frozenset(each.session_uid for each in watched), is_keyed)
+    if isinstance(stage.error, IKError):
+        solved.error = str(stage.error)
+    elif stage.error:
+        traceback.print_exception(stage.error)
+        solved.error = f"it failed with {stage.error!r}. The system console says where."
+    elif stage.entry:
+        skeleton = stage.pose.skeleton
+        turning: list[int] = getattr(stage.entry.constraint, "turning", lambda _: [])(skeleton)
+        changed = write.changed_channels(clip.keyed(stage.pose, stage.given), stage.given)
+        solved.cached, solved.warnings = solver.last, overriding.defeated(rig, changed)
+        solved.turned = [skeleton.names[bone] for bone in turning]
+    return solved
+
+
+def _watched(rig: Any, stored_entry: Any) -> tuple[list[Any], set[Any]]:
+    """An entry's targets and its ground. One that failed watches them too, since moving one may mend it."""
+    targets, grounds = list[Any](), set[Any]()
+    with suppress(IKError):
+        if not stored_entry.mute:
+            constraint = stored.read_entry(stored_entry, None).constraint
+            targets = gather.referred(constraint, rig)
+            if choice := getattr(constraint, "ground_choice", None):
+                grounds = ground_objects(choice, rig)
+    return targets, grounds
 
 
 def _read_clip(rig: Any, preview: State) -> Clip:
@@ -101,43 +154,8 @@ def _read_clip(rig: Any, preview: State) -> Clip:
     return clip
 
 
-def _described(rig: Any, clip: Clip, stage: Stage, solver: Cache) -> Solved:
-    if isinstance(stage.error, IKError):
-        return Solved(stage, solver.key, error=str(stage.error))
-    if stage.error:
-        traceback.print_exception(stage.error)
-        return Solved(stage, solver.key, error=f"it failed with {stage.error!r}. The system console says where.")
-    if stage.entry is None:
-        return Solved(stage, solver.key)
-    skeleton, cached = stage.pose.skeleton, solver.used[solver.key]
-    turning: list[int] = getattr(stage.entry.constraint, "turning", lambda _: [])(skeleton)
-    changed = write.changed_channels(clip.keyed(stage.pose, stage.given), stage.given)
-    return Solved(
-        stage,
-        solver.key,
-        cached.report.measured_on(stage.pose),
-        warnings=overriding.defeated(rig, changed),
-        turned=[skeleton.names[bone] for bone in turning],
-        seconds=cached.seconds,
-    )
-
-
-def _watched(rig: Any) -> dict[int, int]:
-    """By an object's id, the first entry that reads it. One that failed counts too, since a move may mend it."""
-    found: dict[int, int] = {}
-    led_by = leaders(rig)
-    for index, stored_entry in enumerate(stored.entries(rig)):
-        with suppress(IKError):
-            constraint = None if stored_entry.mute else stored.read_entry(stored_entry, None).constraint
-            things = gather.referred(constraint, rig) if constraint else []
-            if choice := getattr(constraint, "ground_choice", None):
-                things += ground_objects(choice, rig)
-            for thing in things + (led_by if things else []):
-                found.setdefault(thing.session_uid, index)
-    return found
-
-
-def _show(rig: Any, preview: State, clip: Clip, keyed: Pose, key: str) -> None:
+def _show(rig: Any, preview: State, clip: Clip, keyed: Pose, key: str) -> bool:
+    """Returns whether the helper had to change."""
     names = list(write.changed_channels(keyed, clip.pose))
     is_current = (
         preview.keyed is not None
@@ -150,5 +168,7 @@ def _show(rig: Any, preview: State, clip: Clip, keyed: Pose, key: str) -> None:
         helper.show_clip(rig, keyed, clip.frames, names)
         rig.ik_stack.helper_key = key
         for other in state.states.values():
-            other.stale |= rig.session_uid in other.watched
+            if rig.session_uid in other.watched:
+                other.outdate(other.watched[rig.session_uid])
     preview.keyed, preview.shown, preview.drafted = keyed, [clip.pose.skeleton.index(name) for name in names], False
+    return not is_current

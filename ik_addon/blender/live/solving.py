@@ -8,7 +8,7 @@ from typing import Any
 from ...core import Entry, Pose, Scene, settings, stack
 from ...core.arrays import Floats
 from ...core.stack import Solver, Stage
-from ..scene import gather, read
+from ..scene import evaluating, gather
 from ..scene.gather import Clip
 from ..storage import stored
 
@@ -28,7 +28,7 @@ def stages(
         stored_entry = rig.ik_stack.entries[index]
         if stored_entry.mute:
             return None
-        is_present = len(frames) == 1 and not read.may_step()  # so a slider counts while it is dragged
+        is_present = len(frames) == 1 and not evaluating.may_step()  # so a slider counts while it is dragged
         entry = clip.adapted(stored.read_entry(stored_entry, None if is_present else frames))
         settings.check(entry.constraint)
         scene = gather.read_scene(rig, clip, [("", entry)], frames)

@@ -1,12 +1,16 @@
 """What the preview knows of each rig. Nothing here is saved, and nothing refers to Blender data."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
-from ...core import Outcome, Pose, Report
+from ...core import Outcome, Pose, Reason, Report
 from ...core.stack import Stage
 from ..scene.gather import Clip
 from .cache import Cached
+
+# The pose after the whole stack and, if it has any, after the rig's own constraints; each with the reason for a miss.
+Results: TypeAlias = tuple[tuple[Pose, Reason], ...]
 
 
 @dataclass(eq=False)
@@ -15,12 +19,24 @@ class Solved:
 
     stage: Stage
     key: str  # a fingerprint of all that went in
-    report: Report | None = None
+    watched: frozenset[int]  # the ids of the objects that it reads
+    has_keyed_target: bool  # only such a one can stand, on the present frame, elsewhere than it was read
+    cached: Cached | None = None  # None if it is muted or failed
     error: str = ""
     warnings: list[str] = field(default_factory=list)
     turned: list[str] = field(default_factory=list)
     draft: Outcome | None = None  # of the present frame alone, while that differs from the clip's
-    seconds: float = 0.0
+    results: Results = ()
+
+    @cached_property
+    def report(self) -> Report | None:
+        """Measured when it is first shown, since each new entry changes the result for all above it."""
+        if self.cached is None:
+            return None
+        report = self.cached.report
+        for pose, mover in self.results:
+            report = report.measured_on(pose, mover)
+        return report
 
 
 @dataclass(eq=False)
@@ -30,15 +46,27 @@ class State:
     edited: int | None = None  # the first entry whose settings changed since the last update
     clip: Clip | None = None
     entries: list[Solved] = field(default_factory=list)
-    cache: dict[str, Cached] = field(default_factory=dict)
+    current: int = 0  # how many of those, from the top, nothing has happened to since
+    input_key: str = ""
+    played: Pose | None = None  # as Blender shows it, if the rig's own constraints have a say
     keyed: Pose | None = None  # what the helper plays
     shown: list[int] = field(default_factory=list)  # the bones that copy it
     drafted: bool = False
     present: tuple[tuple[Any, ...], Any, Pose, Pose] | None = None  # what the last draft saw, and its inputs
     watched: dict[int, int] = field(default_factory=dict)  # by an object's id, the first entry that reads it
+    meshes: frozenset[int] = frozenset()  # the ids of its skin
     setting: tuple[Any, ...] = ()  # what matters of the scene itself
     selection: tuple[Any, ...] = ()
     error: str = ""
+
+    def outdate(self, first: int = 0, clip: bool = False) -> None:
+        """Say that the entries from `first` on must be read again, and perhaps the rig's own animation."""
+        self.stale, self.current, self.clip_stale = True, min(self.current, first), self.clip_stale or clip
+
+    def forget_skin(self) -> None:
+        if self.clip:
+            self.clip.skins = []
+        self.outdate()
 
 
 @dataclass(eq=False)
@@ -60,4 +88,10 @@ def of(rig: Any) -> State:
 def edited(rig: Any, entry: int) -> None:
     """Note that the stack changed, from this entry on."""
     state = of(rig)
-    state.stale, state.edited = True, min(entry, entry if state.edited is None else state.edited)
+    state.edited = min(entry, entry if state.edited is None else state.edited)
+    state.outdate(entry)
+
+
+def results_of(final: Pose, played: Pose | None) -> Results:
+    by_the_rig = () if played is None else ((played, Reason.MOVED_BY_THE_RIG),)
+    return ((final, Reason.MOVED_BY_A_LATER_ENTRY), *by_the_rig)

@@ -1,21 +1,29 @@
 """F-curves in bulk: sampling them, filling them, and following properties that move."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Floats
 from .. import compat
+from . import rna
 
 CONSTANT, LINEAR, BEZIER = range(3)  # the values of those keyframe interpolations
+# All that a key holds but its selection, in the types that Blender stores, which it copies fastest.
+KEY_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("co", "handle_left", "handle_right"), (np.float32, 2)),
+    **dict.fromkeys(("interpolation", "easing", "handle_left_type", "handle_right_type", "type"), np.uint8),
+    **dict.fromkeys(("back", "amplitude", "period"), np.float32),
+}
+CURVE_FIELDS = ("extrapolation", "mute", "lock", "auto_smoothing")
 
 
 def playing(owner: Any) -> dict[tuple[str, int], Any]:
     """The active Action's curves that have an effect, by data path and index."""
     return {
         (curve.data_path, curve.array_index): curve
-        for curve in compat.curves(owner)
+        for curve in (() if solo_track(owner) else compat.curves(owner))
         if not (curve.mute or curve.is_empty or (curve.group and curve.group.mute))
     }
 
@@ -24,11 +32,22 @@ def is_keyed(owner: Any, path: str) -> bool:
     return any(curve.data_path == path for curve in compat.curves(owner))
 
 
+def is_endless(curve: Any) -> bool:
+    """Whether it may still change past its last key."""
+    return len(curve.modifiers) > 0 or curve.extrapolation != "CONSTANT"
+
+
 def keys(curve: Any) -> Floats:
     """Frames and values as `(keys, 2)`."""
-    points = np.empty((len(curve.keyframe_points), 2), np.float32)
-    curve.keyframe_points.foreach_get("co", points.ravel())
-    return points
+    return key_field(curve, "co")
+
+
+def key_field(curve: Any, name: str) -> Any:
+    """One of the `KEY_FIELDS` of every key."""
+    points = curve.keyframe_points
+    values = np.empty(len(points), KEY_FIELDS[name])
+    points.foreach_get(name, values.ravel())
+    return values
 
 
 def sample(curve: Any, frames: Floats) -> Floats:
@@ -44,8 +63,7 @@ def sample(curve: Any, frames: Floats) -> Floats:
     on_key = np.abs(times[nearest] - frames) <= 1e-3
     values[on_key] = points[nearest[on_key], 1]
     if not on_key.all():
-        modes = np.empty(len(times), np.int32)
-        curve.keyframe_points.foreach_get("interpolation", modes)
+        modes = key_field(curve, "interpolation")
         inside = (frames > times[0]) & (frames < times[-1])
         plain = np.where(inside, modes[np.searchsorted(times, frames) - 1] == LINEAR, curve.extrapolation == "CONSTANT")
         rest = np.flatnonzero(~on_key & ~plain)
@@ -64,41 +82,71 @@ def fill(curve: Any, frames: Floats, values: Floats, interpolation: int = LINEAR
 
 
 def copy_keys(source: Any, empty: Any) -> None:
+    """Make an empty curve play as `source` does, and look as it does in the editors."""
     empty.keyframe_points.add(len(source.keyframe_points))
-    for old, new in zip(source.keyframe_points, empty.keyframe_points, strict=True):
-        for name in (
-            "co",
-            "interpolation",
-            "easing",
-            "handle_left_type",
-            "handle_right_type",
-            "handle_left",
-            "handle_right",
-        ):
-            setattr(new, name, getattr(old, name))
-    empty.extrapolation, empty.mute = source.extrapolation, source.mute
+    for name in KEY_FIELDS:
+        empty.keyframe_points.foreach_set(name, key_field(source, name).ravel())
+    for name in CURVE_FIELDS:
+        setattr(empty, name, getattr(source, name))
+    for modifier in source.modifiers:
+        copy = empty.modifiers.new(modifier.type)
+        for name, value in rna.values(modifier).items():
+            setattr(copy, name, value)
+        for point in getattr(modifier, "control_points", ()):
+            added = copy.control_points.add(point.frame)
+            added.min, added.max = point.min, point.max
     empty.update()
 
 
-def strips(owner: Any) -> list[Any]:
-    """The NLA strips that play."""
+def solo_track(owner: Any) -> Any:
+    """The NLA track that plays alone, if one does. It silences the active Action too."""
     animation = owner.animation_data
-    tracks = list(animation.nla_tracks) if animation and animation.use_nla else []
-    tracks = [track for track in tracks if track.is_solo] or [track for track in tracks if not track.mute]
-    return [strip for track in tracks for strip in track.strips if not strip.mute]
+    tracks = animation.nla_tracks if animation and animation.use_nla else ()
+    return next((track for track in tracks if track.is_solo), None)
+
+
+def tracks(owner: Any) -> list[Any]:
+    """The NLA tracks that play, from the bottom up."""
+    animation = owner.animation_data
+    if solo := solo_track(owner):
+        return [solo]
+    return [track for track in animation.nla_tracks if not track.mute] if animation and animation.use_nla else []
+
+
+def strips(owner: Any) -> list[Any]:
+    """The NLA strips that play an Action, from the bottom up."""
+    return [strip for track in tracks(owner) for strip in strips_in(track)]
+
+
+def strips_in(holder: Any) -> Iterator[Any]:
+    """Those of a track, or of a meta strip."""
+    for strip in holder.strips:
+        if not strip.mute:
+            yield from [strip] if strip.action else strips_in(strip)
 
 
 def strip_paths(owner: Any) -> set[str]:
     """The data paths that those strips animate."""
-    actions = {strip.action for top in strips(owner) for strip in (top, *top.strips) if strip.action}
-    return {curve.data_path for action in actions for each in compat.curve_collections(action) for curve in each}
+    return {curve.data_path for strip in strips(owner) for curve in compat.curves_played_by(strip)}
+
+
+def is_blended(owner: Any) -> bool:
+    """Whether the active Action mixes with what lies under it."""
+    animation = owner.animation_data
+    return bool(animation and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1))
 
 
 def is_layered(owner: Any) -> bool:
-    """Whether the NLA, or a blend of the active Action, has a say in what plays."""
-    animation = owner.animation_data
-    blended = animation and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1)
-    return bool(blended or strips(owner))
+    """Whether the NLA, or a blend of the active Action, has a say in what plays.
+
+    Even a muted strip has: Blender then plays the active Action as a strip too, within its range and extrapolation.
+    """
+    return bool(is_blended(owner) or solo_track(owner) or any(track.strips for track in tracks(owner)))
+
+
+def plays_as_keyed(owner: Any) -> bool:
+    """Whether the curves in `playing` are all that Blender plays. Its versions differ on a group that is muted."""
+    return not (is_layered(owner) or any(curve.group and curve.group.mute for curve in compat.curves(owner)))
 
 
 def driven_paths(owner: Any) -> set[str]:

@@ -13,12 +13,12 @@ from ...core.arrays import Floats
 from ...core.body.controls import ControlRig
 from ...core.errors import suggestion, within
 from ...core.stack import Constraint
-from . import copying, read, rigify
+from . import copying, evaluating, read, rigify, timing
 from .ground import read_ground
 from .markers import read_capture
-from .rig import belongs_to, read_skeleton, read_skin
+from .rig import belongs_to, read_skeleton
+from .skin import read_skin
 from .splines import read_curve
-from .timing import frame_rate
 
 
 @dataclass(eq=False)
@@ -44,10 +44,13 @@ class Clip:
         return self.controls.keyed(given or self.pose, solved) if self.controls else solved
 
     def skin(self, rig: Object) -> Skin | None:
-        if not self.skins:
-            skin = read_skin(rig, self.pose.skeleton)
-            self.skins.append(self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin)
-        return self.skins[0]
+        if self.skins:
+            return self.skins[0]
+        skin = read_skin(rig, self.pose.skeleton, self.frames[0])
+        skin = self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin
+        if evaluating.may_step():  # during a drag it lacks its shape keys and modifiers
+            self.skins.append(skin)
+        return skin
 
 
 def needed_bones(rig: Any, stack: Stack) -> set[str] | None:
@@ -101,9 +104,9 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
 
     riders = {key: bone for key, (thing, _) in places.items() if (bone := read.carrier(thing, rig))}
     wanted = [(*place, (rig, riders[key]) if key in riders else None) for key, place in places.items()]
-    with copying.muted(rig, when=read.may_step() and any(belongs_to(rig, thing) for thing, _ in places.values())):
+    with copying.muted(rig, when=evaluating.may_step() and any(belongs_to(rig, thing) for thing, _ in places.values())):
         objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
-    return Scene(frames, frame_rate(), objects, grounds, skin, splines, riders, rigs, bases, markers)
+    return Scene(frames, timing.key_rate(), objects, grounds, skin, splines, riders, rigs, bases, markers)
 
 
 def targets(constraint: Constraint, rig: Object) -> list[Target]:
@@ -130,7 +133,7 @@ def _other_rig(other: Any, rig: Object, frames: Floats) -> Pose:
     if other == rig or other.type != "ARMATURE":
         raise IKError(f'"{other.name}" cannot drive "{rig.name}". Pick another armature as the source.')
     skeleton = read_skeleton(other)
-    if copying.copies(other) or not read.may_step():
+    if copying.copies(other) or not evaluating.may_step():
         pose = read.step_pose(other, skeleton, frames, with_preview=True)
     else:
         pose = read.read_pose(other, skeleton, frames)

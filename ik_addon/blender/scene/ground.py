@@ -9,9 +9,9 @@ from bpy.types import Object
 from ...core import GroundChoice, IKError
 from ...core.arrays import Floats, Ints
 from ...core.errors import suggestion
-from . import read
+from . import evaluating, read
 from .raycast import MeshGround, Piece
-from .rig import belongs_to, positions_of
+from .rig import belongs_to, is_on_a_character, positions_of
 
 
 def named(name: str) -> tuple[Any, Any]:
@@ -39,19 +39,19 @@ def ground_objects(choice: GroundChoice, rig: Object) -> set[Object]:
     else:
         shapes = {bone.custom_shape for each in bpy.data.objects if each.pose for bone in each.pose.bones}
         visible = [each for each in bpy.context.view_layer.objects if each.visible_get()]
-        owners = {each for each in visible if each not in shapes and not each.find_armature()}
+        owners = {each for each in visible if each not in shapes and not is_on_a_character(each)}
     owners -= _members(choice.ignore) if choice.ignore else set()
-    return {each for each in owners if _may_have_faces(each) and not belongs_to(rig, each)}
+    return {each for each in owners if may_have_faces(each) and not belongs_to(rig, each)}
 
 
-def _may_have_faces(thing: Object) -> bool:
+def may_have_faces(thing: Object) -> bool:
     return thing.type not in ("ARMATURE", "CAMERA", "LIGHT", "EMPTY") or thing.instance_type != "NONE"
 
 
 def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats) -> MeshGround | None:
     """The chosen ground, or None if nothing was chosen and the scene has none. `path` is where the rig goes."""
     owners, ignored = ground_objects(choice, rig), _members(choice.ignore) if choice.ignore else set()
-    with read.disabled_in_viewports(list(owners), False):
+    with evaluating.as_rendered(owners):
         found = _meshes(owners, ignored)
     if not found:
         if choice.name:

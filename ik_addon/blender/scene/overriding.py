@@ -1,13 +1,72 @@
-"""What in a rig would defeat the keys that a solve gives it."""
+"""What moves a rig's bones after their keys: Blender's own constraints, IK chains and drivers."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ...core import Pose
+from ...core.arrays import Floats
 from ...core.errors import listing
-from . import channels, curves, read
+from . import channels, copying, curves
+
+
+class Driven(NamedTuple):
+    """The components of one of a bone's channels that drivers set."""
+
+    bone: str
+    channel: str  # "translation", "rotation" or "scale", as a pose has them
+    indices: list[int]
+    rotation_mode: str
+    present: Floats  # its values now, which tell apart the Euler angles of one rotation
+
+
+def constrained(thing: Any) -> bool:
+    return any(each.enabled and each.is_valid and not copying.is_ours(each) for each in thing.constraints)
+
+
+def moved_bones(rig: Any) -> set[str]:
+    """The bones whose channels do not say where they are. An IK constraint moves those above its own, too."""
+    own = {bone.name for bone in rig.pose.bones if bone.constraints and constrained(bone)}
+    return own and own | (_native_chains(rig) - _rigify_swivels(rig))
+
+
+def moves_bones(rig: Any) -> bool:
+    driven = any(path.startswith("pose.bones[") for path in curves.driven_paths(rig))
+    return driven or any(map(constrained, rig.pose.bones))
+
+
+def driven_channels(rig: Any) -> list[Driven]:
+    drivers = rig.animation_data.drivers if rig.animation_data else ()
+    indices: dict[str, list[int]] = {}
+    for driver in (each for each in drivers if not each.mute and each.driver.is_valid):
+        indices.setdefault(driver.data_path, []).append(driver.array_index)
+    return [
+        Driven(bone.name, channel, indices[path], bone.rotation_mode, np.array(getattr(bone, attribute)))
+        for bone in (rig.pose.bones if indices else ())
+        for channel, attribute in zip(("translation", "rotation", "scale"), channels.in_use(bone), strict=True)
+        if (path := bone.path_from_id(attribute)) in indices
+    ]
+
+
+def with_drivers(solved: Pose, given: Pose, driven: list[Driven]) -> Pose:
+    """`solved`, with the driven components as they were `given`. Keys on those have no effect."""
+    result = solved
+    for name, channel, indices, mode, present in driven:
+        bone = solved.skeleton.index(name)
+        values, before = (getattr(each, channel)[:, bone].copy() for each in (solved, given))
+        if np.array_equal(values, before):
+            continue
+        if channel == "rotation":
+            values, before = (channels.rotation_values(each, mode, present) for each in (values, before))
+        values[:, indices] = before[:, indices]
+        result = solved.copy() if result is solved else result
+        getattr(result, channel)[:, bone] = channels.rotations(values, mode) if channel == "rotation" else values
+    return result
 
 
 def defeated(rig: Any, names: Collection[str]) -> list[str]:
+    """Warnings of what would defeat keys on these bones."""
     driven, in_chains = curves.driven_paths(rig), _native_chains(rig)
     bones = [rig.pose.bones[name] for name in names]
     solved_again = [bone.name for bone in bones if bone.name in in_chains and bone.name not in _rigify_swivels(rig)]
@@ -15,7 +74,7 @@ def defeated(rig: Any, names: Collection[str]) -> list[str]:
         bone.name
         for bone in bones
         if bone.name not in in_chains
-        and (read.constrained(bone) or driven & {bone.path_from_id(name) for name in channels.TRANSFORMS})
+        and (constrained(bone) or driven & {bone.path_from_id(name) for name in channels.TRANSFORMS})
     ]
     problems = {
         f"Blender's own IK moves {listing(solved_again)} after the stack. Mute it, or solve its target.": solved_again,

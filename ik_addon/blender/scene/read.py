@@ -1,8 +1,7 @@
 """Reading animation into arrays: straight from F-curves where that is the truth, else by stepping frames."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import bpy
@@ -10,37 +9,15 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import Pose, Skeleton, quaternions
+from ...core import Pose, Skeleton, kinematics, quaternions
 from ...core.arrays import Floats, composed, repeated
-from . import channels, copying, curves, tweaks
+from . import channels, copying, curves, evaluating, overriding
+from .evaluating import may_step, step
+from .overriding import constrained
 from .rig import deforms
 
 FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION")
 LARGE = 2_000_000  # frames times bones: a larger pose has single precision, as its keys do, and shares unkeyed scale
-_may_step = ContextVar("may_step", default=True)
-
-
-def constrained(thing: Any) -> bool:
-    return any(each.enabled and each.is_valid and not copying.is_ours(each) for each in thing.constraints)
-
-
-def needs_stepping(rig: Any) -> bool:
-    driven = any(path.startswith("pose.bones[") for path in curves.driven_paths(rig))
-    return driven or curves.is_layered(rig) or any(map(constrained, rig.pose.bones))
-
-
-def may_step() -> bool:
-    return _may_step.get()
-
-
-@contextmanager
-def without_stepping() -> Iterator[None]:
-    """While something is dragged the frame must not change, so `step` sees the present state on every frame."""
-    token = _may_step.set(False)
-    try:
-        yield
-    finally:
-        _may_step.reset(token)
 
 
 def read_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
@@ -69,27 +46,31 @@ def _is_keyed(thing: Any, name: str, playing: dict[tuple[str, int], Any]) -> boo
     return any((path, index) in playing for index in range(4))
 
 
-def step_pose(rig: Object, skeleton: Skeleton, frames: Floats, with_preview: bool = False) -> Pose:
-    moved = {bone.name for bone in rig.pose.bones if constrained(bone) or (with_preview and bone.constraints)}
+def needs_stepping(rig: Any) -> bool:
+    return not curves.plays_as_keyed(rig) or overriding.moves_bones(rig)
+
+
+def step_pose(rig: Any, skeleton: Skeleton, frames: Floats, with_preview: bool = False) -> Pose:
+    """`read_pose` by having Blender play every frame. That is right for any rig, and slow."""
+    moved = overriding.moved_bones(rig) | {bone.name for bone, _ in copying.copies(rig) if with_preview}
+    order = [rig.pose.bones.find(name) for name in skeleton.names]
 
     def look(depsgraph: Any) -> Floats:
-        posed: Any = rig.evaluated_get(depsgraph)
-        rows = []
-        for name in skeleton.names:
-            bone = posed.pose.bones[name]
-            if name in moved:
-                local = posed.convert_space(pose_bone=bone, matrix=bone.matrix, from_space="POSE", to_space="LOCAL")
-            else:
-                local = bone.matrix_basis
-            location, rotation, scale = local.decompose()
-            rows += [*location, *rotation, *scale]
-        return np.concatenate([np.ravel(posed.matrix_world), rows])
+        posed = rig.evaluated_get(depsgraph)
+        bones = np.empty((2, len(posed.pose.bones), 4, 4), np.float32)
+        posed.pose.bones.foreach_get("matrix_basis", bones[0].ravel())
+        posed.pose.bones.foreach_get("matrix", bones[1].ravel())
+        return np.concatenate([[np.array(posed.matrix_world, np.float32)], *bones[:, order].swapaxes(2, 3)])
 
-    with _shown([rig]), _skins_hidden(rig), copying.muted(rig, when=not with_preview):
-        seen = step(frames, look)
-    local = seen[:, 16:].reshape(len(frames), len(skeleton), 10)
-    rotation = quaternions.normalized(local[..., 3:7])
-    return Pose(skeleton, local[..., :3], rotation, local[..., 7:], seen[:, :16].reshape(-1, 4, 4))
+    # Deforming the meshes would be most of the cost of a step.
+    skins = [(each, "hide_viewport", True) for each in bpy.context.scene.objects if deforms(rig, each)]
+    with evaluating.evaluated([rig]), evaluating.changed(skins), copying.muted(rig, when=not with_preview):
+        seen = evaluating.step(frames, look)
+    bases, matrices = np.split(seen[:, 1:], 2, axis=1)
+    for index in (index for index, name in enumerate(skeleton.names) if name in moved):
+        bases[:, index] = kinematics.basis(skeleton, index, matrices)
+    translation, rotation, scale = kinematics.decomposed(bases)
+    return Pose(skeleton, translation, rotation, scale, seen[:, 0].astype(float))
 
 
 def read_places(places: Sequence[tuple[Object, str]], frames: Floats) -> list[Floats]:
@@ -115,14 +96,14 @@ def read_relative(places: Sequence[tuple[Object, str, tuple[Object, str] | None]
             ]
         )
 
-    with _shown([thing for thing, _, _ in missing]):
+    with evaluating.evaluated(thing for thing, _, _ in missing):
         stepped = iter(step(frames, look).swapaxes(0, 1) if missing else ())
     return [next(stepped) if matrices is None else matrices for matrices in found]
 
 
 def read_basis(thing: Any, bone: str, frames: Floats) -> Floats:
     """Matrices `(frames, 4, 4)` of an object's or bone's own channels."""
-    if not may_step() or curves.driven_paths(thing) or curves.is_layered(thing):
+    if not may_step() or curves.driven_paths(thing) or not curves.plays_as_keyed(thing):
         return step(frames, lambda depsgraph: np.array(_part(thing.evaluated_get(depsgraph), bone).matrix_basis))
     return _composed(*_keyed_transform(_part(thing, bone), curves.playing(thing), frames))
 
@@ -155,48 +136,25 @@ def carrier(thing: Any, rig: Object) -> str:
 def read_number(owner: Object, path: str, frames: Floats) -> Floats | None:
     """A property's value on each frame; None if nothing animates it."""
     curve = curves.playing(owner).get((path, 0))
-    if path in curves.driven_paths(owner) or path in curves.strip_paths(owner):
-        return step(frames, lambda depsgraph: np.array(owner.evaluated_get(depsgraph).path_resolve(path)))
+    if path in curves.driven_paths(owner) or path in curves.strip_paths(owner) or (curve and curves.is_blended(owner)):
+        return read_properties(owner, [path], frames)[path][:, 0]
     return None if curve is None else curves.sample(curve, frames)
 
 
-def step(frames: Floats, look: Callable[[Any], Floats]) -> Floats:
-    """What `look` sees in the dependency graph on each frame. The current frame is put back, with unkeyed changes."""
-    if not may_step():
-        return np.repeat(look(bpy.context.evaluated_depsgraph_get())[None], len(frames), axis=0)
-    scene: Any = bpy.context.scene
-    current, subframe, restore = scene.frame_current, scene.frame_subframe, tweaks.remember(scene)
-    try:
-        seen = []
-        for frame in frames:
-            scene.frame_set(int(frame // 1), subframe=float(frame % 1))
-            seen.append(look(bpy.context.evaluated_depsgraph_get()))
-        return np.array(seen)
-    finally:
-        scene.frame_set(current, subframe=subframe)
-        restore()
+def read_properties(owner: Object, paths: Sequence[str], frames: Floats) -> dict[str, Floats]:
+    """The values `(frames, components)` that Blender gives those of these properties that exist."""
+    widths = {}
+    for path in paths:
+        with suppress(ValueError, TypeError):  # a curve may name a bone that is gone, or an option
+            widths[path] = np.array(owner.path_resolve(path), float).size
+    if not widths:
+        return {}
 
+    def look(depsgraph: Any) -> Floats:
+        return np.hstack([np.array(owner.evaluated_get(depsgraph).path_resolve(path), float) for path in widths])
 
-@contextmanager
-def disabled_in_viewports(things: Sequence[Object], disabled: bool) -> Iterator[None]:
-    changed = [thing for thing in things if thing.hide_viewport != disabled and may_step()]
-    try:
-        for thing in changed:
-            thing.hide_viewport = disabled
-        yield
-    finally:
-        for thing in changed:
-            thing.hide_viewport = not disabled
-
-
-def _shown(things: Sequence[Object]) -> Any:
-    """Blender does not evaluate an object that is disabled in viewports."""
-    return disabled_in_viewports(things, False)
-
-
-def _skins_hidden(rig: Object) -> Any:
-    """Deforming the meshes would be most of the cost of a step."""
-    return disabled_in_viewports([each for each in bpy.context.scene.objects if deforms(rig, each)], True)
+    columns = np.split(evaluating.step(frames, look), np.cumsum(list(widths.values()))[:-1], axis=1)
+    return dict(zip(widths, columns, strict=True))
 
 
 def keyed_channel(thing: Any, name: str, playing: dict[tuple[str, int], Any], frames: Floats) -> Floats:
@@ -234,7 +192,7 @@ def _keyed_world(thing: Any, frames: Floats, base: tuple[Object, str] | None = N
     oddly_parented = (
         parent and not on_base and (thing.parent_type not in ("OBJECT", "ARMATURE") or parent.type == "CURVE")
     )
-    if has_delta or driven or simulated or oddly_parented or constrained(thing) or curves.is_layered(thing):
+    if has_delta or driven or simulated or oddly_parented or constrained(thing) or not curves.plays_as_keyed(thing):
         return None
     matrices = _composed(*_keyed_transform(thing, playing, frames))
     if parent is None:

@@ -1,18 +1,16 @@
-"""Armatures to and from the core's skeletons, and the meshes that they deform."""
+"""Armatures to and from the core's skeletons, and what belongs to them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 import bpy
 import numpy as np
-from bmesh import new as new_bmesh  # exists only once bpy is imported
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import Bone, IKError, Joint, Skeleton, Skin
-from ...core.arrays import Floats, cross, linear, unit
+from ...core import Bone, IKError, Joint, Skeleton
+from ...core.arrays import Floats, cross, unit
 from ...core.joints import FREE
 from ...core.sizes import MAX_BONES
 from .. import compat
@@ -101,38 +99,6 @@ def selection(rig: Any) -> tuple[str, set[str]]:
     return active.name if active else "", {bone.name for bone in rig.pose.bones if compat.is_selected(bone)}
 
 
-def read_skin(rig: Object, skeleton: Skeleton) -> Skin | None:
-    """The vertices of the meshes that the rig deforms or carries on a bone, before any other modifier."""
-    things = bpy.context.scene.objects
-    meshes = [each for each in things if each.type == "MESH" and (deforms(rig, each) or _on_bone(rig, each))]
-    # Hidden meshes are spare outfits or levels of detail, unless they are all that there is.
-    meshes = [each for each in meshes if each.visible_get()] or meshes
-    index = {bone.name: number for number, bone in enumerate(skeleton.bones) if bone.deforms}
-    positions, rows, count = [], [], 0
-    for mesh in sorted(meshes, key=lambda each: each.name):
-        local = positions_of(mesh.data)
-        to_rig = np.linalg.solve(np.array(rig.matrix_world), np.array(mesh.matrix_world))
-        if deforms(rig, mesh):
-            table = _weights(mesh.data)
-            bones = np.array([*(index.get(group.name, -1) for group in mesh.vertex_groups), -1])
-            table[:, 1] = bones.take(table[:, 1].astype(int), mode="clip")
-        else:
-            carrier: Any = rig.pose.bones[mesh.parent_bone]
-            to_rig = np.array(carrier.bone.matrix_local @ carrier.matrix.inverted_safe()) @ to_rig
-            table = np.column_stack(np.broadcast_arrays(np.arange(len(local)), skeleton.index(carrier.name), 1.0))
-        for matrix, influences in [(to_rig, table), *_mirrored(mesh, to_rig, table, skeleton)]:
-            positions.append(linear(matrix[:3, :3], local) + matrix[:3, 3])
-            rows.append(influences + np.array([count, 0, 0]))
-            count += len(local)
-    table = np.concatenate([np.empty((0, 3)), *rows])
-    table = table[(table[:, 1] >= 0) & (table[:, 2] > 0)]
-    if not len(table):
-        return None
-    used, vertices = np.unique(table[:, 0].astype(int), return_inverse=True)
-    weights = table[:, 2] / np.bincount(vertices, table[:, 2])[vertices]
-    return Skin(np.concatenate(positions)[used], vertices, table[:, 1].astype(int), weights)
-
-
 def positions_of(mesh: Any) -> Floats:
     positions = np.empty((len(mesh.vertices), 3), np.float32)
     if len(positions) and "position" in mesh.attributes and not mesh.is_editmode:
@@ -142,25 +108,6 @@ def positions_of(mesh: Any) -> Floats:
     return positions
 
 
-def _weights(mesh: Any) -> Floats:
-    """Rows of vertex, group and weight. Blender has no way to read them in bulk, and BMesh's is the quicker."""
-    shape: Any = new_bmesh()
-    try:
-        shape.from_mesh(mesh, face_normals=False, vertex_normals=False)
-        layer, counts = shape.verts.layers.deform.active, list[int]()
-        if layer is None:
-            return np.empty((0, 3))
-
-        def pairs(vertex: Any) -> list[tuple[int, float]]:
-            counts.append(len(own := vertex[layer].items()))
-            return own
-
-        flat = np.fromiter(chain.from_iterable(chain.from_iterable(map(pairs, shape.verts))), float)
-    finally:
-        shape.free()
-    return np.column_stack([np.repeat(np.arange(len(counts)), counts), flat.reshape(-1, 2)])
-
-
 def deforms(rig: Object, mesh: Object) -> bool:
     by_parent = mesh.parent == rig and mesh.parent_type == "ARMATURE"
     return by_parent or any(each.type == "ARMATURE" and getattr(each, "object", None) == rig for each in mesh.modifiers)
@@ -168,33 +115,21 @@ def deforms(rig: Object, mesh: Object) -> bool:
 
 def belongs_to(rig: Object, thing: Object) -> bool:
     """Whether an object is part of the character: its skin, or anything that it carries."""
-    above: Object | None = thing
-    while above is not None:
-        followed = [getattr(each, "target", None) for each in above.constraints]
-        if above == rig or deforms(rig, above) or rig in followed:
-            return True
-        above = above.parent
-    return False
+    return rig in _holders(thing)
 
 
-def _on_bone(rig: Any, mesh: Object) -> bool:
-    return mesh.parent == rig and mesh.parent_type == "BONE" and mesh.parent_bone in rig.pose.bones
+def is_on_a_character(thing: Object) -> bool:
+    return any(each.type == "ARMATURE" for each in _holders(thing))
 
 
-def _mirrored(mesh: Any, to_rig: Floats, table: Floats, skeleton: Skeleton) -> list[tuple[Floats, Floats]]:
-    """The other half of a character modelled with a Mirror modifier."""
-    mirror = next((each for each in mesh.modifiers if each.type == "MIRROR" and each.show_viewport), None)
-    if mirror is None or not mirror.use_mirror_vertex_groups:
-        return []
-    flip = np.diag([-1.0 if used else 1.0 for used in mirror.use_axis] + [1.0])
-    if mirror.mirror_object:
-        centre = np.linalg.solve(np.array(mesh.matrix_world), np.array(mirror.mirror_object.matrix_world))
-        flip = centre @ flip @ np.linalg.inv(centre)
-    others = [bpy.utils.flip_name(name) for name in skeleton.names]
-    twins = np.array(
-        [skeleton.index(name) if name in skeleton.names else own for own, name in enumerate(others)] + [-1]
-    )
-    return [(to_rig @ flip, np.column_stack([table[:, 0], twins[table[:, 1].astype(int)], table[:, 2]]))]
+def _holders(thing: Any) -> Iterator[Any]:
+    """The object and its parents, with the armatures that deform them and the targets that they follow."""
+    while thing is not None:
+        targets = [getattr(each, "target", None) for each in thing.constraints]
+        targets += [part.target for each in thing.constraints if each.type == "ARMATURE" for part in each.targets]
+        armatures = [each.object for each in thing.modifiers if each.type == "ARMATURE"]
+        yield from filter(None, [thing, *targets, *armatures])
+        thing = thing.parent
 
 
 def _orthonormal(matrices: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.body.controls import ControlRig, Limb
-from . import read
+from . import overriding, read
 
 BODY, SWITCH = "torso", "IK_FK"
 NAME = re.compile(r"(.*?)((?:[._-][LR])?(?:\.\d+)?)")  # a tag goes between the two parts
@@ -48,7 +48,7 @@ def control_rig(rig: Any, frames: Floats | None = None) -> ControlRig | None:
                 # One that follows nothing still stands while the solve moves it.
                 moves_with[above.name] = chosen.subtarget if chosen.weight and chosen.subtarget in bones else "root"
     moves_with = {name: leader for name, leader in moves_with.items() if leader in bones}
-    driven = frozenset(bone.name for bone in bones if read.constrained(bone))
+    driven = frozenset(bone.name for bone in bones if overriding.constrained(bone))
     return ControlRig(BODY, tuple(limbs), moves_with, aliases, driven) if limbs else None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import Curve, IKError, curve
 from ...core.arrays import Floats, norm, transform
-from . import read
+from . import evaluating, read
 
 
 def read_curve(thing: Any, frames: Floats) -> Curve:
@@ -15,9 +15,9 @@ def read_curve(thing: Any, frames: Floats) -> Curve:
     if thing.type != "CURVE" or not thing.data.splines:
         raise IKError(f'"{thing.name}" is not a curve, or is empty. Pick a Bezier, NURBS or poly curve.')
     spline = thing.data.splines[0]
-    with read.disabled_in_viewports([thing], False):
+    with evaluating.evaluated([thing]):
         if thing.modifiers or thing.data.animation_data or thing.data.shape_keys:
-            controls = read.step(frames, lambda depsgraph: _controls(thing, depsgraph))
+            controls = evaluating.step(frames, lambda depsgraph: _controls(thing, depsgraph))
         else:
             controls = _controls(thing, bpy.context.evaluated_depsgraph_get())[None]
     closed = spline.use_cyclic_u

@@ -1,5 +1,9 @@
-"""The scene's frame rate, and moving keys in time."""
+"""The scene's frame rate and range, and moving keys in time.
 
+Our frames are those that keys lie on. They differ from the timeline's where the scene has Time Stretching.
+"""
+
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +26,41 @@ def set_frame_rate(rate: float) -> None:
     render.fps_base = render.fps / rate
 
 
+def stretching() -> float:
+    """Frames of keys that play in one frame of the timeline."""
+    render = bpy.context.scene.render
+    return render.frame_map_old / render.frame_map_new
+
+
+def key_rate() -> float:
+    """Frames of keys that play in a second."""
+    return frame_rate() * stretching()
+
+
+def scene_range() -> tuple[int, int]:
+    scene = bpy.context.scene
+    return whole_range(scene.frame_start * stretching(), scene.frame_end * stretching())
+
+
+def set_scene_range(first: float, last: float) -> None:
+    scene = bpy.context.scene
+    scene.frame_start, scene.frame_end = whole_range(first / stretching(), last / stretching())
+
+
+def set_frame(frame: float) -> None:
+    whole, part = divmod(float(frame) / stretching(), 1)
+    bpy.context.scene.frame_set(int(whole), subframe=part)
+
+
+def unstretch() -> None:
+    """Play the keys as fast as before, but by the frame rate alone, which is all that other formats have."""
+    if stretching() != 1:
+        render, (first, last) = bpy.context.scene.render, scene_range()
+        set_frame_rate(key_rate())
+        render.frame_map_old = render.frame_map_new = 100
+        set_scene_range(first, last)
+
+
 def stretch(actions: Iterable[Any], factor: float, fixed: float = 0.0) -> None:
     """Scale time about the frame `fixed`. Keys that then lie next to a whole frame go on it."""
     if factor == 1:
@@ -35,3 +74,7 @@ def stretch(actions: Iterable[Any], factor: float, fixed: float = 0.0) -> None:
             points[:, 0] = frames.round() if near.all() else frames
             curve.keyframe_points.foreach_set(name, points.ravel())
         curve.update()
+
+
+def whole_range(first: float, last: float) -> tuple[int, int]:
+    return math.floor(first + ROUNDING), math.ceil(last - ROUNDING)

@@ -8,8 +8,9 @@ from bpy.types import Object
 
 from ...core import Pose, quaternions, reduction
 from ...core.arrays import Bools, Floats, norm, transform
+from ...core.values import Interval
 from .. import compat
-from . import channels, curves, read
+from . import channels, clips, curves, read, timing
 
 UNCHANGED = 1e-9
 
@@ -48,9 +49,14 @@ def all_channels(pose: Pose) -> dict[str, list[str]]:
 
 
 def write_pose(
-    rig: Object, pose: Pose, frames: Floats, wanted: dict[str, list[str]], thinning: Thinning = EVERY_FRAME
+    rig: Object,
+    pose: Pose,
+    frames: Floats,
+    wanted: dict[str, list[str]],
+    thinning: Thinning = EVERY_FRAME,
+    clip: Interval | None = None,
 ) -> None:
-    """Key the `wanted` channels in the rig's active Action. What it has outside `frames` keeps playing as it did."""
+    """Key the `wanted` channels in the rig's active Action. Outside `frames`, the `clip` plays as it did."""
     playing = curves.playing(rig)
     values = {}
     for name, kinds in wanted.items():
@@ -65,15 +71,14 @@ def write_pose(
         bone = rig.pose.bones[name]
         path = bone.path_from_id(channels.rotation_channel(bone) if kind == "rotation" else kind)
         keys = slice(None) if kept.all() else kept
-        write_channel(rig, path, name, frames[keys], values[name, kind][keys], playing)
+        write_channel(rig, path, name, frames[keys], values[name, kind][keys], playing, clip)
 
 
 def write_object(
     thing: Any, matrices: Floats, frames: Floats, thinning: Thinning = EVERY_FRAME, turn: bool = True
 ) -> None:
     """Key an object's location and rotation from matrices in its parent's space."""
-    if not (thing.animation_data and thing.animation_data.action):
-        compat.play_new(thing, f"{thing.name}Action")
+    clips.make_keyable(thing)
     attribute = channels.rotation_channel(thing)
     near = np.array(getattr(thing, attribute))
     turns = channels.rotation_values(quaternions.from_matrix(matrices), thing.rotation_mode, near)
@@ -84,16 +89,60 @@ def write_object(
 
 
 def write_channel(
-    owner: Object, path: str, group: str, frames: Floats, values: Floats, playing: dict[tuple[str, int], Any]
+    owner: Object,
+    path: str,
+    group: str,
+    frames: Floats,
+    values: Floats,
+    playing: dict[tuple[str, int], Any],
+    clip: Interval | None = None,
 ) -> None:
+    """Replace a property's curves. Those among `playing` go on outside `frames`, and so does an unkeyed value."""
     for index, column in enumerate(values.T):
-        times, old = frames, playing.pop((path, index), None)
-        start, end = old.range() if old else (frames[0], frames[-1])
-        if start < frames[0] or end > frames[-1]:
-            before, after = np.arange(frames[0] - 1, start - 0.5, -1)[::-1], np.arange(frames[-1] + 1, end + 0.5)
+        old = playing.pop((path, index), None)
+        before, after = _around(old, frames, clip or (frames[0], frames[-1]))
+        times, cycles = frames, old and _cycles(old)
+        if len(before) or len(after):
+            outside = np.concatenate([before, after])
+            held = curves.sample(old, outside) if old else np.full(len(outside), owner.path_resolve(path)[index])
             times = np.concatenate([before, frames, after])
-            column = np.concatenate([curves.sample(old, before), column, curves.sample(old, after)])
-        curves.fill(compat.new_curve(owner, path, index, group), times, column)
+            column = np.concatenate([held[: len(before)], column, held[len(before) :]])
+        extrapolation = old.extrapolation if old else "CONSTANT"
+        curve = compat.new_curve(owner, path, index, group)
+        curves.fill(curve, times, column)
+        if extrapolation != "CONSTANT":
+            curve.extrapolation = extrapolation
+        if cycles:
+            repeating = curve.modifiers.new("CYCLES")
+            repeating.mode_before, repeating.mode_after = cycles
+
+
+def _around(old: Any, frames: Floats, clip: Interval) -> tuple[Floats, Floats]:
+    """The frames before and after `frames` that need keys for a curve, or an unkeyed value, to play on as it did."""
+    first, last = frames[0], frames[-1]
+    start, end = first - (clip[0] < first), last + (clip[1] > last)
+    if old is not None:
+        low, high = old.range()
+        start, end = min(start, low), max(end, high)
+        if len(old.modifiers):
+            start, end = min(start, clip[0]), max(end, clip[1])
+        elif old.extrapolation != "CONSTANT":  # two keys past either end give its slope
+            start, end = min(first, low) - 2, max(last, high) + 2
+        if _cycles(old) and high > low:  # whole periods, so that the modifier goes on from there
+            period = high - low
+            start, end = low + period * ((start - low) // period), low - period * ((low - end) // period)
+    if start >= first and end <= last:
+        return frames[:0], frames[:0]
+    before = np.maximum(np.arange(first - 1, start - 1 + timing.ROUNDING, -1), start)
+    return before[::-1], np.minimum(np.arange(last + 1, end + 1 - timing.ROUNDING), end)
+
+
+def _cycles(curve: Any) -> tuple[str, str] | None:
+    """The modes of a Cycles modifier that repeats a curve for ever, if it has one."""
+    cycles = curve.modifiers[0] if len(curve.modifiers) else None
+    if cycles is None or cycles.type != "CYCLES" or cycles.mute or cycles.use_restricted_range:
+        return None
+    return None if cycles.cycles_before or cycles.cycles_after else (cycles.mode_before, cycles.mode_after)
 
 
 def _kept(

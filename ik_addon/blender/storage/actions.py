@@ -1,21 +1,34 @@
-"""Baked Actions and the sources that they were made from."""
+"""Bakes: which a rig plays, and going from one to its source and back."""
 
-import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 from bpy.types import Action, Object
 
 from ...core import Report
 from ...core.arrays import Floats
-from .. import compat
+from .. import compat, notices
 from ..scene import clips, curves
-from ..scene.clips import SETTINGS, Playing, pose_range, replace_setting_curves, setting_curves
+from ..scene.clips import Arrangement, Playing
+from . import origins, provenance
 
-MARK = "ik_stack_bake"  # the custom property that ties a baked Action to its source
-TRACK = "IK Stack Bake"
+MARK = origins.BAKE
+
+
+@dataclass(frozen=True)
+class Baked:
+    action: Action
+    source: Action | None
+    frames: Floats
+    reports: list[Report]
+    warnings: list[str]
+
+
+def is_bake(action: Any) -> bool:
+    return action is not None and MARK in action
 
 
 def source_of(action: Any) -> Playing | None:
@@ -26,115 +39,110 @@ def source_of(action: Any) -> Playing | None:
     return Playing(mark.get("source"), mark["slot"], mark["blend"], mark["influence"])
 
 
-def mark_baked(action: Any, source: Playing, unkeyed: dict[str, list[float]], stances: list[tuple[Any, ...]]) -> None:
+def mark_baked(action: Any, rig: Any, source: Playing, **facts: Any) -> None:
+    """`facts` are what else leads back: "unkeyed", "layered" and "solo"; and the "stances"."""
     action[MARK] = {
         "had_source": source.action is not None,
         "slot": source.slot,
         "blend": source.blend,
         "influence": source.influence,
-        "digest": _digest(action),
-        "unkeyed": [{"path": path, "values": values} for path, values in unkeyed.items()],
-        "stances": [{"foot": foot, "first": float(first), "last": float(last)} for foot, first, last in stances],
+        "bones": origins.bones_of(rig),
+        "digest": "",  # release 1.0.0 reads this, and keeps a bake that it does not fit
         **({"source": source.action} if source.action else {}),
+        **facts,
     }
+    provenance.stamp(action, rig)
+
+
+def baked_strips(rig: Any) -> list[Any]:
+    """The NLA strips that play a bake, from the bottom up."""
+    return [strip for strip in curves.strips(rig) if is_bake(strip.action)]
+
+
+def active_bake(rig: Any) -> Any:
+    action = rig.animation_data and rig.animation_data.action
+    return action if is_bake(action) and not curves.solo_track(rig) else None
 
 
 def playing_bake(rig: Any) -> Any:
-    """The bake that the rig plays, as its active Action or as the strip that `push_strip` made; else None."""
-    animation = rig.animation_data
-    if animation is None or source_of(animation.action):
-        return animation and animation.action
-    track = _bake_track(rig)
-    return track and track.strips[0].action
+    """The topmost bake that has a say in the rig's pose, as its active Action or in any strip; else None."""
+    return active_bake(rig) or next((strip.action for strip in baked_strips(rig)[::-1]), None)
 
 
-def push_strip(rig: Any) -> None:
-    """Turn the active bake into a strip on top of the NLA."""
-    playing, animation = Playing.of(rig), rig.animation_data
-    track = animation.nla_tracks.new()
-    track.name = TRACK
-    first, last = pose_range(playing.action)
-    strip = track.strips.new(playing.action.name, int(first), playing.action)
-    strip.action_frame_start, strip.action_frame_end = first, last
-    strip.frame_start_ui = first
-    compat.set_strip_slot(strip, playing.slot)
-    animation.action = None
+def follow_renames(rig: Any) -> None:
+    """Let the sources of all that the rig plays follow its renamed bones."""
+    if rig.animation_data:
+        for action in {rig.animation_data.action, *(strip.action for strip in curves.strips(rig))}:
+            origins.follow_renames(rig, action)
 
 
-def lift_strip(rig: Any) -> bool:
-    """Undo `push_strip`. Says whether there was such a strip."""
-    if track := _bake_track(rig):
-        action = track.strips[0].action
-        Playing(action, action[MARK]["slot"]).apply(rig)
-        rig.animation_data.nla_tracks.remove(track)
-    return track is not None
+def end_solo(rig: Any) -> dict[str, Any]:
+    """Let the active Action play over a soloed track, by muting the others instead. Returns the mark's "solo"."""
+    if (solo := curves.solo_track(rig)) is None:
+        return {}
+    tracks = list(rig.animation_data.nla_tracks)
+    flipped = [track for track in tracks if track.mute == (track == solo)]
+    solo.is_solo = False
+    for track in flipped:
+        track.mute = not track.mute
+
+    def noted(track: Any) -> dict[str, Any]:
+        return {"name": track.name, "index": tracks.index(track), "mute": not track.mute}
+
+    return {"track": noted(solo), "flipped": list(map(noted, flipped))}
 
 
-@contextmanager
-def as_active(rig: Object) -> Iterator[None]:
-    """Treat a bake that is a strip as the active Action."""
-    lifted = lift_strip(rig)
-    try:
-        yield
-    finally:
-        if lifted:
-            push_strip(rig)
+def _resume_solo(rig: Any, solo: Any) -> None:
+    tracks = rig.animation_data.nla_tracks
 
+    def found(noted: Any) -> Any:
+        in_place = tracks[noted["index"]] if noted["index"] < len(tracks) else None
+        return in_place if in_place and in_place.name == noted["name"] else tracks.get(noted["name"]) or in_place
 
-def _bake_track(rig: Any) -> Any:
-    """Once the user keys above it, or cuts it up, a strip is theirs and no longer ours to replace."""
-    animation = rig.animation_data
-    tracks = animation.nla_tracks if animation and not animation.action else ()
-    ours = (each for each in tracks if each.name.startswith(TRACK) and not each.mute and len(each.strips) == 1)
-    return next((track for track in ours if source_of(track.strips[0].action)), None)
-
-
-def was_edited(baked: Any) -> bool:
-    return baked[MARK]["digest"] != _digest(baked)
+    for noted in solo["flipped"]:
+        if track := found(noted):
+            track.mute = bool(noted["mute"])
+    if (track := found(solo["track"])) and not track.is_solo:
+        track.is_solo = True
 
 
 def restore_source(rig: Any) -> None:
-    """Play the source of the rig's bake again."""
-    baked = rig.animation_data.action
-    source = source_of(baked)
-    if source is None:
+    """Play the source of the rig's active bake again."""
+    baked = active_bake(rig)
+    if (source := source_of(baked)) is None:
         return
     source.apply(rig)
+    if solo := baked[MARK].get("solo"):
+        _resume_solo(rig, solo)
     # Channels that only the bake keys would otherwise stay at their last baked value.
     for channel in baked[MARK]["unkeyed"]:
         owner, _, name = channel["path"].rpartition(".")
         try:
             setattr(rig.path_resolve(owner) if owner else rig, name, list(channel["values"]))
         except ValueError:
-            continue  # the bone was renamed or deleted since
-
-
-def leave_bake(rig: Any) -> None:
-    """Go back to the source for good. Settings keyed since the bake come along, and edits to it are kept."""
-    lift_strip(rig)
-    baked, keyed = rig.animation_data.action, setting_curves(rig)
-    baked.use_fake_user |= was_edited(baked)
-    restore_source(rig)
-    if rig.animation_data.action:
-        replace_setting_curves(rig, keyed)
+            continue  # the bone was deleted since
 
 
 @contextmanager
-def playing_source(rig: Object, keep: bool = False) -> Iterator[Playing]:
-    """Play what the rig had before any bake. Afterwards it plays what it did, unless told to `keep` the change."""
-    before, had_animation = Playing.of(rig), rig.animation_data is not None
-    try:
-        if had_animation:
-            restore_source(rig)
+def playing_source(rig: Object) -> Iterator[Playing]:
+    """Play sources in place of all bakes, so that none is solved again. Afterwards the rig plays what it did."""
+    before, had_animation = Arrangement.of(rig), rig.animation_data is not None
+    with ExitStack() as undoing:
+        undoing.callback(lambda: before.apply(rig) if had_animation else rig.animation_data_clear())
+        restore_source(rig)
+        for strip in baked_strips(rig):
+            if source := source_of(strip.action):
+                undoing.callback(put_in_strip, strip, Playing(strip.action, compat.slot_of(strip)))
+                put_in_strip(strip, source)
         yield Playing.of(rig)
-    except BaseException:
-        keep = False
-        raise
-    finally:
-        if not keep and Playing.of(rig) != before:
-            before.apply(rig)
-        if not (keep or had_animation):
-            rig.animation_data_clear()
+
+
+def put_in_strip(strip: Any, playing: Playing) -> None:
+    """Give a strip another Action, and leave its placing. With none to give, it is muted."""
+    strip.mute = playing.action is None
+    if playing.action not in (None, strip.action):
+        strip.action = playing.action
+        compat.set_strip_slot(strip, playing.slot)
 
 
 def actions_of(rig: Object) -> list[Action]:
@@ -144,24 +152,35 @@ def actions_of(rig: Object) -> list[Action]:
 
 def bakes_of(rig: Any) -> dict[Any, Action]:
     """The bakes that fit this rig, by their source. Of several, the one that plays, else the last by name."""
-    found = sorted(filter(source_of, clips.posing(rig)), key=lambda action: action == playing_bake(rig))
+    playing = playing_bake(rig)
+    found = sorted(filter(source_of, clips.posing(rig)), key=lambda action: action == playing)
     return {source_of(action).action: action for action in found}
 
 
-def _digest(action: Action) -> str:
-    """A fingerprint of the keys, other than those on the stack's own settings."""
-    digest = hashlib.sha256()
-    for collection in compat.curve_collections(action):
-        for curve in collection:
-            if not curve.data_path.startswith(SETTINGS):
-                digest.update(curves.keys(curve).tobytes() + bytes([curve.mute, len(curve.modifiers)]))
-    return digest.hexdigest()
+def left_over(rig: Any, source: Any) -> list[Any]:
+    """The earlier bakes of a source that nothing plays, and that the user has not asked Blender to keep."""
+    idle = (each for each in bpy.data.actions if each.users == int(each.use_fake_user) and not each.library)
+    return [
+        each
+        for each in idle
+        if (own := source_of(each)) and own.action == source
+        if not each.use_fake_user or (provenance.was_made_for(each, rig) and provenance.is_untouched(each))
+    ]
 
 
-@dataclass(frozen=True)
-class Baked:
-    action: Action
-    source: Action | None
-    frames: Floats
-    reports: list[Report]
-    warnings: list[str]
+def leave_active(rig: Any) -> None:
+    """Go back to the active bake's source for good. Settings keyed since come along, and edits to the bake are kept."""
+    if (baked := active_bake(rig)) is None:
+        return
+    if source_of(baked) is None:
+        del baked[MARK]
+        baked.pop(provenance.STAMP, None)
+        notices.say(f'The source of "{baked.name}" was deleted, so that bake is the source from now on.')
+        return
+    keyed = clips.setting_curves(rig)
+    restore_source(rig)
+    if provenance.has_new_settings(baked):
+        clips.replace_setting_curves(rig, keyed)
+        provenance.note_settings(baked)
+    if not provenance.is_untouched(baked):
+        provenance.keep(baked)

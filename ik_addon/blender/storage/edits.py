@@ -9,6 +9,7 @@ import bpy
 
 listeners: list[Callable[[Any, int], None]] = []
 _is_paused = ContextVar("is_paused", default=False)
+_is_batched = ContextVar("is_batched", default=False)
 
 
 def is_enabled() -> bool:
@@ -35,3 +36,18 @@ def touch(rig: Any, entry: int = 0) -> None:
     for listener in listeners:
         listener(rig, entry)
     rig.update_tag(refresh={"DATA"})
+
+
+def is_batched() -> bool:
+    return _is_batched.get()
+
+
+@contextmanager
+def batched(rig: Any, entry: int) -> Iterator[None]:
+    """`touch` once for many settings. To find which entry each is in, Blender searches the whole stack."""
+    token = _is_batched.set(True)
+    try:
+        yield
+    finally:
+        _is_batched.reset(token)
+        touch(rig, entry)

@@ -67,6 +67,13 @@ def remove(rig: Any) -> None:
             bpy.data.batch_remove([each for each in (helper, helper.data, helper.animation_data.action) if each])
 
 
+def hide(helper: Any) -> None:
+    """Appending a rig puts every object that it points at into the scene, and so its helper too."""
+    for collection in helper.users_collection:
+        if not collection.library:
+            collection.objects.unlink(helper)
+
+
 def is_shared(rig: Any) -> bool:
     """Whether the helper belongs to another rig: the one that this was duplicated from, or overrides."""
     helper = rig.ik_stack.helper
@@ -84,6 +91,7 @@ def _own(rig: Any) -> Any:
     layout = "".join("01"[bone.use_connect] for bone in rig.data.bones)
     if helper and not is_shared(rig) and helper.get("layout") == layout and helper.animation_data.action:
         helper[MARK] = rig.name
+        hide(helper)
         return helper
     remove(rig)
     armature = rig.data.copy()

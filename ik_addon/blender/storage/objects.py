@@ -1,12 +1,18 @@
 """The targets, poles and curves that set-up tools make."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
 
-from . import stored
+from .. import compat, notices
+from ..scene import clips
+from ..scene.clips import Playing
+from . import fingerprints, provenance
 
 MADE = "ik_stack_target"  # the custom property of objects that we made
+STATE = "ik_stack_state"  # and the one that holds their fingerprint
 
 
 def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES", size: float = 1.0) -> Any:
@@ -16,16 +22,45 @@ def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES",
     thing.rotation_mode = "QUATERNION"
     own = [each for each in rig.users_collection if not (each.library or each.override_library)]
     (own or [bpy.context.scene.collection])[0].objects.link(thing)
+    vouch_for(thing)
     return thing
 
 
+def vouch_for(thing: Any) -> None:
+    """Say that an object that we made is as we left it."""
+    thing[STATE] = fingerprints.of_object(thing)
+
+
+@contextmanager
+def rekeying(thing: Any) -> Iterator[None]:
+    """Let a tool replace a target's keys. Any that the user set or edited are kept in an Action of their own."""
+    playing = Playing.of(thing)
+    if playing.action and len(compat.curves(thing)) and not _has_our_keys(thing):
+        provenance.keep(playing.action)
+        copy = playing.action.copy()
+        copy.make_local(clear_liboverride=True)
+        copy.use_fake_user = False
+        playing._replace(action=copy).apply(thing)
+    clips.make_keyable(thing)
+    yield
+    provenance.stamp(thing.animation_data.action, thing)
+
+
+def _has_our_keys(thing: Any) -> bool:
+    action = Playing.of(thing).action
+    return action is None or (action.users == 1 and provenance.is_untouched(action))
+
+
 def discard_unused(things: list[Any]) -> None:
-    """Delete those of `things` that we made and that nothing uses any more, with their keys."""
-    holders: Any = bpy.data.objects
-    used = {thing for rig in holders if rig.ik_stack.entries for thing in stored.followed_objects(rig, muted=True)}
-    used |= {getattr(each, "target", None) for thing in holders for each in thing.constraints}
-    for thing in set(things) - used:
-        if thing.get(MADE) and not thing.children and not thing.library:
-            owned = [thing.data, thing.animation_data and thing.animation_data.action]
-            bpy.data.objects.remove(thing)
-            bpy.data.batch_remove([each for each in owned if each and not each.users])
+    """Delete those of `things` that we made, that nothing uses any more and that have no work of the user's."""
+    made = [thing for thing in set(things) if thing.get(MADE) and not (thing.library or thing.override_library)]
+    users: Any = bpy.data.user_map(subset=made) if made else {}
+    for thing in made:
+        if any(not isinstance(user, bpy.types.Collection | bpy.types.Scene) for user in users[thing] - {thing}):
+            continue
+        if thing.get(STATE) != fingerprints.of_object(thing) or not _has_our_keys(thing):
+            notices.say(f'"{thing.name}" is kept, since it may have keys or settings of yours.')
+            continue
+        owned = [thing.data, Playing.of(thing).action]
+        bpy.data.objects.remove(thing)
+        bpy.data.batch_remove([each for each in owned if each and not each.users])

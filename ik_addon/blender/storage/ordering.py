@@ -10,7 +10,7 @@ from bpy.types import Object
 from ...core import IKError, Stack
 from ...core.errors import listing
 from ..scene import gather
-from . import stored
+from . import references
 
 
 def followed(rig: Object, stack: Stack | None = None) -> set[Object]:
@@ -18,14 +18,19 @@ def followed(rig: Object, stack: Stack | None = None) -> set[Object]:
     if stack:
         targets = [thing for _, entry in stack.active() for thing in gather.referred(entry.constraint, rig)]
     else:
-        targets = stored.followed_objects(rig)
-    ahead: list[Any] = [rig, *targets]
+        targets = references.followed_objects(rig)
+    return carriers([rig, *targets]) - {rig}
+
+
+def carriers(things: Iterable[Object]) -> set[Object]:
+    """These objects, their parents and the targets of their constraints, and so on."""
+    ahead: list[Any] = list(things)
     seen = set()
     while ahead:
         if (thing := ahead.pop()) and thing not in seen:
             seen.add(thing)
             ahead += [thing.parent, *(getattr(each, "target", None) for each in thing.constraints)]
-    return seen - {rig}
+    return seen
 
 
 def waves(rigs: Iterable[Object], leaders_of: Callable[[Object], Iterable[Object]]) -> list[list[Object]]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,16 @@ import bpy
 from bpy import props
 from bpy.types import PropertyGroup
 
-from . import edits, renames
+from . import edits, picks, renames
 
 OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 GROWABLE: Any = {"LIBRARY_OVERRIDABLE", "USE_INSERTION"}
 
 
 def _edited(group: Any, context: Any) -> None:
-    entry = re.match(r"ik_stack\.entries\[(\d+)", group.path_from_id())
-    edits.touch(group.id_data, int(entry[1]) if entry else 0)
+    if not edits.is_batched():
+        entry = re.match(r"ik_stack\.entries\[(\d+)", group.path_from_id())
+        edits.touch(group.id_data, int(entry[1]) if entry else 0)
 
 
 LIVE: Any = {"override": OVERRIDABLE, "update": _edited}
@@ -33,16 +35,19 @@ def _group(name: str, fields: dict[str, Any]) -> type[PropertyGroup]:
     return CLASSES[-1]
 
 
-def _show_object(self: Any, context: Any) -> None:
-    if self.object:
-        self.kind = "OBJECT"
-    _edited(self, context)
+def _pointer(name: str, shows: str = "", /, **options: Any) -> dict[str, Any]:
+    """The property, and a hidden one that remembers what it pointed at. A pick sets the group's `kind` to `shows`."""
 
+    def update(group: Any, context: Any) -> None:
+        picks.remember(group, name)
+        if shows and getattr(group, name):
+            group.kind = shows
+        _edited(group, context)
 
-def _show_collection(self: Any, context: Any) -> None:
-    if self.collection:
-        self.kind = "COLLECTION"
-    _edited(self, context)
+    return {
+        name: props.PointerProperty(**options, update=update, override=OVERRIDABLE),
+        name + picks.SUFFIX: props.StringProperty(options={"HIDDEN"}, override=OVERRIDABLE),
+    }
 
 
 def _bone_name(name: str, /, **words: Any) -> dict[str, Any]:
@@ -60,6 +65,10 @@ def _not_armature(self: Any, thing: Any) -> bool:
     return thing.type not in ("ARMATURE", "CAMERA", "LIGHT")
 
 
+def _of_type(wanted: str) -> Callable[[Any, Any], bool]:
+    return lambda _, thing: wanted in ("", thing.type)
+
+
 MeshesGroup = _group(
     "meshes",
     {
@@ -71,19 +80,15 @@ MeshesGroup = _group(
             ],
             **FIXED,
         ),
-        "object": props.PointerProperty(
-            name="Object", type=bpy.types.Object, poll=_not_armature, update=_show_object, override=OVERRIDABLE
-        ),
-        "collection": props.PointerProperty(
-            name="Collection", type=bpy.types.Collection, update=_show_collection, override=OVERRIDABLE
-        ),
+        **_pointer("object", "OBJECT", name="Object", type=bpy.types.Object, poll=_not_armature),
+        **_pointer("collection", "COLLECTION", name="Collection", type=bpy.types.Collection),
     },
 )
 
 TargetGroup = _group(
     "target",
     {
-        "object": props.PointerProperty(name="Object", description="Object to follow", type=bpy.types.Object, **LIVE),
+        **_pointer("object", name="Object", description="Object to follow", type=bpy.types.Object),
         **_bone_name("bone", name="Bone", description="Bone of that object, or of this rig if there is none"),
         "expanded": props.BoolProperty(name="More", description="Show the bone, offset and rotation", **QUIET),
         "use_point": props.BoolProperty(
@@ -117,9 +122,6 @@ def _property(form: str, of: Any = None, **options: Any) -> Any:
         case "list":
             item = _derive(f"item_{len(CLASSES)}", of)
             return props.CollectionProperty(type=item, override=GROWABLE, **options)
-        case "object":
-            fits: Any = lambda _, thing: of in ("", thing.type)  # noqa: E731
-            return props.PointerProperty(type=bpy.types.Object, poll=fits, **LIVE, **options)
         case "int":
             return props.IntProperty(**options, **FIXED)
         case "vector":
@@ -140,6 +142,9 @@ def _derive(name: str, described: dict[str, Any], **more: Any) -> type[PropertyG
     for key, setting in described.items():
         if setting["form"] == "bone":
             fields |= _bone_name(key, name=setting["name"], description=setting["description"])
+        elif setting["form"] == "object":
+            words = {"name": setting["name"], "description": setting["description"]}
+            fields |= _pointer(key, type=bpy.types.Object, poll=_of_type(setting["of"]), **words)
         else:
             fields[key] = _property(**setting)
     return _group(name, fields | more)

@@ -1,23 +1,24 @@
 """The stack that a rig stores, to and from the core's `Stack`."""
 
 import re
-from collections.abc import Callable, Iterator
+from bisect import bisect
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import TYPES, Entry, FootPlant, IKError, Joint, Keys, Stack, Target, settings
+from ...core import Entry, FootPlant, IKError, Joint, Keys, Stack, Target, settings
 from ...core.arrays import Floats
 from ...core.constraints import constraint_type
 from ...core.errors import suggestion, within
 from ...core.settings import Setting
 from .. import compat
-from ..scene import curves, read
+from ..scene import clips, curves, read
 from ..scene.gather import find_object
 from ..scene.ground import name_of, named
-from . import actions, edits, renames
+from . import edits, provenance, references, renumbering
 from .versioning import FORMAT_VERSION, refusal
 
 
@@ -28,28 +29,26 @@ def check_format(rig: Any) -> None:
 
 def entries(rig: Any) -> Any:
     check_format(rig)
-    return _held(rig).entries
-
-
-def _held(rig: Any) -> Any:
-    if not hasattr(rig, "ik_stack"):
-        raise IKError("a rig's own stack needs the add-on. Enable IK Stack, or call ik_addon.register().")
-    return rig.ik_stack
+    return references.stack_of(rig).entries
 
 
 def read_stack(rig: Any, frames: Floats) -> Stack:
     """The stored stack, with its keyed settings sampled on `frames`."""
-    follow_renames(rig)
+    check_format(rig)
+    references.follow_renames(rig)
     found = []
     for number, entry in enumerate(entries(rig), 1):
         with within(f"constraint {number}"):
-            found += [] if entry.mute and not kind_of(entry) else [read_entry(entry, frames)]
+            found += [] if entry.mute and not references.kind_of(entry) else [read_entry(entry, frames)]
     return Stack(tuple(found), read_joints(rig))
 
 
 def read_entry(entry: Any, frames: Floats | None) -> Entry:
     """Without `frames`, keyed settings have their present values."""
-    constraint = read_group(constraint_type(entry.type), getattr(entry, entry.type), frames)
+    kind = constraint_type(entry.type)
+    if not entry.mute:
+        references.check_picks(references.pointers_in(getattr(entry, entry.type), kind))
+    constraint = read_group(kind, getattr(entry, entry.type), frames)
     return read_group(Entry, entry, frames, constraint=constraint)
 
 
@@ -61,51 +60,18 @@ def read_group(kind: type, group: Any, frames: Floats | None, **given: Any) -> A
     return kind(**given, **{setting.name: _get(group, setting, frames) for setting in settings.declared(kind)})
 
 
-def kind_of(entry: Any) -> Any:
-    """The entry's type; None if that is not installed."""
-    return next((kind for kind in TYPES if kind.type_name == entry.type), None)
-
-
-def stored_settings(rig: Any, muted: bool = True) -> Iterator[tuple[Any, Setting]]:
-    """Every setting of every entry and joint, also inside lists, with the group that holds it."""
-
-    def inside(group: Any, declaring: type) -> Iterator[tuple[Any, Setting]]:
-        for setting in settings.declared(declaring):
-            yield group, setting
-            if isinstance(setting.kind, settings.Items):
-                for item in getattr(group, setting.name):
-                    yield from inside(item, setting.kind.group)
-
-    for entry in _held(rig).entries:
-        if kind_of(entry) and (muted or not entry.mute):
-            yield from inside(getattr(entry, entry.type), kind_of(entry))
-    for joint in rig.ik_stack.joints:
-        yield from inside(joint, Joint)
-
-
-def followed_objects(rig: Any, muted: bool = False) -> list[Any]:
-    """The entries' targets, poles and curves."""
-    kinds = (settings.Picker, settings.ObjectName)
-    values = [getattr(group, each.name) for group, each in stored_settings(rig, muted) if isinstance(each.kind, kinds)]
-    return [thing for value in values if (thing := getattr(value, "object", value))]
-
-
-def follow_renames(rig: Any) -> None:
-    check_format(rig)
-    for group, setting in stored_settings(rig):
-        if isinstance(setting.kind, settings.BoneName):
-            renames.follow(group, setting.name)
-        elif isinstance(setting.kind, settings.Picker):
-            renames.follow(getattr(group, setting.name), "bone")
-
-
-def add_entry(rig: Any, type_name: str) -> Any:
+def add_entry(rig: Any, type_name: str, values: Entry | None = None) -> Any:
+    """A new last entry, with these values or else the defaults."""
     kind = constraint_type(type_name)
     entry = entries(rig).add()
-    rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
-    write_defaults(entry, Entry)
-    write_defaults(getattr(entry, entry.type), kind)
-    entry.name = settings.label_of(kind)
+    with edits.batched(rig, len(entries(rig)) - 1):
+        rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
+        write_defaults(entry, Entry)
+        write_defaults(getattr(entry, entry.type), kind)
+        entry.name = settings.label_of(kind)
+        if values:
+            write_group(entry, values)
+            write_group(getattr(entry, entry.type), values.constraint)
     return entry
 
 
@@ -113,6 +79,7 @@ def planting_entry(rig: Any) -> int:
     """The index of an entry that plants the feet. One is unmuted, or added above the rest, if need be."""
     found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
     if not found:
+        references.check_picks([references.meshes_pointer(rig.ik_stack.ground, "ground")])
         set_meshes(add_entry(rig, FootPlant.type_name).foot_plant.ground, meshes_name(rig.ik_stack.ground))
         move_item(rig, entries(rig), len(entries(rig)) - 1, 0)
     index = min(found or [0], key=lambda each: entries(rig)[each].mute)
@@ -138,15 +105,12 @@ def write_stack(rig: Any, stack: Stack) -> None:
     for number, joint in enumerate(stack.joints, 1):
         with within(f"joint {number}"):
             _check_names(rig, joint)
-    _held(rig).joints.clear()
+    references.stack_of(rig).joints.clear()
     for joint in stack.joints:
         write_group(rig.ik_stack.joints.add(), joint)
-    for index in reversed(range(len(entries(rig)))):
-        remove_item(rig, entries(rig), index)
+    remove_items(rig, entries(rig), range(len(entries(rig))))
     for entry in stack.entries:
-        stored = add_entry(rig, entry.constraint.type_name)
-        write_group(stored, entry)
-        write_group(getattr(stored, stored.type), entry.constraint)
+        add_entry(rig, entry.constraint.type_name, entry)
 
 
 def write_group(group: Any, values: object) -> None:
@@ -154,17 +118,20 @@ def write_group(group: Any, values: object) -> None:
         _set(group, setting, getattr(values, setting.name))
 
 
-def remove_item(rig: Object, collection: Any, index: int) -> None:
-    """Remove an entry, or an item of one of its lists."""
-    _renumber(rig, collection, lambda old: None if old == index else old - (old > index))
-    collection.remove(index)
+def remove_items(rig: Object, collection: Any, indices: Iterable[int]) -> None:
+    """Remove entries, or items of one of an entry's lists."""
+    gone = sorted(indices)
+    if gone:
+        renumbering.follow(rig, collection, lambda old: None if old in gone else old - bisect(gone, old))
+    for index in reversed(gone):
+        collection.remove(index)
     edits.touch(rig)
 
 
 def move_item(rig: Object, collection: Any, index: int, to: int) -> None:
     order = list(range(len(collection)))
     order.insert(to, order.pop(index))
-    _renumber(rig, collection, lambda old: order.index(old) if old < len(order) else old)
+    renumbering.follow(rig, collection, lambda old: order.index(old) if old < len(order) else old)
     collection.move(index, to)
     edits.touch(rig)
 
@@ -172,9 +139,9 @@ def move_item(rig: Object, collection: Any, index: int, to: int) -> None:
 def duplicate_entry(rig: Any, index: int) -> None:
     """Put a copy, with its keys, below the entry."""
     values, prefix = read_entry(entries(rig)[index], None), entries(rig)[index].path_from_id() + "."
-    copy = add_entry(rig, values.constraint.type_name)
-    write_group(copy, values)
-    write_group(getattr(copy, copy.type), values.constraint)
+    copy = add_entry(rig, values.constraint.type_name, values)
+    if any(each.data_path.startswith(prefix) for each in compat.curves(rig)):
+        clips.make_keyable(rig)
     for curve in [each for each in compat.curves(rig) if each.data_path.startswith(prefix)]:
         path = f"{copy.path_from_id()}.{curve.data_path.removeprefix(prefix)}"
         curves.copy_keys(curve, compat.new_curve(rig, path, curve.array_index, "IK Stack"))
@@ -184,29 +151,13 @@ def duplicate_entry(rig: Any, index: int) -> None:
 def key_setting(group: Any, name: str, frames: Any, values: Any, interpolation: int = curves.LINEAR) -> None:
     """Replace a setting's keys."""
     rig = group.id_data
-    if not (rig.animation_data and rig.animation_data.action):
-        compat.play_new(rig, f"{rig.name}Action")
+    is_new = not (rig.animation_data and rig.animation_data.action)
+    clips.make_keyable(rig)
     curve = compat.new_curve(rig, group.path_from_id(name), 0, "IK Stack")
+    if is_new:
+        provenance.stamp(rig.animation_data.action, rig)
     curves.fill(curve, np.array(frames), np.array(values), interpolation)
     setattr(group, name, curve.evaluate(bpy.context.scene.frame_current_final))
-
-
-def _renumber(rig: Any, collection: Any, renumbered: Callable[[int], int | None]) -> None:
-    """Blender keys list items by index, so when those change, the paths must follow in every clip of the rig."""
-    pattern = re.compile(re.escape(collection.path_from_id()) + r"\[(\d+)\]")
-
-    def renamed(path: str) -> str | None:
-        if (match := pattern.match(path)) is None:
-            return path
-        index = renumbered(int(match[1]))
-        return None if index is None else f"{path[: match.start(1)]}{index}{path[match.end(1) :]}"
-
-    if animation := rig.animation_data:
-        source = actions.source_of(actions.playing_bake(rig))
-        clips = {strip.action for track in animation.nla_tracks for strip in track.strips} | {source and source.action}
-        others = [each for clip in clips - {None, animation.action} for each in compat.curve_collections(clip)]
-        for each in (compat.curves(rig), animation.drivers, *others):
-            curves.rename_paths(each, renamed)
 
 
 def meshes_name(group: Any) -> str:

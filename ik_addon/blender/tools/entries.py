@@ -11,7 +11,7 @@ from ...core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, recipe,
 from ...core.joints import FREE
 from .. import compat
 from ..scene.rig import own_joint, read_skeleton, selection
-from ..storage import actions, edits, helper, objects, stored
+from ..storage import actions, edits, helper, objects, provenance, references, stored, strips
 from ..storage.frames import stack_frames
 from . import targets
 
@@ -19,7 +19,7 @@ from . import targets
 def go_live(rig: Any) -> None:
     """Leave a bake, since a change to the stack would not show on it."""
     if actions.playing_bake(rig):
-        actions.leave_bake(rig)
+        strips.leave_bakes(rig)
         for entry in rig.ik_stack.entries:
             entry.report = ""
         edits.touch(rig)
@@ -47,9 +47,8 @@ def add(rig: Any, type_name: str) -> str:
 
 def remove(rig: Any, collection: Any, indices: Iterable[int]) -> None:
     """Remove entries, or items of an entry's list, with the targets that were made for them."""
-    followed = stored.followed_objects(rig, muted=True)
-    for index in sorted(indices, reverse=True):
-        stored.remove_item(rig, collection, index)
+    followed = references.followed_objects(rig, muted=True)
+    stored.remove_items(rig, collection, indices)
     objects.discard_unused(followed)
 
 
@@ -57,14 +56,20 @@ def remove_stack(rig: Any) -> None:
     had_keys = len(compat.curves(rig))
     remove(rig, stored.entries(rig), range(len(stored.entries(rig))))
     helper.remove(rig)
-    if had_keys and not any(map(len, compat.curve_collections(rig.animation_data.action))):
-        bpy.data.actions.remove(rig.animation_data.action)
+    # An Action that was made for nothing but keys on the settings goes with them.
+    if (
+        had_keys
+        and (action := rig.animation_data.action).users == 1
+        and not len(compat.curves(rig))
+        and provenance.is_untouched(action)
+    ):
+        bpy.data.actions.remove(action)
     rig.property_unset("ik_stack")
 
 
 def list_of(entry: Any, name: str) -> tuple[Any, type]:
     """One of an entry's lists, and the dataclass that declares its items."""
-    for each in settings.declared(stored.kind_of(entry) or Entry):
+    for each in settings.declared(references.kind_of(entry) or Entry):
         if each.name == name and isinstance(each.kind, settings.Items):
             return getattr(getattr(entry, entry.type), each.name), each.kind.group
     raise IKError(f'a {entry.type} has no list "{name}". The reference names its lists.')

@@ -13,7 +13,7 @@ from ..baking.bake import check_rig
 from ..live import draft, handlers, settle, solving, state
 from ..scene import gather
 from ..scene.gather import Clip
-from ..storage import edits
+from ..storage import edits, references
 from ..storage.frames import stack_frames
 
 
@@ -39,11 +39,13 @@ def input_of(rig: Any, index: int) -> Input:
     check_rig(rig)
     bpy.context.view_layer.update()
     if settle.is_live(rig):
-        handlers.refresh(rig, with_tweaks=False)
+        state.of(rig).outdate(len(rig.ik_stack.entries), clip=True)
+        handlers.refresh(with_tweaks=False)
     if settle.is_live(rig) and (clip := state.of(rig).clip):
         above = [solved.stage for solved in state.of(rig).entries[:index]]
     else:
         with edits.paused():
+            references.follow_renames(rig)
             clip = gather.read_clip(rig, stack_frames(rig))
             above = list(solving.stages(rig, clip, clip.pose, range(index), clip.frames))
     if not above:

@@ -10,7 +10,7 @@ from ...core.arrays import Floats, norm
 from .. import compat
 from ..scene import curves, gather, read
 from ..scene.splines import read_curve
-from ..storage import edits, stored
+from ..storage import edits, objects, stored
 from ..storage.objects import new_object
 from .inputs import input_of, unscaled
 
@@ -59,5 +59,8 @@ def _slide(thing: Any, path: Any, rail: Curve, points: Floats, frames: Floats, s
     shares: Floats = rail.nearest(points) / rail.length
     shares = np.unwrap(shares, period=1) if rail.closed else shares
     kept = reduction.needed_keys(shares[:, None], slack / rail.length.max(), np.ones(len(shares), bool))
-    compat.play_new(thing, f"{thing.name}Action")
-    curves.fill(compat.new_curve(thing, follow.path_from_id("offset_factor"), 0, "Slide"), frames[kept], shares[kept])
+    objects.vouch_for(thing)
+    with objects.rekeying(thing):
+        curves.fill(
+            compat.new_curve(thing, follow.path_from_id("offset_factor"), 0, "Slide"), frames[kept], shares[kept]
+        )

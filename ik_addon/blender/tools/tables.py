@@ -6,8 +6,8 @@ from typing import Any
 import bpy
 
 from ...core import IKError, Stack, settings
+from ...core.drafts import save
 from ...core.errors import listing
-from ...core.files import save
 from ...formats import angles
 from ..baking.bake import Work, read_work
 from ..scene.markers import FIRST_TIME

@@ -8,16 +8,17 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import Goal, IKError, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
+from ...core import Goal, IKError, Keys, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.body import humanoid
 from ...core.constraints.foot_plant import legs_of
 from ...core.feet.anatomy import find_legs
 from ...core.text import words
-from ..scene import channels, curves, gather, read, write
+from ..scene import channels, evaluating, gather, read, write
 from ..scene.write import EVERY_FRAME, Thinning
-from ..storage import edits, stored
+from ..storage import edits, objects, references, stored
 from ..storage.objects import new_object
+from . import keyframes
 from .inputs import Input, input_of, unscaled
 
 LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a share of the chain's length
@@ -26,7 +27,7 @@ LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a sh
 def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
     """Give an entry its bones, and targets at which the present pose does not move."""
     entry = rig.ik_stack.entries[index]
-    kind, group, given = stored.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
+    kind, group, given = references.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
     skeleton = given.pose.skeleton
     if kind is TwoBone:
         group.tip = given.clip.solved_name(tip)
@@ -108,15 +109,26 @@ def set_up_character(rig: Any) -> int:
 
 
 def snap_targets(rig: Any, index: int, given: Input | None = None) -> None:
-    """Move the entry's target and pole to where the animation has the limb on this frame."""
-    given, frame = given or input_of(rig, index), bpy.context.scene.frame_current_final
+    """Move the entry's target and pole to where the animation has the limb on this frame.
+
+    If the entry is animated in any way, they are keyed so that what it does on other frames stays.
+    """
+    is_new, given, frame = given is not None, given or input_of(rig, index), bpy.context.scene.frame_current_final
     constraint, now = _constraint(rig, index, given), given.now(rig)
     constraint.resting_places(given.pose, given.scene())  # learns how the clip bends its joints
-    for name, matrices in constraint.resting_places(now, given.scene(np.array([frame]))).items():
-        if thing := _movable(rig, index, name):
-            place = unscaled(_without_offset(rig, index, name, matrices, thing)[0])
+    places = constraint.resting_places(now, given.scene(np.array([frame])))
+    things = {name: thing for name in places if (thing := _movable(rig, index, name))}
+    moved = {name: channels.in_use(thing)[: 1 + (name == "target")] for name, thing in things.items()}
+    influence, frames = stored.read_entry(rig.ik_stack.entries[index], given.clip.frames).influence, given.clip.frames
+    is_animated = isinstance(influence, Keys) or any(
+        keyframes.gets_key(things[name], attribute) for name in things for attribute in moved[name]
+    )
+    acting = frames[given.scene().sample(influence) > 0]
+    guards = [frame + side for side in (-1, 1) if ((acting - frame) * side > 0.5).any()] if not is_new else []
+    for name, thing in things.items():
+        place = unscaled(_without_offset(rig, index, name, places[name], thing)[0])
+        with keyframes.keying(thing, moved[name] if is_animated else (), guards):
             _set_world(thing, place, turn=name == "target")
-            _key_if_keyed(thing, channels.in_use(thing)[: 1 + (name == "target")])
 
 
 def snap_pose(rig: Any, index: int) -> None:
@@ -125,7 +137,7 @@ def snap_pose(rig: Any, index: int) -> None:
     entry, now = given.clip.adapted(stored.read_entry(rig.ik_stack.entries[index], None)), given.now(rig)
     settings.check(entry.constraint)
     now = replace(now, skeleton=now.skeleton.with_joints(stored.read_joints(rig)))
-    with edits.paused(), read.without_stepping():
+    with edits.paused(), evaluating.without_stepping():
         scene = gather.read_scene(rig, given.clip, [("", entry)], frames)
     _constraint(rig, index, given).resting_places(given.pose, given.scene())
     solved = given.clip.keyed(entry.constraint.solve(now, replace(scene, memory=given.memory))[0], now)
@@ -133,10 +145,11 @@ def snap_pose(rig: Any, index: int) -> None:
         bone, at = rig.pose.bones[name], solved.skeleton.index(name)
         attribute = channels.rotation_channel(bone)
         near = np.array(getattr(bone, attribute))
-        setattr(bone, attribute, channels.rotation_values(solved.rotation[:, at], bone.rotation_mode, near)[0])
-        if "location" in kinds:
-            bone.location = solved.translation[0, at]
-        _key_if_keyed(bone, ("location",) * ("location" in kinds) + (attribute,))
+        changed = ("location",) * ("location" in kinds) + (attribute,)
+        with keyframes.keying(bone, [each for each in changed if keyframes.gets_key(bone, each)]):
+            setattr(bone, attribute, channels.rotation_values(solved.rotation[:, at], bone.rotation_mode, near)[0])
+            if "location" in kinds:
+                bone.location = solved.translation[0, at]
 
 
 def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
@@ -150,7 +163,7 @@ def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
             )
             if thing.parent == rig:
                 thing.scale = (1, 1, 1)
-            with edits.paused():
+            with edits.paused(), objects.rekeying(thing):
                 write.write_object(thing, local, frames, thinning, turn=name == "target")
             thing.update_tag(refresh={"TIME"})
     edits.touch(rig, index)
@@ -158,7 +171,7 @@ def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
 
 def _constraint(rig: Any, index: int, given: Input) -> Any:
     entry = rig.ik_stack.entries[index]
-    if not hasattr(stored.kind_of(entry), "resting_places"):
+    if not hasattr(references.kind_of(entry), "resting_places"):
         raise IKError("this type has no target that stands for a pose. Use it on a Two-Bone or a chain.")
     return given.clip.adapted(stored.read_entry(entry, given.clip.frames)).constraint
 
@@ -202,14 +215,6 @@ def _parent_spaces(rig: Any, thing: Any, given: Input) -> Floats:
 def _set_world(thing: Any, place: Matrix, turn: bool) -> None:
     _, rotation, scale = thing.matrix_world.decompose()
     thing.matrix_world = Matrix.LocRotScale(place.translation, place.to_quaternion() if turn else rotation, scale)
-
-
-def _key_if_keyed(thing: Any, attributes: tuple[str, ...]) -> None:
-    """Otherwise the change would last only until the next frame."""
-    always = bpy.context.scene.tool_settings.use_keyframe_insert_auto
-    for attribute in attributes:
-        if always or curves.is_keyed(thing.id_data, thing.path_from_id(attribute)):
-            thing.keyframe_insert(attribute)
 
 
 def _size(constraint: Any, pose: Pose) -> float:

@@ -13,20 +13,20 @@ from ...core.feet.travel import rigid
 from ...core.locomotion import walk
 from .. import compat
 from ..baking.bake import check_rig
-from ..scene import curves, gather, read, write
+from ..scene import clips, curves, gather, overriding, read, timing, write
 from ..scene.clips import Playing
 from ..scene.splines import read_curve
-from ..scene.timing import frame_rate
-from ..storage import actions, edits, stored
+from ..storage import actions, edits, fingerprints, objects, origins, provenance, references, strips
 from ..storage.frames import clip_frames
 from ..storage.objects import MADE
 
-MARK = "ik_stack_walk"
+MARK = origins.WALK
 
 
 def walk_along(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: float | None = None) -> Floats:
     """Play the active cycle along the curve `path`, or straight ahead, up to `last_frame` or the path's end."""
     check_rig(rig)
+    strips.unpush(rig)
     if not (rig.animation_data and rig.animation_data.action) or curves.is_layered(rig):
         raise IKError(
             f'"{rig.name}" plays no single Action. Make the cycle its active Action, and mute its NLA tracks.'
@@ -34,16 +34,37 @@ def walk_along(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_fra
     before, basis = Playing.of(rig), rig.matrix_basis.copy()
     with edits.paused():
         try:
+            strips.leave_bakes(rig)
+            earlier, setting_keys = rig.animation_data.action, clips.setting_curves(rig)
             _back_to_cycle(rig)
-            return _walk(rig, planting, path, on_root, last_frame)
+            frames = _walk(rig, planting, path, on_root, last_frame)
         except BaseException:
             before.apply(rig)
             rig.matrix_basis = basis
             raise
+        if earlier != rig.animation_data.action[MARK]["cycle"]:
+            _succeed(rig, earlier, setting_keys)
+    return frames
+
+
+def _succeed(rig: Any, earlier: Any, setting_keys: list[Any]) -> None:
+    """Take the place of the walk before. Pins and all else that was keyed on it, and not repeated by us, come along."""
+    repeated = earlier[MARK].get("repeated", "")
+    for curve in setting_keys:
+        if _fingerprint(curve) not in repeated:
+            curves.copy_keys(curve, compat.new_curve(rig, curve.data_path, curve.array_index, "IK Stack"))
+    provenance.note_settings(earlier)
+    for bake in actions.left_over(rig, earlier):
+        provenance.retire(bake)
+    provenance.retire(earlier, rig.animation_data.action)
+
+
+def _fingerprint(curve: Any) -> str:
+    """Without its path, which changes as entries move."""
+    return fingerprints.of_curves([curve], with_paths=False)
 
 
 def _back_to_cycle(rig: Any) -> None:
-    actions.restore_source(rig)
     mark = rig.animation_data.action.get(MARK) if rig.animation_data.action else None
     if mark and mark.get("cycle"):
         Playing(mark["cycle"], mark["slot"]).apply(rig)
@@ -55,8 +76,8 @@ def _back_to_cycle(rig: Any) -> None:
 
 
 def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: float | None) -> Floats:
-    scene, source = bpy.context.scene, Playing.of(rig)
-    clip, fps = gather.read_clip(rig, clip_frames(rig)), frame_rate()
+    source = Playing.of(rig)
+    clip, fps = gather.read_clip(rig, clip_frames(rig)), timing.key_rate()
     if source.action is None or len(clip.frames) < 4:
         raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
     cycle, spacing = _closed(clip.pose), clip.frames[1] - clip.frames[0]
@@ -65,13 +86,17 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
     gait = walk.gait(cycle, clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
     line = read_curve(path, clip.frames[:1]) if path else None
     if last_frame is None:
-        last_frame = start + np.ceil(walk.duration(gait, line) * fps) if line else max(scene.frame_end, start + period)
+        last_frame = (
+            start + np.ceil(walk.duration(gait, line) * fps) if line else max(timing.scene_range()[1], start + period)
+        )
     frames = clip_frames(rig, (start, round(last_frame)))
     phases = (frames - start) % period
 
     pose = read.read_pose(rig, clip.pose.skeleton, clip.frames[0] + phases)
     roots = [
-        bone for bone in pose.skeleton.children(-1) if not read.constrained(rig.pose.bones[pose.skeleton.names[bone]])
+        bone
+        for bone in pose.skeleton.children(-1)
+        if not overriding.constrained(rig.pose.bones[pose.skeleton.names[bone]])
     ]
     motion, given = walk.along(gait, (frames - start) / fps, line), pose.copy()
     staying = rigid(quaternions.IDENTITY, np.zeros((len(frames), 3)), -phases[:, None] / fps * gait.travel)
@@ -86,11 +111,14 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
     )
 
     action = source.action.copy()
-    action.name, action.use_frame_range = f"{source.action.name} Along", False
+    action.make_local(clear_liboverride=True)
+    action.name, action.use_frame_range, action.use_fake_user = f"{source.action.name} Along", False, False
+    action.pop(actions.MARK, None)
     action.asset_clear()
     action[MARK] = {
         "cycle": source.action,
         "slot": source.slot,
+        "bones": origins.bones_of(rig),
         "basis": np.ravel(rig.matrix_basis).tolist(),
         "roots": {name: np.ravel(rig.pose.bones[name].matrix_basis).tolist() for name in wanted},
     }
@@ -99,11 +127,16 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
         for key, curve in curves.playing(rig).items()
     ]
     # Targets that were baked from the cycle and ride on the body repeat with it.
-    for thing in {each for each in stored.followed_objects(rig, muted=True) if each.get(MADE) and each.parent == rig}:
-        for (data_path, index), curve in curves.playing(thing).items():
-            values = curves.sample(curve, clip.frames[0] + phases)
-            curves.fill(compat.new_curve(thing, data_path, index, "Object Transforms"), frames, values)
-    source.action.use_fake_user = True
+    for thing in {
+        each for each in references.followed_objects(rig, muted=True) if each.get(MADE) and each.parent == rig
+    }:
+        if not curves.playing(thing):
+            continue
+        with objects.rekeying(thing):
+            for (data_path, index), curve in curves.playing(thing).items():
+                values = curves.sample(curve, clip.frames[0] + phases)
+                curves.fill(compat.new_curve(thing, data_path, index, "Object Transforms"), frames, values)
+    provenance.shield(source.action)
     Playing(action, source.slot).apply(rig)
     for (data_path, index), group, values in repeated:
         curves.fill(compat.new_curve(rig, data_path, index, group or "Other"), frames, values)
@@ -111,7 +144,9 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
     if not on_root:
         placed = motion @ (staying if own_object else np.eye(4)) @ pose.to_world
         write.write_object(rig, _unmirrored(np.linalg.solve(above, placed), rig), frames)
-    scene.frame_start, scene.frame_end = start, round(frames[-1])
+    action[MARK]["repeated"] = " ".join(map(_fingerprint, clips.setting_curves(rig)))
+    provenance.stamp(action, rig)
+    timing.set_scene_range(start, frames[-1])
     return frames
 
 

@@ -1,20 +1,21 @@
 """One bone that follows a bone or an object: by aiming at it, copying it, or converting one of its channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, across, angle_between, cross, dot, inverted, norm, transform, unit
+from ..arrays import Floats, across, cross, dot, inverted, norm, transform, unit
 from ..body import chains
 from ..errors import IKError
-from ..outcome import Outcome, Reason
+from ..outcome import Outcome, Reason, drift
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import BoneName, Choice, Direction, Factor, Factors, Flag, Picker, Scalar
 from ..skeleton import Skeleton
 from ..values import Number, Place, Triple
+from .pointing import pointed
 
 SPACES = (("world", "As it stands in the world"), ("local", "Its own channels, as a change from rest"))
 CHANNELS = tuple(
@@ -51,10 +52,7 @@ class Aim:
                 turn = quaternions.multiply(quaternions.about(line, roll), turn)
             solved.turn(bone, turn)
         chains.obey_limits(solved, [bone])
-        head, aim = self._ray(solved)
-        on_line = head + aim * norm(target - head)[:, None]
-        reasons = np.where(angle_between(aim, target - head) < 1e-5, Reason.REACHED, Reason.JOINT_LIMIT)
-        return solved, Outcome(norm(target - on_line), reasons, places={"tip": on_line, "target": target})
+        return solved, pointed(self._ray, self.target, solved, pose, scene, 1e-5)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         bone = pose.skeleton.index(self.bone)
@@ -99,7 +97,10 @@ class Copy:
                 norm(np.swapaxes(own[:, :3, :3], 1, 2)), 1e-300
             )
             solved.scale[:, bone] *= 1 + (np.minimum(ratio, 1e30) - 1) * self.scale
-        return _finished(solved, pose, bone)
+        solved, outcome = _finished(solved, pose, bone)
+        if self.space == "world" and any(self.location):
+            outcome = replace(outcome, gap=drift(lambda each: each.heads([bone]), solved, outcome.missed))
+        return solved, outcome
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..feet.legs import Leg
 from ..feet.plant import Options, Planted
 from ..feet.terrain import Terrain
 from ..ground import Ground, level
-from ..outcome import Outcome, Profile, Reason
+from ..outcome import Outcome, Profile, Reason, drift
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, BoneName, Choice, Count, Factor, Items, Length, Meshes, Picker
@@ -126,8 +126,12 @@ class FootPlant:
         if not any(track.planted.any() for track in tracks):
             notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
         steps = tuple(replace(step, foot=named[leg].foot) for result in results for leg, step in result.steps)
-        outcome = Outcome(missed, reasons, tuple(notes), gauge, steps=steps, profiles=profiles)
-        return legs.without_tips(solved, pose.skeleton), outcome
+        ankles, standing = [leg.ankle for leg in bones], np.zeros((len(pose), len(bones)), bool)
+        for result in results:
+            standing[result.frames] = np.column_stack([track.planted for track in result.tracks])
+        planted = legs.without_tips(solved, pose.skeleton)
+        gap = drift(lambda each: legs.with_tips(each, tips).heads(ankles), planted, missed, standing)
+        return planted, Outcome(missed, reasons, tuple(notes), gauge, steps=steps, profiles=profiles, gap=gap)
 
     def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
         numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)

@@ -9,7 +9,7 @@ from ..arrays import LEVEL, Floats, Ints, angle_between, bridged, cross, dot, no
 from ..body import humanoid, limb
 from ..body.trees import Tree
 from ..errors import IKError, listing
-from ..outcome import Outcome, Reason, Trace
+from ..outcome import Outcome, Reason, Trace, drift
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import BoneName, Count, Factor, Flag, Items, MarkerSet, Offset, Picker, Quantity, Text
@@ -181,13 +181,23 @@ class FullBody:
         at_limit = ((values <= program.low) | (values >= program.high))[(program.low < program.high).all(1)].any(0)
         causes = [reached, (gap > CLOSED * tree.size) & bool(self.loops), at_limit]
         reasons = np.select(causes, [Reason.REACHED, Reason.LOOP_OPEN, Reason.JOINT_LIMIT], Reason.OUT_OF_REACH)
+        missed = np.where(reasons == Reason.LOOP_OPEN, gap, np.maximum(miss, gap))
         return solved, Outcome(
-            np.where(reasons == Reason.LOOP_OPEN, gap, np.maximum(miss, gap)),
+            missed,
             reasons,
             tuple(notes),
             figures=figures,
             traces=tuple(traces),
+            gap=drift(self._placed_points, solved, missed),
         )
+
+    def _placed_points(self, pose: Pose) -> Floats:
+        placed: list[Any] = [*self.goals, *self.loops, *self.markers]
+        points = [(each.bone, each.offset) for each in placed] + [
+            (each.other, each.other_offset) for each in self.loops
+        ]
+        points += [(each.bone, (0.0, 0.0, 0.0)) for each in self.pins]
+        return np.stack([_world(pose, bone, offset) for bone, offset in points], axis=1)
 
     def coordinates(self, tree: Tree, program: Program, scene: Scene, measured: bool) -> Floats:
         values = program.clamp(np.broadcast_to(program.start, (len(program.start), len(scene.frames))))

@@ -15,7 +15,7 @@ from ..feet.terrain import Terrain
 from ..ground import level
 from ..locomotion import stepping
 from ..locomotion.stepping import Steps
-from ..outcome import Outcome, Reason, Step
+from ..outcome import Outcome, Reason, Step, drift
 from ..pose import Pose
 from ..robots.servos import KNEES, Driven, Servo, ServoChain, hinged_legs
 from ..scene import Scene
@@ -147,14 +147,23 @@ class Gait:
             for each, walk in zip(limbs, walks, strict=True)
             for span in runs(walk.planted)
         )
-        return legs.without_tips(solved, pose.skeleton), Outcome(
-            np.max([each.missed for each in driven], axis=0),
+
+        tips = [bone.parent for bone in skeleton.bones[len(pose.skeleton) :]]
+
+        def feet_of(posed: Pose) -> Floats:
+            tipped = legs.with_tips(posed, tips)
+            return np.stack([_foot(each, tipped) for each in limbs], axis=1)
+
+        walking, missed = legs.without_tips(solved, pose.skeleton), np.max([each.missed for each in driven], axis=0)
+        return walking, Outcome(
+            missed,
             reasons,
             tuple(note for each in driven for note in each.notes),
             places={skeleton.names[_joints(each)[-1]]: target for each, target in zip(limbs, targets, strict=True)},
             steps=prints,
             figures={"least stability margin": float(margin.min())},
             traces=tuple(trace for each in driven for trace in each.traces),
+            gap=drift(feet_of, walking, missed, planted.T),
         )
 
     def _period(self, scene: Scene) -> Floats:

@@ -90,7 +90,11 @@ class _Iterative:
             reached = norm(chain.local(tip).T - problem.target.T) <= 1.001 * problem.tolerance + rounding
         places = {"tip": tip, "target": target}
         places |= {} if self.pole is None else {"pole": scene.locate(self.pole, pose)[:, :3, 3]}
-        return solved, Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons), places=places)
+
+        def gap(final: Pose) -> Floats:
+            return norm(transform(final.to_world, self._effector(final)) - scene.locate(self.target, final)[:, :3, 3])
+
+        return solved, Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons), places=places, gap=gap)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         """The world matrices at which target and pole leave `pose` as it is."""

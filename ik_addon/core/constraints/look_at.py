@@ -9,7 +9,6 @@ import numpy as np
 from .. import quaternions
 from ..arrays import (
     Floats,
-    angle_between,
     cross,
     cumulative_shares,
     dot,
@@ -20,13 +19,14 @@ from ..arrays import (
     unit,
 )
 from ..body import chains, humanoid
-from ..outcome import Outcome, Reason
+from ..outcome import Outcome
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, Axis, BoneName, Picker, Weights
 from ..skeleton import Skeleton
 from ..text import words
 from ..values import Number, Place, Triple
+from .pointing import pointed
 
 PASSES = 24  # the eye moves as the body turns, so the turn is found by iteration
 TOLERANCE = math.radians(0.01)
@@ -91,9 +91,7 @@ class LookAt:
                 chains.obey_limits(solved, [bone])
             eye, aim = self._sight(solved, scene)
 
-        on_line = eye + aim * norm(target - eye)[:, None]
-        reasons = np.where(angle_between(aim, target - eye) <= TOLERANCE, Reason.REACHED, Reason.JOINT_LIMIT)
-        return solved, Outcome(norm(target - on_line), reasons, places={"tip": on_line, "target": target})
+        return solved, pointed(lambda each: self._sight(each, scene), self.target, solved, pose, scene, TOLERANCE)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         eye, aim = self._sight(pose, scene)

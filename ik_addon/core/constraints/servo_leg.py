@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, norm
 from ..outcome import Outcome
 from ..pose import Pose
 from ..robots.servos import KNEES, Servo, ServoChain
@@ -39,8 +39,12 @@ class ServoLeg:
             pose.skeleton.index(servo.bone)
         driven = chain.reach(solved, target, self.knee, self.servos, scene)
         places = {"tip": chain.foot(solved), "target": target}
+
+        def gap(final: Pose) -> Floats:
+            return norm(chain.foot(final) - scene.locate(self.target, final)[:, :3, 3])
+
         return solved, Outcome(
-            driven.missed, driven.reasons, tuple(driven.notes), places=places, traces=tuple(driven.traces)
+            driven.missed, driven.reasons, tuple(driven.notes), places=places, traces=tuple(driven.traces), gap=gap
         )
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:

@@ -9,7 +9,7 @@ from ..arrays import Floats, norm, transform
 from ..body import chains
 from ..body.chains import Chain
 from ..curve import Curve
-from ..outcome import Outcome, Reason
+from ..outcome import Outcome, Reason, drift
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import BoneName, CurveName, Factor, Flag
@@ -49,11 +49,14 @@ class Spline:
         for again in range(chains.passes(pose, bones[-1])):
             solved, wanted, limited = _laid(solved, bones, curve, distance, scene.sample(self.tilt) * (not again))
 
-        points = transform(pose.to_world[:, None], _points(solved, bones))
+        def points_of(posed: Pose) -> Floats:
+            return transform(posed.to_world[:, None], _points(posed, bones))
+
+        points = points_of(solved)
         missed = norm(points[:, 1:] - wanted).max(1)
         reached = missed <= TOLERANCE * norm(np.diff(points, axis=1)).sum(1)
         reasons = np.select([reached, limited > 0], [Reason.REACHED, Reason.JOINT_LIMIT], Reason.OUT_OF_REACH)
-        return solved, Outcome(missed, reasons)
+        return solved, Outcome(missed, reasons, gap=drift(points_of, solved, missed))
 
 
 def _points(pose: Pose, bones: list[int]) -> Floats:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 
 from ..arrays import Floats, norm, untransform
-from ..body import limb
+from ..body import humanoid, limb
 from ..body.controls import ControlRig
 from ..outcome import Outcome, Reason
 from ..pose import Pose
@@ -65,7 +65,11 @@ class TwoBone:
             reasons[short] = np.where(limited | (softness == 0), Reason.JOINT_LIMIT, Reason.SOFT_REACH)[short]
             reasons[short & ((span > upper + lower) | (span < np.abs(upper - lower)))] = Reason.OUT_OF_REACH
         places = {"tip": points[:, -1], "target": target} | ({} if pole is None else {"pole": pole})
-        return solved, Outcome(missed, reasons, places=places)
+
+        def gap(final: Pose) -> Floats:
+            return norm(final.heads(joints[-1:])[:, 0] - scene.locate(self.target, final)[:, :3, 3])
+
+        return solved, Outcome(missed, reasons, places=places, gap=gap)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         """The world matrices at which target and pole leave `pose` as it is."""
@@ -76,7 +80,10 @@ class TwoBone:
         return {"target": target, "pole": pole}
 
     def _hinge(self, pose: Pose, scene: Scene, joints: list[int]) -> Floats:
-        return scene.learnt(("hinge", *joints), lambda: limb.hinge_axis(pose, joints))
+        def learn() -> Floats:
+            return limb.hinge_axis(pose, joints, humanoid.bend_direction(pose.skeleton, joints, pose.to_world[0]))
+
+        return scene.learnt(("hinge", *joints), learn)
 
     def joints(self, skeleton: Skeleton) -> list[int]:
         """The bones that start at the shoulder, the elbow and the wrist."""

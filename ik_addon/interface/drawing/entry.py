@@ -8,7 +8,7 @@ import bpy
 from ...blender.baking import summary
 from ...blender.live.state import Solved, State
 from ...blender.scene import gather
-from ...blender.storage import stored
+from ...blender.storage import references
 from ...core import Coordinate, FootPlant, FullBody, Joint, Pair, Reason, settings
 from ...core.joints import MOVING
 from .rows import draw_settings
@@ -35,7 +35,7 @@ FINDERS = {
 
 def draw_entry(layout: Any, rig: Any, index: int, preview: State | None) -> None:
     entry, solved = rig.ik_stack.entries[index], preview.entries[index] if preview else None
-    kind, status = stored.kind_of(entry), status_now(preview, solved) if preview and solved else None
+    kind, status = references.kind_of(entry), status_now(preview, solved) if preview and solved else None
     header, body = layout.panel_prop(entry, "expanded")
     is_broken = kind is None or bool(solved and solved.error)
     header.alert = is_broken
@@ -74,8 +74,8 @@ def draw_entry(layout: Any, rig: Any, index: int, preview: State | None) -> None
     has_more = any(setting.kind.advanced for setting in settings.declared(kind))
     if has_more and (inside := _closed_panel(body, "Advanced", index)):
         draw_settings(inside, group, kind, advanced=True)
-    if solved and solved.report and rig.ik_stack.timing:
-        draw_text(body, f"Solves the clip in {1000 * solved.seconds:.0f} ms", "TIME")
+    if solved and solved.cached and rig.ik_stack.timing:
+        draw_text(body, f"Solves the clip in {1000 * solved.cached.seconds:.0f} ms", "TIME")
 
 
 def status_now(preview: State, solved: Solved) -> tuple[str, bool] | None:
@@ -83,8 +83,12 @@ def status_now(preview: State, solved: Solved) -> tuple[str, bool] | None:
     if solved.report is None or preview.clip is None:
         return None
     outcome, scene = solved.draft or solved.report.outcome, bpy.context.scene
-    (at,) = [0] if solved.draft else gather.at_frame(preview.clip.frames, scene.frame_current_final)
+    (now,) = gather.at_frame(preview.clip.frames, scene.frame_current_final)
+    at = 0 if solved.draft else now
     reason, distance = Reason(outcome.reasons[at]), outcome.missed[at] * scene.unit_settings.scale_length
+    influence = solved.stage.scene.sample(solved.stage.entry.influence)[now]
+    if reason == Reason.REACHED and influence < 1:
+        return (f"Blended in by {influence:.0%}" if influence > 0 else "No influence on this frame"), True
     if reason in (Reason.REACHED, Reason.NO_GROUND):
         return reason.label.capitalize(), not reason
     return f"{summary.length(distance)} off: {reason.label}", False

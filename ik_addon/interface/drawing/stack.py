@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...blender.live import state
-from ...blender.storage import actions
+from ...blender.storage import actions, references
 from ...core import FootPlant
 from ...examples import PLAYGROUND_SOLVERS, playground
 from .entry import draw_entry
@@ -22,6 +22,8 @@ def draw_stack(layout: Any, rig: Any) -> None:
     row.prop(stack, "live", text="", icon="RESTRICT_VIEW_OFF" if stack.live else "RESTRICT_VIEW_ON")
     row.prop(stack, "overlay", text="", icon="OVERLAY")
     row.menu("IK_STACK_MT_stack", text="", icon="DOWNARROW_HLT")
+    if references.deleted_picks(rig):
+        layout.operator("ik_stack.forget_deleted", icon="ERROR")
     if not stack.entries:
         return
 

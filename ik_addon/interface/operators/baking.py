@@ -153,7 +153,7 @@ class IK_STACK_OT_bake(DialogOperator, Operator):
 
         for rig, baked in zip(self._rigs, bakes[-len(self._rigs) :], strict=True):
             lazy.summary.remember(rig, baked.reports)
-            lazy.state.of(rig).stale = lazy.state.of(rig).clip_stale = True
+            lazy.state.of(rig).outdate(clip=True)
         lazy.handlers.refresh()
         what = f"{len(bakes)} Actions" if bakes[1:] else f'{len(bakes[0].frames)} frames to "{bakes[0].action.name}"'
         self.report({"INFO"}, f"Baked {what}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bpy import props
 from bpy.types import Context, Object
 
+from ...blender import notices
 from ...blender.storage import edits, versioning
 from .. import lazy
 
@@ -22,7 +23,7 @@ def active_rig(context: Context) -> Object | None:
 def _uses(rig: Any, thing: Object) -> bool:
 
     preview = lazy.state.states.get(rig.session_uid)
-    return bool(preview and thing.session_uid in preview.watched) or thing in lazy.stored.followed_objects(
+    return bool(preview and thing.session_uid in preview.watched) or thing in lazy.references.followed_objects(
         rig, muted=True
     )
 
@@ -68,7 +69,7 @@ class RigOperator:
     """A mixin for `bpy.types.Operator`. Subclasses write `run`."""
 
     bl_options: Any = {"REGISTER", "UNDO"}  # noqa: RUF012
-    settles = False  # whether `run` leaves the preview up to date
+    settles = False  # whether the preview hears of all that `run` changes, and need not read everything again
 
     @classmethod
     def poll(cls: Any, context: Any) -> bool:
@@ -80,12 +81,15 @@ class RigOperator:
     def execute(self: Any, context: Any) -> set[Any]:
 
         rig = active_rig(context)
+        context.view_layer.update()  # so that the preview hears of a script's edits before it is paused
         try:
-            with edits.paused():
+            with edits.paused(), notices.collected() as said:
                 self.run(rig)
         except lazy.core.IKError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        for notice in said:
+            self.report({"WARNING"}, notice)
         lazy.handlers.refresh(None if self.settles else rig)  # now, so that the undo step holds the preview too
         return {"FINISHED"}
 

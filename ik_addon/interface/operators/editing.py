@@ -27,6 +27,7 @@ class IK_STACK_OT_add(RigOperator, Operator):
 
     bl_idname = "ik_stack.add"
     bl_label = "Add Constraint"
+    settles = True
 
     if TYPE_CHECKING:
         type: str
@@ -57,6 +58,17 @@ class IK_STACK_OT_remove_stack(RigOperator, Operator):
 
     def run(self, rig: Any) -> None:
         lazy.entries.remove_stack(rig)
+
+
+class IK_STACK_OT_forget_deleted(RigOperator, Operator):
+    """Clear the settings whose ground, target or other object was deleted, and solve without them"""
+
+    bl_idname = "ik_stack.forget_deleted"
+    bl_label = "Forget Deleted Objects"
+
+    def run(self, rig: Any) -> None:
+        for pointer in lazy.references.deleted_picks(rig):
+            setattr(pointer.group, pointer.name, None)
 
 
 class IK_STACK_OT_move(EntryOperator, Operator):
@@ -186,6 +198,7 @@ CLASSES = (
     IK_STACK_OT_add,
     IK_STACK_OT_remove,
     IK_STACK_OT_remove_stack,
+    IK_STACK_OT_forget_deleted,
     IK_STACK_OT_move,
     IK_STACK_OT_duplicate,
     IK_STACK_OT_add_item,

@@ -99,7 +99,7 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
 
     def prepare(self, rig: Any, context: Any) -> None:
 
-        self.bone, self.frame_start = lazy.selection(rig)[0], context.scene.frame_current
+        self.bone, self.frame_start = lazy.selection(rig)[0], round(context.scene.frame_current_final)
         self.frame_end = self.frame_start + context.scene.render.fps
 
     def run(self, rig: Any) -> None:

@@ -1,0 +1,99 @@
+"""Making a bake's Action: a copy of the source, with the solved channels replaced."""
+
+from collections import Counter
+from typing import Any
+
+import bpy
+from bpy.types import Action
+
+from ...core import Pose
+from ...core.arrays import Floats
+from .. import compat
+from ..scene import channels, clips, curves, overriding, read, write
+from ..scene.clips import Arrangement, Playing
+from ..scene.write import Thinning
+from ..storage import actions, provenance
+from ..storage.frames import animated_range, clip_frames, clip_range
+
+
+def name_for(rig: Any, source: Action | None) -> str:
+    return f"{(source or rig).name} IK"
+
+
+def new_bake(
+    rig: Any,
+    solved: Pose,
+    frames: Floats,
+    changed: dict[str, list[str]],
+    thinning: Thinning,
+    stances: list[dict[str, Any]],
+) -> tuple[Action, Action | None]:
+    """Returns the bake, which the rig then plays, and its source. Over NLA strips it holds the whole mix."""
+    with actions.playing_source(rig) as source:
+        clip = animated_range(rig) or (frames[0], frames[-1])
+        mix = _Mix(rig, solved, frames) if curves.is_layered(rig) else None
+        unkeyed = _unkeyed(rig, [*changed, *(mix.bones if mix else ())])
+        original = None if curves.solo_track(rig) else source.action  # a silenced Action has no part in the clip
+        action = original.copy() if original else bpy.data.actions.new("")
+        try:
+            action.make_local(clear_liboverride=True)
+            action.name, action.use_fake_user = name_for(rig, source.action), False
+            action.asset_clear()
+            solo = actions.end_solo(rig)
+            Playing(action, source.slot).apply(rig)
+            if mix:
+                mix.write(rig, thinning)
+            write.write_pose(rig, solved, frames, changed, thinning, clip)
+        except BaseException:
+            bpy.data.actions.remove(action)
+            raise
+        playing = Arrangement.of(rig)
+    playing.apply(rig)
+    if source.action:
+        provenance.shield(source.action)
+    if not action.use_frame_range and any(map(curves.is_endless, compat.curves(rig))):
+        # Such a curve got keys past the ends of the clip, which must not lengthen it.
+        action.use_frame_range, action.frame_range = True, (min(clip[0], frames[0]), max(clip[1], frames[-1]))
+    actions.mark_baked(action, rig, source, unkeyed=unkeyed, stances=stances, layered=mix is not None, solo=solo)
+    return action, source.action
+
+
+def _unkeyed(rig: Any, names: list[str]) -> list[dict[str, Any]]:
+    """The values of those bones' channels that the source does not key in full."""
+    keyed = Counter(path for path, _ in curves.playing(rig))
+    return [
+        {"path": path, "values": list(values)}
+        for bone in (rig.pose.bones[name] for name in dict.fromkeys(names))
+        for attribute in channels.in_use(bone)
+        if keyed[path := bone.path_from_id(attribute)] < len(values := getattr(bone, attribute))
+    ]
+
+
+class _Mix:
+    """What strips and a blended Action add up to. The bake covers them on every frame, so it must hold all of it."""
+
+    def __init__(self, rig: Any, solved: Pose, frames: Floats) -> None:
+        first, last = clip_range(rig)
+        is_whole = frames[0] <= first and frames[-1] >= last
+        self._frames = frames if is_whole else clip_frames(rig, (min(first, frames[0]), max(last, frames[-1])))
+        self._pose = solved if is_whole else read.read_pose(rig, solved.skeleton, self._frames)
+        moved = overriding.moved_bones(rig)
+        self.bones = [name for name in solved.skeleton.names if name not in moved]
+        # A pose has the result of a bone's constraints, and not its channels. Those are read as they are, like all
+        # else that the active Action blends in, and like the object's own motion.
+        bones = map(rig.pose.bones.get, self.bones)
+        self._posed = {bone.path_from_id(name) for bone in bones for name in channels.in_use(bone)}
+        active = {path for path, _ in curves.playing(rig) if not path.startswith(clips.SETTINGS)}
+        paths = (active if curves.is_blended(rig) else set()) | (
+            (active | curves.strip_paths(rig)) & {*channels.TRANSFORMS}
+        )
+        self._others = read.read_properties(rig, sorted(paths - self._posed), self._frames)
+
+    def write(self, rig: Any, thinning: Thinning) -> None:
+        rig.animation_data.action.use_frame_range = False  # in the NLA, it would hold the bake at the source's ends
+        replaced = self._posed | set(self._others)
+        curves.rename_paths(compat.curves(rig), lambda path: None if path in replaced else path)
+        for path, values in self._others.items():
+            write.write_channel(rig, path, clips.bone_of(path) or "Object Transforms", self._frames, values, {})
+        wanted = {name: ["location", "rotation", "scale"] for name in self.bones}
+        write.write_pose(rig, self._pose, self._frames, wanted, thinning)
