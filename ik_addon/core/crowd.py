@@ -102,4 +102,4 @@ def _part(outcome: Outcome, frames: slice) -> Outcome:
         return part
     # The gap takes the joined clip, so this member's pose stands in for those of the others.
     padded = np.clip(np.arange(len(outcome.missed)) - frames.start, 0, len(part.missed) - 1)
-    return replace(part, gap=lambda pose: gap(pose[padded])[frames])
+    return replace(part, gap=lambda pose: gap(pose[padded])[frames], tip=None)

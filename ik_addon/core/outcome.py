@@ -84,6 +84,7 @@ class Outcome:
     traces: tuple[Trace, ...] = ()
     profiles: Callable[[int, bool], list[Profile]] | None = None  # on every Nth frame; if true, of the given pose
     gap: Gap | None = None  # what `missed` would be for another pose; None if the entry has no aim to miss
+    tip: Callable[[Pose], Floats] | None = None  # and where the "tip" of `places` would be
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":
@@ -97,7 +98,10 @@ class Outcome:
         tolerance = UNMOVED * float(norm(np.ptp(rests, axis=0) * norm(final.to_world[0, :3, :3].T)))
         lost, won = gap > self.missed + tolerance, (gap <= tolerance) & (self.missed > tolerance)
         missed = np.where(np.abs(gap - self.missed) > tolerance, gap, self.missed)
-        return replace(self, missed=missed, reasons=np.select([lost, won], [mover, Reason.REACHED], self.reasons))
+        places = {**self.places, "tip": self.tip(final)} if self.tip and lost.any() else self.places
+        return replace(
+            self, places=places, missed=missed, reasons=np.select([lost, won], [mover, Reason.REACHED], self.reasons)
+        )
 
     def summary(self) -> str:
         """One line, such as "reached" or "out of reach on 3 of 50 frames"."""

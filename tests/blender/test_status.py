@@ -9,6 +9,7 @@ from support.kinematics import distance
 from ik_addon import api
 from ik_addon.api import Aim, Ccd, Entry, FootPlant, FullBody, Goal, LookAt, Reason, Stack, Target, TwoBone
 from ik_addon.blender.live import state
+from ik_addon.interface import overlay
 from ik_addon.interface.drawing import entry
 
 HERE = np.array([0.3, -0.3, 1.3])
@@ -90,3 +91,9 @@ def test_a_gaze_that_a_later_entry_turns_away_has_not_reached(rig):
     looking = LookAt("Head", Target(offset=(0.5, -3, 1.5)))
     assert not api.bake(rig, Stack.of(looking)).reports[0].outcome.reasons.any()
     assert api.bake(rig, Stack.of(looking, LEAN)).reports[0].outcome.reasons.all()
+
+
+def test_a_miss_is_drawn_from_where_the_hand_ends_up(rig):
+    api.write_stack(rig, Stack.of(TwoBone("Hand.L", HERE), LEAN))
+    hand = scenes.now(rig, "Hand.L")
+    assert np.allclose(overlay.lines(rig)["miss"], [[hand, HERE]], atol=1e-4)

@@ -15,7 +15,7 @@ from ..scene import Scene
 from ..settings import BoneName, Choice, Direction, Factor, Factors, Flag, Picker, Scalar
 from ..skeleton import Skeleton
 from ..values import Number, Place, Triple
-from .pointing import pointed
+from .outcomes import pointed
 
 SPACES = (("world", "As it stands in the world"), ("local", "Its own channels, as a change from rest"))
 CHANNELS = tuple(

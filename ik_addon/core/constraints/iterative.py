@@ -18,6 +18,7 @@ from ..skeleton import Skeleton
 from ..solvers.chain import jacobian, loop, sweeps
 from ..solvers.chain.problem import Problem
 from ..values import Number, Place
+from .outcomes import reaching
 from .shapes import Capsule, capsules
 
 EFFECTORS = (("head", "The start of the tip bone, which itself does not turn"), ("tail", "The end of the tip bone"))
@@ -90,11 +91,8 @@ class _Iterative:
             reached = norm(chain.local(tip).T - problem.target.T) <= 1.001 * problem.tolerance + rounding
         places = {"tip": tip, "target": target}
         places |= {} if self.pole is None else {"pole": scene.locate(self.pole, pose)[:, :3, 3]}
-
-        def gap(final: Pose) -> Floats:
-            return norm(transform(final.to_world, self._effector(final)) - scene.locate(self.target, final)[:, :3, 3])
-
-        return solved, Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons), places=places, gap=gap)
+        outcome = Outcome(norm(tip - target), np.where(reached, Reason.REACHED, reasons), places=places)
+        return solved, reaching(outcome, lambda end: transform(end.to_world, self._effector(end)), self.target, scene)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         """The world matrices at which target and pole leave `pose` as it is."""

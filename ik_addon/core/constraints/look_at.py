@@ -26,7 +26,7 @@ from ..settings import Angle, Axis, BoneName, Picker, Weights
 from ..skeleton import Skeleton
 from ..text import words
 from ..values import Number, Place, Triple
-from .pointing import pointed
+from .outcomes import pointed
 
 PASSES = 24  # the eye moves as the body turns, so the turn is found by iteration
 TOLERANCE = math.radians(0.01)

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from ..arrays import Floats, norm
+from ..arrays import Floats
 from ..outcome import Outcome
 from ..pose import Pose
 from ..robots.servos import KNEES, Servo, ServoChain
@@ -14,6 +14,7 @@ from ..settings import BoneName, Choice, Items, Picker
 from ..skeleton import Skeleton
 from ..values import Place
 from .iterative import EFFECTORS
+from .outcomes import reaching
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,10 @@ class ServoLeg:
             pose.skeleton.index(servo.bone)
         driven = chain.reach(solved, target, self.knee, self.servos, scene)
         places = {"tip": chain.foot(solved), "target": target}
-
-        def gap(final: Pose) -> Floats:
-            return norm(chain.foot(final) - scene.locate(self.target, final)[:, :3, 3])
-
-        return solved, Outcome(
-            driven.missed, driven.reasons, tuple(driven.notes), places=places, traces=tuple(driven.traces), gap=gap
+        outcome = Outcome(
+            driven.missed, driven.reasons, tuple(driven.notes), places=places, traces=tuple(driven.traces)
         )
+        return solved, reaching(outcome, chain.foot, self.target, scene)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         target = np.tile(np.eye(4), (len(pose), 1, 1))

@@ -14,6 +14,7 @@ from ..scene import Scene
 from ..settings import Angle, BoneName, Factor, Picker
 from ..skeleton import Skeleton
 from ..values import Number, Place
+from .outcomes import reaching
 
 TOLERANCE = 1e-5  # of the limb's length
 
@@ -65,11 +66,8 @@ class TwoBone:
             reasons[short] = np.where(limited | (softness == 0), Reason.JOINT_LIMIT, Reason.SOFT_REACH)[short]
             reasons[short & ((span > upper + lower) | (span < np.abs(upper - lower)))] = Reason.OUT_OF_REACH
         places = {"tip": points[:, -1], "target": target} | ({} if pole is None else {"pole": pole})
-
-        def gap(final: Pose) -> Floats:
-            return norm(final.heads(joints[-1:])[:, 0] - scene.locate(self.target, final)[:, :3, 3])
-
-        return solved, Outcome(missed, reasons, places=places, gap=gap)
+        outcome = Outcome(missed, reasons, places=places)
+        return solved, reaching(outcome, lambda final: final.heads(joints[-1:])[:, 0], self.target, scene)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:
         """The world matrices at which target and pole leave `pose` as it is."""

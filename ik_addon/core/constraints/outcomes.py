@@ -1,6 +1,7 @@
-"""The outcome of pointing something at a target, which Aim and Look At share."""
+"""The outcomes that types with a target share: of reaching it, and of pointing at it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,10 +26,12 @@ def pointed(
         (start, direction), aim = sight(pose), scene.locate(target, targets_of)[:, :3, 3]
         return start + direction * norm(aim - start)[:, None], aim, angle_between(direction, aim - start)
 
-    def gap(final: Pose) -> Floats:
-        on_line, aim, _ = look(final, final)
-        return norm(aim - on_line)
-
     on_line, aim, angle = look(solved, given)
     reasons = np.where(angle <= tolerance, Reason.REACHED, Reason.JOINT_LIMIT)
-    return Outcome(norm(aim - on_line), reasons, places={"tip": on_line, "target": aim}, gap=gap)
+    outcome = Outcome(norm(aim - on_line), reasons, places={"tip": on_line, "target": aim})
+    return reaching(outcome, lambda final: look(final, final)[0], target, scene)
+
+
+def reaching(outcome: Outcome, tip: Callable[[Pose], Floats], target: Place, scene: Scene) -> Outcome:
+    """The outcome of bringing a `tip` to a target, made to hold for other poses too."""
+    return replace(outcome, tip=tip, gap=lambda final: norm(tip(final) - scene.locate(target, final)[:, :3, 3]))
