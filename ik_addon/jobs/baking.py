@@ -6,14 +6,14 @@ import bpy
 from bpy.types import Object
 
 from ..blender import notices
-from ..blender.baking import summary
+from ..blender.baking import keying, summary
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import exporting, importing
 from ..blender.scene import gather, taking, timing
 from ..blender.storage import actions, provenance, stored, strips
 from ..blender.storage.actions import Baked
-from ..blender.storage.frames import clip_frames, stack_frames
+from ..blender.storage.frames import clip_frames, source_frames, stack_frames
 from ..blender.tools import tables
 from ..blender.tools.walking import walk_along
 from ..core import FootPlant, IKError, Report, Stack, drafts
@@ -40,8 +40,6 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     importing.show_pose(rig)
     strips.unpush(rig)
     actions.follow_renames(rig)
-    # A bake that lies in the user's own strips is made again in its own time, and goes back into them.
-    lift = None if job.action or job.all_actions or job.motion or job.walk_along else strips.Lift(rig)
     kept = inputs.existing_bakes(rig) if job.as_baked else []
     job, extras = inputs.add_extras(job, rig)
     is_done = kept and (actions.playing_bake(rig) or not stored.entries(rig))
@@ -59,9 +57,10 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         if job.walk_along:
             _walk(rig, job, extras.recipe or stored.read_stack(rig, clip_frames(rig)))
         frames = _frames(rig, job)
-        own, left_out = (
-            (extras.recipe, []) if extras.recipe else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
-        )
+        with strips.as_active(rig):
+            own, left_out = (
+                (extras.recipe, []) if extras.recipe else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
+            )
         if left_out and not own.active() and job.all_actions:
             continue
         stack = stacks.completed(own, rig, extras)
@@ -83,38 +82,37 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     ]
     result = {"output": str(out), "armature": rig.name, "clips": results}
     with previews.afterwards(job, rig, stack, bakes, results):
-        _save(job, out, rig, stack, bakes, extras, lift)
+        _save(job, out, rig, stack, bakes, extras)
     return result
 
 
 def _frames(rig: Object, job: Job) -> Floats:
-    if not (job.frames or job.recipe):
-        return stack_frames(rig, with_targets=not job.all_actions)
-    with actions.playing_source(rig):
-        return clip_frames(rig, job.frames)
+    return source_frames(rig, job.frames) if job.frames or job.recipe else stack_frames(rig, not job.all_actions)
 
 
-def _save(
-    job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras, lift: strips.Lift | None
-) -> None:
+def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras) -> None:
     """`stack` is the last that was solved, if any was."""
     scene, frames = bpy.context.scene, bakes[-1].frames
     if job.frames or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
-        timing.set_scene_range(frames[0], frames[-1])
+        timing.set_scene_range(*sorted(strips.in_scene(rig, frames[[0, -1]])))
         scene.frame_set(scene.frame_start)
     if out.suffix.lower() != ".blend":
+        # Other formats have takes and no NLA, so what the user has made of a bake there becomes a take too.
+        if strips.is_alone(rig):
+            strips.Lift(rig)
+        elif actions.playing_bake(rig):
+            bakes = [*bakes, keying.flattened(rig)]
         if extras.imported:
             bpy.data.batch_remove([*extras.imported.objects, extras.imported])
         if extras.source:
             bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
     elif stack:
         if any(extras) or not stored.entries(rig):
-            stored.write_stack(rig, stack)
+            with strips.as_active(rig):
+                stored.write_stack(rig, stack)
         summary.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
             bpy.context.view_layer.objects.active = rig
-    if lift and out.suffix.lower() == ".blend":
-        lift.put_back()
     exporting.save(out, rig, bakes, job.contacts)
 
 

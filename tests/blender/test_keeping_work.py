@@ -328,3 +328,54 @@ def test_appending_a_rig_brings_no_second_armature(rig, tmp_path):
     bpy.context.view_layer.update()
     assert [each.name for each in bpy.context.scene.objects if each.type == "ARMATURE"] == ["Walker"]
     assert apart(skeleton(bpy.data.objects["Walker"], range(1, 47)), live) < 1e-4
+
+
+def test_a_source_that_is_also_stashed_is_not_renamed_twice(rig):
+    compat.stash(rig, rig.animation_data.action, "Walk")
+    ops.bake()
+    baked = skeleton(rig)
+    rename(rig, *RENAMES["flipped"])
+    ops.bake()
+    assert apart(skeleton(rig), baked) < 1e-5
+
+
+def test_baking_all_of_several_clips_again_leaves_one_bake_of_each(rig):
+    for name in ("Jog", "Run"):
+        rig.animation_data.action.copy().name = name
+    for _ in range(3):
+        ops.bake(all_actions=True)
+    assert clips() == ["Jog", "Jog IK", "Run", "Run IK", "Walk", "Walk IK"]
+
+
+def test_a_script_keeps_the_bakes_that_it_put_aside_itself(rig):
+    first = api.bake(rig, frame_range=(1, 20))
+    compat.play(rig, first.source)
+    api.bake(rig, frame_range=(21, 40))
+    assert first.action.name == "Walk IK"
+
+
+def test_soloing_the_track_again_does_not_make_a_bake_the_source(rig):
+    push_down(rig)
+    for _ in range(3):
+        rig.animation_data.nla_tracks[0].is_solo = True
+        ops.bake()
+    assert clips() == ["Walk", "Walker IK"]
+
+
+@pytest.mark.parametrize("is_shaped", [False, True])
+def test_removing_a_spline_keeps_a_curve_that_was_shaped(rig, is_shaped):
+    scenes.activate(rig, "Hand.L")
+    ops.add(type="spline")
+    rig.ik_stack.entries[1].spline.curve.data.splines[0].bezier_points[1].tilt += is_shaped
+    ops.remove(index=1)
+    assert len(bpy.data.curves) == is_shaped
+
+
+def test_in_tweak_mode_the_way_out_is_told(rig):
+    ops.bake(output="STRIP")
+    animation = rig.animation_data
+    animation.nla_tracks.active = animation.nla_tracks[0]
+    animation.nla_tracks[0].strips[0].select = animation.use_tweak_mode = True
+    for operator in (ops.restore_source, lambda: ops.bake(all_actions=True), lambda: ops.pin(bone="Hand.L")):
+        with pytest.raises(RuntimeError, match="Leave tweak mode"):
+            operator()

@@ -153,12 +153,13 @@ def test_a_bake_whose_source_is_deleted_plays_as_baked(rig):
 
 
 def test_the_command_line_bakes_a_pushed_down_bake_from_its_source(rig, tmp_path):
-    leaning(rig)
+    ops.plant_feet()
+    rig.ik_stack.entries[0].influence = 0.5
     ops.bake()
-    push_down(rig).frame_start_ui = 4
     placed = skeleton(rig)
+    push_down(rig).frame_start_ui = 4
     assert bake(files.exported(tmp_path / "in.blend"), "--out", tmp_path / "out.blend") == 0
-    assert apart(skeleton(opened(tmp_path / "out.blend")), placed) < 1e-5
+    assert apart(skeleton(opened(tmp_path / "out.blend"), range(4, 65)), placed) < 1e-5
 
 
 @pytest.mark.parametrize("output", ["ACTION", "STRIP"])
@@ -335,7 +336,8 @@ def test_another_characters_prop_is_no_ground():
 
 
 @pytest.mark.parametrize("keys", [(1, 10, 30), (1, 10), (25, 30), (19, 21), (20,)])
-def test_snapping_with_an_unkeyed_pole_changes_only_this_frame(keys):
+@pytest.mark.parametrize("extrapolation", ["CONSTANT", "LINEAR"])
+def test_snapping_with_an_unkeyed_pole_changes_only_this_frame(keys, extrapolation):
     rig = scenes.walking(1.0, speed=0.0)
     own = skeleton(rig)
     scenes.activate(rig, "Hand.L")
@@ -345,6 +347,9 @@ def test_snapping_with_an_unkeyed_pole_changes_only_this_frame(keys):
     for frame in keys:
         target.location = (0.3, -0.3 + 0.01 * frame, 1.2 + 0.1 * np.sin(frame))
         target.keyframe_insert("location", frame=frame)
+    for curve in compat.curves(target):
+        curve.extrapolation = extrapolation
+        curve.update()
     expected = skeleton(rig)
     expected[19] = own[19]
     bpy.context.scene.frame_set(20)
@@ -421,3 +426,57 @@ def test_adding_an_entry_is_no_more_work_for_the_entries_above_it():
             ops.add(type="two_bone")
         calls.append(pstats.Stats(profile).total_calls)
     assert calls[-1] < 1.5 * calls[2]
+
+
+def test_another_clip_over_a_baked_strip_is_live_and_is_the_one_that_is_baked(rig):
+    run = rig.animation_data.action.copy()
+    run.name = "Run"
+    leaning(rig)
+    live = skeleton(rig)
+    ops.bake(output="STRIP")
+    compat.play(rig, run)
+    assert apart(skeleton(rig), live) < 1e-4
+    assert api.bake(rig).action.name == "Run IK"
+    assert apart(skeleton(rig), live) < 1e-4
+
+
+def test_in_a_moved_strip_a_bake_meets_its_target_where_the_scene_has_it(rig):
+    lure = scenes.reaching(rig)
+    scenes.key(lure, "location", {11: (0.3, -0.3, 1.3), 71: (0.3, -2.5, 1.3)})
+    ops.bake(output="STRIP")
+    rig.animation_data.nla_tracks[0].strips[0].frame_start_ui = 11
+    ops.bake(output="STRIP")
+    frames = range(11, 72)
+    assert apart(scenes.posed(rig, frames)["Hand.L"][:, :3, 3], scenes.each_frame(lambda: lure.location, frames)) < 1e-4
+
+
+def test_influence_that_is_keyed_over_a_baked_strip_goes_into_the_next_bake(rig):
+    source = skeleton(rig)
+    leaning(rig)
+    ops.bake(output="STRIP")
+    for entry in rig.ik_stack.entries:
+        scenes.key(entry, "influence", {20: 0.0, 30: 1.0})
+    bpy.context.scene.frame_set(40)
+    ops.bake()
+    assert apart(skeleton(rig)[:20], source[:20]) < 1e-4
+
+
+@pytest.mark.parametrize("arrange", [soloed, lambda rig: (push_down(rig), key_layer(rig))], ids=["solo", "layer"])
+def test_after_baking_all_actions_the_rig_plays_what_it_did(rig, arrange):
+    leaning(rig)
+    arrange(rig)
+    live = skeleton(rig)
+    for step in (lambda: ops.bake(all_actions=True), lambda: ops.bake(all_actions=True), ops.restore_source):
+        step()
+        assert apart(skeleton(rig), live) < 1e-4
+
+
+@pytest.mark.parametrize("more", [[], ["--as-baked"]])
+def test_an_export_has_the_layer_over_a_bake(rig, tmp_path, more):
+    ops.plant_feet()
+    ops.bake()
+    push_down(rig)
+    key_layer(rig)
+    head = scenes.posed(rig)["Head"][:, :3, 3]
+    assert bake(files.exported(tmp_path / "in.blend"), *more, "--out", tmp_path / "out.fbx") == 0
+    assert apart(files.Take(tmp_path / "out.fbx", "Walker IK").joints(np.arange(61) / 30)["Head"], head) < 1e-3

@@ -13,7 +13,7 @@ from ..scene.gather import Clip
 from ..scene.write import EVERY_FRAME, Thinning
 from ..storage import actions, edits, helper, provenance, stored, strips
 from ..storage.actions import Baked
-from ..storage.frames import clip_frames, stack_frames
+from ..storage.frames import clip_frames, source_frames, stack_frames
 from . import keying
 
 
@@ -62,25 +62,24 @@ def read_work(
     Without `every_bone`, bones that the stack can do without may be left out.
     """
     check_rig(rig)
-    with edits.paused(), strips.as_active(rig):
-        if stack or frame_range:
-            with actions.playing_source(rig):
-                frames = clip_frames(rig, frame_range)
-        else:
-            frames = stack_frames(rig)
+    with edits.paused():
+        frames = source_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
         if rate:
             spacing = timing.key_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
-        stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
-        if not stack.active():
-            raise IKError(f'"{rig.name}" has no constraint to bake. Press Plant Feet, or add or unmute one.')
-        with actions.playing_source(rig):
-            bones = None if every_bone else gather.needed_bones(rig, stack)
-            if bones is None:  # what else is read may come from the evaluated scene
-                bpy.context.view_layer.update()
-            clip = gather.read_clip(rig, frames, bones)
-            stack = replace(stack, entries=tuple(map(clip.adapted, stack.entries)))
-            return Work(stack, clip, gather.read_scene(rig, clip, stack.active()))
+        shown = strips.in_scene(rig, frames)
+        with strips.as_active(rig):
+            stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
+            if not stack.active():
+                raise IKError(f'"{rig.name}" has no constraint to bake. Press Plant Feet, or add or unmute one.')
+            with actions.playing_source(rig):
+                bones = None if every_bone else gather.needed_bones(rig, stack)
+                if bones is None:  # what else is read may come from the evaluated scene
+                    bpy.context.view_layer.update()
+                clip = gather.read_clip(rig, frames, bones)
+                stack = replace(stack, entries=tuple(map(clip.adapted, stack.entries)))
+                scene = gather.read_scene(rig, clip, stack.active(), shown)
+    return Work(stack, clip, replace(scene, frames=frames))
 
 
 def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME) -> Baked:
@@ -93,7 +92,7 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME) -> Bak
         if edits.is_enabled():
             helper.remove(rig)
         with strips.as_active(rig):
-            previous, setting_keys = actions.active_bake(rig), clips.setting_curves(rig)
+            previous, setting_keys = actions.assigned_bake(rig), clips.setting_curves(rig)
             action, source = keying.new_bake(rig, work.solved, work.clip.frames, changed, thinning, _stances(work))
             replaced = [previous] if actions.source_of(previous) else []
             if replaced and provenance.has_new_settings(previous):
@@ -137,5 +136,4 @@ def check_rig(rig: Any) -> None:
         raise IKError(f'"{rig.name}" is linked from another file. Make a library override of it first.')
     if rig.mode == "EDIT":
         raise IKError(f'"{rig.name}" is in Edit Mode. Switch to Object or Pose Mode.')
-    if rig.animation_data and rig.animation_data.use_tweak_mode:
-        raise IKError(f'"{rig.name}" is tweaking an NLA strip. Leave tweak mode with Tab in the NLA editor.')
+    clips.check_not_tweaking(rig)

@@ -7,14 +7,14 @@ from typing import Any
 
 from ...core import IKError, progress
 from .. import notices
-from ..scene import taking
+from ..scene import curves, taking
 from ..scene.clips import Playing
 from ..scene.write import Thinning
 from ..storage import actions, edits, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, stack_frames
 from . import crowds
-from .bake import Work, read_work, write_work
+from .bake import Work, check_rig, read_work, write_work
 from .other_clips import Tailoring
 
 BEAT = 0.03  # seconds that a step waits for the solve
@@ -24,10 +24,13 @@ def baking(
     rig: Any, every_action: bool, frame_range: tuple[float, float] | None, thinning: Thinning, as_strip: bool
 ) -> Generator[float, None, list[Baked]]:
     """Yields the share that is done. Closed before it returns, it leaves the file as it was."""
+    check_rig(rig)
     actions.follow_renames(rig)
     sources: list[Any] = actions.actions_of(rig) if every_action else [None]
     if not sources:
         raise IKError(f'no Action animates the bones of "{rig.name}". Import a clip, or bake the present pose alone.')
+    if every_action and _plays_a_mix(rig):
+        sources.append(None)
     works, warnings, tailoring = {}, list[str](), Tailoring(rig)
     for number, clip in enumerate(sources):
         with ExitStack() as inside:
@@ -52,7 +55,7 @@ def baking(
         if as_strip:
             strips.push(rig)
         return [baked]
-    bakes = _write_all(rig, list(works), list(works.values()), thinning)
+    bakes = _write_all(rig, works, thinning)
     bakes[-1].warnings.extend(dict.fromkeys(warnings))
     return bakes
 
@@ -76,26 +79,32 @@ def _with_latest_settings(rig: Any, clip: Any) -> Any:
     return baked if source and source.action == clip and not baked[actions.MARK].get("layered") else clip
 
 
-def _write_all(rig: Any, sources: list[Any], works: list[Work], thinning: Thinning) -> list[Baked]:
-    """The rig ends up playing the new bake of what it played, in the place of the old one."""
-    bakes = []
-    with edits.paused(), notices.collected() as said:
-        strips.unpush(rig)
-        with strips.as_active(rig):
+def _write_all(rig: Any, works: dict[Any, Work], thinning: Thinning) -> list[Baked]:
+    """The last is the one that the rig ends up playing: of the clip that it played, or of its mix of strips."""
+    bakes, mixed = [], write_work(rig, works.pop(None), thinning) if None in works else None
+    with edits.paused(), notices.collected() as said, ExitStack() as inside:
+        if not mixed:
+            strips.unpush(rig)
+            inside.enter_context(strips.as_active(rig))
             actions.leave_active(rig)
-            playing = Playing.of(rig)
-            with taking.trying_clips(rig):
-                for clip, work in zip(sources, works, strict=True):
-                    taking.play_alone(rig, clip)
-                    bakes.append(write_work(rig, work, thinning))
-            shown = next((each for each in bakes if each.source == playing.action), bakes[0])
-            actions.end_solo(rig)
+        playing = Playing.of(rig)
+        with taking.trying_clips(rig):
+            for clip, work in works.items():
+                taking.play_alone(rig, clip)
+                bakes.append(write_work(rig, work, thinning))
+                provenance.shield(bakes[-1].action)
+        for clip in works:
+            provenance.shield(clip)
+        shown = mixed or next((each for each in bakes if each.source == playing.action), bakes[0])
+        if not mixed:
             Playing(shown.action, playing.slot).apply(rig)
         shown.warnings.extend(said)
-        for baked in bakes:
-            provenance.shield(baked.action)
-            provenance.shield(baked.source)
-    return sorted(bakes, key=lambda each: each is shown)
+    return [*(each for each in bakes if each is not shown), shown]
+
+
+def _plays_a_mix(rig: Any) -> bool:
+    with edits.paused(), strips.as_active(rig), actions.playing_source(rig):
+        return curves.is_layered(rig)
 
 
 class _DroppedError(Exception):

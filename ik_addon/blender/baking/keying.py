@@ -11,8 +11,10 @@ from ...core.arrays import Floats
 from .. import compat
 from ..scene import channels, clips, curves, overriding, read, write
 from ..scene.clips import Arrangement, Playing
-from ..scene.write import Thinning
+from ..scene.rig import read_skeleton
+from ..scene.write import EVERY_FRAME, Thinning
 from ..storage import actions, provenance
+from ..storage.actions import Baked
 from ..storage.frames import animated_range, clip_frames, clip_range
 
 
@@ -58,6 +60,17 @@ def new_bake(
     return action, source.action
 
 
+def flattened(rig: Any) -> Baked:
+    """All that the rig plays, bakes and layers alike, as one Action that it then plays. Nothing is solved."""
+    frames = clip_frames(rig)
+    mix = _Mix(rig, read.read_pose(rig, read_skeleton(rig), frames), frames, every_path=True)
+    actions.end_solo(rig)
+    Playing(action := bpy.data.actions.new(name_for(rig, None))).apply(rig)
+    mix.write(rig, EVERY_FRAME)
+    actions.mark_baked(action, rig, Playing(None), unkeyed=[])
+    return Baked(action, None, frames, [], [])
+
+
 def _unkeyed(rig: Any, names: list[str]) -> list[dict[str, Any]]:
     """The values of those bones' channels that the source does not key in full."""
     keyed = Counter(path for path, _ in curves.playing(rig))
@@ -72,7 +85,7 @@ def _unkeyed(rig: Any, names: list[str]) -> list[dict[str, Any]]:
 class _Mix:
     """What strips and a blended Action add up to. The bake covers them on every frame, so it must hold all of it."""
 
-    def __init__(self, rig: Any, solved: Pose, frames: Floats) -> None:
+    def __init__(self, rig: Any, solved: Pose, frames: Floats, every_path: bool = False) -> None:
         first, last = clip_range(rig)
         is_whole = frames[0] <= first and frames[-1] >= last
         self._frames = frames if is_whole else clip_frames(rig, (min(first, frames[0]), max(last, frames[-1])))
@@ -87,6 +100,8 @@ class _Mix:
         paths = (active if curves.is_blended(rig) else set()) | (
             (active | curves.strip_paths(rig)) & {*channels.TRANSFORMS}
         )
+        if every_path:
+            paths = {path for path in active | curves.strip_paths(rig) if not path.startswith(clips.SETTINGS)}
         self._others = read.read_properties(rig, sorted(paths - self._posed), self._frames)
 
     def write(self, rig: Any, thinning: Thinning) -> None:

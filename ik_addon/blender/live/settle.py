@@ -148,7 +148,10 @@ def _read_clip(rig: Any, preview: State) -> Clip:
     frames, before = stack_frames(rig), preview.clip
     # Stepping is slow, and in a window each edit reaches us alone, so there a changed setting spares it.
     spared = not preview.clip_stale and not bpy.app.background and read.needs_stepping(rig)
-    clip = before if before and spared and np.array_equal(before.frames, frames) else gather.read_clip(rig, frames)
+    if before and spared and np.array_equal(before.frames, frames):
+        return before
+    with actions.playing_source(rig):  # a bake may lie under the clip, and show where that has no keys
+        clip = gather.read_clip(rig, frames)
     if before and before.skins and cache.shape_key(before.pose) == cache.shape_key(clip.pose):
         clip.skins = before.skins
     return clip

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import bpy
 from bpy.types import Action, Object
 
+from ...core import IKError
 from .. import compat, notices
 from . import curves
 
@@ -31,6 +32,7 @@ class Playing(NamedTuple):
         )
 
     def apply(self, rig: Any) -> None:
+        check_not_tweaking(rig)
         compat.play(rig, self.action, self.slot)
         rig.animation_data.action_blend_type, rig.animation_data.action_influence = self.blend, self.influence
 
@@ -57,6 +59,12 @@ class Arrangement(NamedTuple):
                 track.mute = muted
             if track.is_solo != (index == self.solo):
                 track.is_solo = index == self.solo
+
+
+def check_not_tweaking(rig: Any) -> None:
+    """Blender lets no one change the Action then."""
+    if rig.animation_data and rig.animation_data.use_tweak_mode:
+        raise IKError(f'"{rig.name}" is tweaking an NLA strip. Leave tweak mode with Tab in the NLA editor.')
 
 
 def pose_range(action: Any) -> tuple[float, float]:

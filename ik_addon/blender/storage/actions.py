@@ -46,7 +46,7 @@ def mark_baked(action: Any, rig: Any, source: Playing, **facts: Any) -> None:
         "slot": source.slot,
         "blend": source.blend,
         "influence": source.influence,
-        "bones": origins.bones_of(rig),
+        "bones": origins.bones_of(rig, source.action, source.slot),
         "digest": "",  # release 1.0.0 reads this, and keeps a bake that it does not fit
         **({"source": source.action} if source.action else {}),
         **facts,
@@ -59,14 +59,50 @@ def baked_strips(rig: Any) -> list[Any]:
     return [strip for strip in curves.strips(rig) if is_bake(strip.action)]
 
 
-def active_bake(rig: Any) -> Any:
+def assigned_bake(rig: Any) -> Any:
     action = rig.animation_data and rig.animation_data.action
-    return action if is_bake(action) and not curves.solo_track(rig) else None
+    return action if is_bake(action) else None
+
+
+def active_bake(rig: Any) -> Any:
+    return None if curves.solo_track(rig) else assigned_bake(rig)
+
+
+def showing_strips(rig: Any) -> list[Any]:
+    """Those of `baked_strips` that no other clip lies over. A layer over a bake leaves it showing."""
+    if not (baked := baked_strips(rig)):
+        return []
+    playing, animation = curves.strips(rig), rig.animation_data
+    covers = [each for each in playing if _is_whole(each)]
+
+    def is_covered(strip: Any) -> bool:
+        track = next(each for each in curves.tracks(rig) if strip in curves.strips_in(each))
+        above = [each for each in covers if playing.index(each) > playing.index(strip) and each not in track.strips[:]]
+        above += [] if curves.is_blended(rig) or curves.solo_track(rig) else [animation]
+        return any(is_clip_beside(each, strip) for each in above)
+
+    return [strip for strip in baked if not is_covered(strip)]
+
+
+def is_clip_beside(holder: Any, strip: Any) -> bool:
+    """Whether animation data or a strip plays a clip of its own, and no mere layer for a baked `strip`.
+
+    The clips of one rig differ by a few bones, and a layer has but a few. So it is a clip if it keys most of them.
+    """
+    own, baked = (
+        {clips.bone_of(curve.data_path) for curve in compat.curves_played_by(each)} for each in (holder, strip)
+    )
+    return getattr(holder, "blend_type", "REPLACE") == "REPLACE" and 2 * len(own & baked - {""}) > len(baked - {""})
+
+
+def _is_whole(strip: Any) -> bool:
+    """Whether a strip plays in full on every frame."""
+    return strip.extrapolation == "HOLD" and not (strip.blend_in or strip.blend_out or strip.use_animated_influence)
 
 
 def playing_bake(rig: Any) -> Any:
     """The topmost bake that has a say in the rig's pose, as its active Action or in any strip; else None."""
-    return active_bake(rig) or next((strip.action for strip in baked_strips(rig)[::-1]), None)
+    return active_bake(rig) or next((strip.action for strip in showing_strips(rig)[::-1]), None)
 
 
 def follow_renames(rig: Any) -> None:
@@ -108,11 +144,11 @@ def _resume_solo(rig: Any, solo: Any) -> None:
 
 def restore_source(rig: Any) -> None:
     """Play the source of the rig's active bake again."""
-    baked = active_bake(rig)
+    baked = assigned_bake(rig)
     if (source := source_of(baked)) is None:
         return
     source.apply(rig)
-    if solo := baked[MARK].get("solo"):
+    if (solo := baked[MARK].get("solo")) and not curves.solo_track(rig):
         _resume_solo(rig, solo)
     # Channels that only the bake keys would otherwise stay at their last baked value.
     for channel in baked[MARK]["unkeyed"]:
@@ -158,13 +194,20 @@ def bakes_of(rig: Any) -> dict[Any, Action]:
 
 
 def left_over(rig: Any, source: Any) -> list[Any]:
-    """The earlier bakes of a source that nothing plays, and that the user has not asked Blender to keep."""
+    """The earlier bakes of a source that we put aside: on going back to it, or in baking every Action.
+
+    One that the user or a script put aside, or asked Blender to keep, is not among them.
+    """
     idle = (each for each in bpy.data.actions if each.users == int(each.use_fake_user) and not each.library)
     return [
         each
         for each in idle
         if (own := source_of(each)) and own.action == source
-        if not each.use_fake_user or (provenance.was_made_for(each, rig) and provenance.is_untouched(each))
+        if (
+            provenance.was_made_for(each, rig) and provenance.is_untouched(each)
+            if each.use_fake_user
+            else each[MARK].get("left")
+        )
     ]
 
 
@@ -184,3 +227,4 @@ def leave_active(rig: Any) -> None:
         provenance.note_settings(baked)
     if not provenance.is_untouched(baked):
         provenance.keep(baked)
+    baked[MARK]["left"] = True

@@ -48,15 +48,28 @@ def of_curves(keyed: Iterable[Any], facts: object = None, with_paths: bool = Tru
 def of_object(thing: Any) -> str:
     """Without its transform and its Action. Where a target stands is a setting of its entry, like any other."""
     animation = thing.animation_data
-    splines = [len(each.bezier_points) + len(each.points) for each in getattr(thing.data, "splines", ())]
     facts = (
         thing.name,
         [(each.type, each.name) for each in (*thing.constraints, *thing.modifiers)],
         (len(animation.drivers), len(animation.nla_tracks)) if animation else (0, 0),
-        (splines, bool(thing.data and (thing.data.animation_data or thing.data.shape_keys))),
-        (bool(thing.asset_data), thing.use_fake_user, _custom(thing)),
+        _shape(thing.data) if thing.type == "CURVE" else None,
+        (bool(thing.asset_data), thing.use_fake_user, thing.hide_render, _custom(thing)),
     )
     return of_curves((), facts)
+
+
+def _shape(curve: Any) -> object:
+    splines = [
+        [(point.co[:], point.tilt, point.radius) for point in (*each.bezier_points, *each.points)]
+        for each in curve.splines
+    ]
+    return (
+        splines,
+        curve.bevel_depth,
+        curve.extrude,
+        len(curve.materials),
+        bool(curve.animation_data or curve.shape_keys),
+    )
 
 
 def _curves(action: Any) -> Iterable[Any]:

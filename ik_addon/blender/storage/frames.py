@@ -31,6 +31,12 @@ def _frames(rig: Any, start: float, end: float, is_given: bool = False) -> Float
     return np.linspace(start, end, count)
 
 
+def source_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> Floats:
+    """`clip_frames` of what the next bake solves, which for a rig that plays a bake is its source."""
+    with strips.as_active(rig), actions.playing_source(rig):
+        return clip_frames(rig, frame_range)
+
+
 def stack_frames(rig: Any, with_targets: bool = True) -> Floats:
     """The clip's frames, and those of the scene on which a setting or a target of the rig's stack still changes.
 

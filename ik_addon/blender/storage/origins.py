@@ -18,13 +18,18 @@ BAKE, WALK = "ik_stack_bake", "ik_stack_walk"  # the marks
 POINTERS = {BAKE: "source", WALK: "cycle"}  # where each holds its origin
 
 
-def bones_of(rig: Any) -> dict[str, Any]:
-    """For a mark's "bones": what tells each bone under another name."""
+def bones_of(rig: Any, origin: Any, slot: str) -> dict[str, Any]:
+    """For a mark's "bones": what tells each bone under another name, and which the origin keys."""
     bones = rig.data.bones
     ends = np.empty((2, len(bones), 3), np.float32)
     bones.foreach_get("head_local", ends[0].ravel())
     bones.foreach_get("tail_local", ends[1].ravel())
-    return {"names": json.dumps(bones.keys()), "ends": np.hstack(list(ends)).ravel().tolist()}
+    keyed = _keyed_bones(rig, origin, slot) if origin else []
+    return {
+        "names": json.dumps(bones.keys()),
+        "keyed": json.dumps(keyed),
+        "ends": np.hstack(list(ends)).ravel().tolist(),
+    }
 
 
 def lineage(action: Any) -> list[Any]:
@@ -43,11 +48,11 @@ def follow_renames(rig: Any, playing: Any) -> None:
             return
         mark, pointer = playing[kind], POINTERS[kind]
         if renamed := _renamed(rig, playing, mark, mark.get(pointer)):
-            if mark.get(pointer):
+            if mark.get(pointer) and (pending := _pending(rig, mark, mark[pointer], renamed)):
                 mark[pointer] = _own(rig, mark[pointer], mark["slot"])
-                clips.rename_bones(compat.curves_for(rig, mark[pointer], mark["slot"]), renamed)
+                clips.rename_bones(compat.curves_for(rig, mark[pointer], mark["slot"]), pending)
             _rename_in(mark, renamed)
-            mark["bones"] = bones_of(rig)
+            mark["bones"] = bones_of(rig, mark.get(pointer), mark["slot"])
         playing = mark.get(pointer)
 
 
@@ -62,17 +67,25 @@ def _renamed(rig: Any, made: Any, mark: Any, origin: Any) -> dict[str, str]:
     before = json.loads(mark["bones"]["names"]) if "bones" in mark else None
     if before == bones.keys():
         return {}
-    keyed = _keyed_bones(rig, made, mark)
+    keyed = _keyed_bones(rig, made, mark["slot"])
     if before is not None:
         found = _by_places(bones, before, np.reshape(mark["bones"]["ends"], (-1, 6)))
     elif origin:
         # Release 1.0.0 noted no bones. But it copied the origin, so the groups of the two are in one order.
-        before = _keyed_bones(rig, origin, mark)
+        before = _keyed_bones(rig, origin, mark["slot"])
         found = {old: new for old, new in zip(before, keyed, strict=False) if old not in bones}
     else:
         return {}
     found = {old: new for old, new in found.items() if old != new and new in keyed}
     return {old: new for old, new in found.items() if new in found or new not in before}
+
+
+def _pending(rig: Any, mark: Any, origin: Any, renamed: dict[str, str]) -> dict[str, str]:
+    """Those of the renames that the origin lacks. Blender has made them if it is also in a strip, muted or not."""
+    keyed = _keyed_bones(rig, origin, mark["slot"])
+    if "bones" in mark and keyed == json.loads(mark["bones"]["keyed"]):
+        return {old: new for old, new in renamed.items() if old in keyed}
+    return {old: new for old, new in renamed.items() if old in keyed and old not in rig.data.bones}
 
 
 def _by_places(bones: Any, names: list[str], ends: Floats) -> dict[str, str]:
@@ -82,9 +95,9 @@ def _by_places(bones: Any, names: list[str], ends: Floats) -> dict[str, str]:
     return found
 
 
-def _keyed_bones(rig: Any, action: Any, mark: Any) -> list[str]:
-    named = (clips.bone_of(curve.data_path) for curve in compat.curves_for(rig, action, mark["slot"]))
-    return list(dict.fromkeys(filter(None, named)))
+def _keyed_bones(rig: Any, action: Any, slot: str) -> list[str]:
+    paths = dict.fromkeys(curve.data_path for curve in compat.curves_for(rig, action, slot))
+    return list(dict.fromkeys(filter(None, map(clips.bone_of, paths))))
 
 
 def _own(rig: Any, origin: Any, slot: str) -> Any:

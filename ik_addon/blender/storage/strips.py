@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
+from ...core.arrays import Floats
 from .. import compat
 from ..scene import channels, clips, curves, timing
 from ..scene.clips import Arrangement, Playing
@@ -48,37 +49,75 @@ def unpush(rig: Any) -> None:
     track = animation.nla_tracks[-1] if animation and animation.nla_tracks and not animation.action else None
     if not (track and track.name.startswith(TRACK) and len(track.strips) == 1) or track.is_solo or track.lock:
         return
-    strip = track.strips[0]
-    if (
-        strip not in actions.baked_strips(rig)
-        or strip.modifiers
-        or any(getattr(strip, k) != v for k, v in PLAIN.items())
-    ):
-        return
-    playing = Playing(strip.action, compat.slot_of(strip))
-    ends = (strip.frame_start, strip.frame_end, strip.action_frame_start, strip.action_frame_end)
-    if np.allclose(ends, 2 * _range(rig, *playing[:2]), atol=timing.ROUNDING):
-        playing.apply(rig)
+    if _is_plain(rig, strip := track.strips[0]):
+        Playing(strip.action, compat.slot_of(strip)).apply(rig)
         animation.nla_tracks.remove(track)
+
+
+def _is_plain(rig: Any, strip: Any) -> bool:
+    if strip not in actions.baked_strips(rig) or strip.modifiers:
+        return False
+    ends = (strip.frame_start, strip.frame_end, strip.action_frame_start, strip.action_frame_end)
+    is_placed = np.allclose(ends, 2 * _range(rig, strip.action, compat.slot_of(strip)), atol=timing.ROUNDING)
+    return is_placed and all(getattr(strip, name) == value for name, value in PLAIN.items())
 
 
 def _range(rig: Any, action: Any, slot: str) -> tuple[float, float]:
     return clips.keyed_range(compat.curves_for(rig, action, slot)) or clips.pose_range(action)
 
 
+def _topmost(rig: Any) -> list[Any]:
+    """The strips of the topmost bake, unless the active Action is one."""
+    baked = [] if actions.active_bake(rig) else actions.showing_strips(rig)
+    return [strip for strip in baked if strip.action == baked[-1].action]
+
+
+def _holders(rig: Any) -> list[Any]:
+    """The strips in which the rig's bake can be made again.
+
+    There are none if another clip plays beside or over it, or if a layer over it moves the rig's object or keys the
+    stack. Those are input too, so the next bake is of the whole mix.
+    """
+    if not (holding := _topmost(rig)):
+        return []
+    track = next(each for each in curves.tracks(rig) if holding[0] in curves.strips_in(each))
+    upper = curves.tracks(rig)[curves.tracks(rig).index(track) :]
+    others = [strip for each in upper for strip in curves.strips_in(each) if strip not in holding]
+    paths = {path for path, _ in curves.playing(rig)}
+    paths |= {curve.data_path for strip in others for curve in compat.curves_played_by(strip)}
+    is_input = any(path in channels.TRANSFORMS or path.startswith(clips.SETTINGS) for path in paths)
+    has_clips = any(actions.is_bake(each.action) or actions.is_clip_beside(each, holding[0]) for each in others)
+    return [] if is_input or has_clips else holding
+
+
+def in_scene(rig: Any, frames: Floats) -> Floats:
+    """When the strip in which a bake is made again first plays these frames of it."""
+    strip = next(iter(_holders(rig)), None)
+    if strip is None:
+        return frames
+    into = strip.action_frame_end - frames if strip.use_reverse else frames - strip.action_frame_start
+    return strip.frame_start + into * strip.scale
+
+
+def is_alone(rig: Any) -> bool:
+    """Whether the rig plays nothing but one bake, just as that plays when it is the active Action."""
+    if actions.active_bake(rig):
+        return not curves.is_blended(rig)
+    playing = curves.strips(rig)
+    return len(playing) == 1 and not curves.playing(rig) and _is_plain(rig, playing[0])
+
+
 class Lift:
     """Makes a bake that lies in strips the active Action, in its own time and with nothing over it.
 
-    A rig that plays several bakes has no one place for the next. There, nothing is lifted unless `topmost` is set.
+    Nothing is lifted where the next bake has no one place; see `_holders`. With `topmost`, the top one always is.
     """
 
     def __init__(self, rig: Any, topmost: bool = False) -> None:
         actions.follow_renames(rig)
-        baked = [] if actions.active_bake(rig) else actions.baked_strips(rig)
         self._rig, self._before = rig, Arrangement.of(rig)
-        self._strips = [strip for strip in baked if strip.action == baked[-1].action]
-        if not baked or (self._strips != baked and not topmost):
-            self._strips = []
+        self._strips = baked = _topmost(rig) if topmost else _holders(rig)
+        if not baked:
             return
         playing, tracks = Playing(baked[-1].action, compat.slot_of(baked[-1])), list(rig.animation_data.nla_tracks)
         self._range, animated = _range(rig, *playing[:2]), _animated(rig)

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .. import compat
+from .. import compat, notices
 from ..scene import clips, curves, timing
 
 
@@ -37,6 +37,12 @@ def _guard(thing: Any, attribute: str, index: int, guards: Sequence[float]) -> N
         curve = compat.new_curve(thing.id_data, path, index, "Object Transforms")
         curves.fill(curve, np.array(guards), np.full(len(guards), getattr(thing, attribute)[index]))
         return
+    if len(curve.modifiers):
+        notices.say(f'The keys of "{thing.name}" have modifiers, so the new key changes other frames too.')
+        return
+    if curve.extrapolation != "CONSTANT":  # a second key past an end keeps the slope there
+        now, (start, end) = bpy.context.scene.frame_current_final, curve.range()
+        guards = [*guards, *(2 * each - now for each in guards if each <= min(start, now) or each >= max(end, now))]
     times, values = curves.keys(curve)[:, 0], [curve.evaluate(frame) for frame in guards]
     # Automatic handles would move for the new keys. Between fixed ones, Blender splits a segment and keeps its shape.
     first, last = np.searchsorted(times, [min(guards) - 1, max(guards) + 1])
@@ -47,11 +53,11 @@ def _guard(thing: Any, attribute: str, index: int, guards: Sequence[float]) -> N
             continue
         point = curve.keyframe_points.insert(frame, value)
         point.handle_left_type = point.handle_right_type = "FREE"
-        if not times[0] < frame < times[-1]:  # out here the curve is level
+        if not times[0] < frame < times[-1]:  # out here the curve is straight
             held = [
                 each
                 for each in curve.keyframe_points
-                if frame <= each.co.x < times[0] or times[-1] <= each.co.x < frame
+                if frame <= each.co.x < times[0] or times[-1] <= each.co.x <= frame
             ]
             for each in held:
                 each.interpolation = "LINEAR"

@@ -118,7 +118,7 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
     action[MARK] = {
         "cycle": source.action,
         "slot": source.slot,
-        "bones": origins.bones_of(rig),
+        "bones": origins.bones_of(rig, source.action, source.slot),
         "basis": np.ravel(rig.matrix_basis).tolist(),
         "roots": {name: np.ravel(rig.pose.bones[name].matrix_basis).tolist() for name in wanted},
     }
