@@ -5,36 +5,51 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# By the folder that they were in, and the one that they are in.
+# By the folder that they were in, and then by the one that they are in.
 MOVED = {
-    ("blender", "blender.baking"): "bake bake_all crowds other_clips summary",
-    ("blender", "blender.files"): "bvh_import exporting importing markers robots takes unshearing",
-    (
-        "blender",
-        "blender.scene",
-    ): "channels curves gather ground raycast read rig rigify splines timing tweaks write",
-    ("blender", "blender.storage"): "actions frames helper properties renames schema stored versioning",
-    ("blender", "blender.tools"): "tables",
-    ("blender", "interface"): "operators standby",
-    ("blender.operators", "interface.operators"): "baking base editing examples feet fitting posing robots",
-    ("blender.tools", "jobs"): "engine",
-    ("blender.ui", "interface"): "overlay",
-    ("blender.ui", "interface.drawing"): "entry rows text",
-    ("blender.ui", "interface.panels"): "menus panel",
-    (
-        "cli",
-        "jobs",
-    ): "baking calls checking cluster inputs job launch ledger node previews reports serving stacks stopping workers",
-    ("core", "core.body"): "chains controls humanoid inheriting limb trees",
-    ("core", "core.robots"): "servos",
-    ("core.feet", "core.locomotion"): "stepping walk",
+    "blender": {
+        "blender.baking": "bake bake_all crowds other_clips summary",
+        "blender.files": "bvh_import exporting importing markers robots unshearing",
+        "blender.scene": "channels curves gather ground raycast read rig rigify splines timing tweaks write",
+        "blender.storage": "actions frames helper properties renames schema stored versioning",
+        "blender.tools": "tables",
+        "interface": "operators standby",
+    },
+    "blender.operators": {
+        "interface.operators": "baking base editing examples feet fitting posing robots",
+    },
+    "blender.tools": {
+        "jobs": "engine",
+    },
+    "blender.ui": {
+        "interface": "overlay",
+        "interface.drawing": "entry rows text",
+        "interface.panels": "menus panel",
+    },
+    "cli": {
+        "jobs": "baking calls checking cluster inputs job launch ledger node "
+        "previews reports serving stacks stopping workers",
+    },
+    "core": {
+        "core.body": "chains controls humanoid inheriting limb trees",
+        "core.robots": "servos",
+    },
+    "core.feet": {
+        "core.locomotion": "stepping walk",
+    },
 }
 RENAMED = {
     "blender.registration": "registration",
+    "blender.takes": "blender.files.readying",
     "blender.ui": "interface.panels",
     "blender.warnings": "blender.scene.overriding",
 }
-PATHS = RENAMED | {f"{old}.{name}": f"{new}.{name}" for (old, new), names in MOVED.items() for name in names.split()}
+PATHS = RENAMED | {
+    f"{old}.{name}": f"{new}.{name}"
+    for old, places in MOVED.items()
+    for new, names in places.items()
+    for name in names.split()
+}
 
 
 class Finder:

@@ -18,7 +18,15 @@ LINTERS = [
     "charset-normalizer",
     "fake-bpy-module-4-5==20260730",
 ]
-TESTERS = ["pytest>=8,<10", "hypothesis>=6,<7", "yourdfpy==0.0.*", "distributed>=2024.1", "psutil"]
+TESTERS = [
+    "pytest>=8,<10",
+    "pytest-xdist>=3,<4",
+    "hypothesis>=6,<7",
+    "yourdfpy==0.0.*",
+    "distributed>=2024.1",
+    "psutil",
+]
+IN_PARALLEL = ["--numprocesses=2", "--dist=loadfile"]
 
 
 def main() -> int:
@@ -46,12 +54,12 @@ def main() -> int:
         "ruff format": [linter, "-m", "ruff", "format", "--check"],
         "import-linter": [str(Path(linter).with_name("lint-imports")), "--no-cache"],
         "mypy": [linter, "-m", "mypy"],
-        "pytest": [tester, "-m", "pytest", *for_pytest],
+        "pytest": [tester, "-m", "pytest", *IN_PARALLEL, *for_pytest],
     }
     if given.all:
         for release in environment.RELEASES:
             if (other := str(environment.with_bpy(*TESTERS, release=release))) != tester:
-                commands[f"pytest on bpy {release}"] = [other, "-m", "pytest", *for_pytest]
+                commands[f"pytest on bpy {release}"] = [other, "-m", "pytest", *IN_PARALLEL, *for_pytest]
         runner = str(environment.prepare("pytest-blender", tester, [TESTERS[0], "pytest-blender"]))
         # Without the exit code, a run that started no test would pass.
         inside = [

@@ -90,7 +90,7 @@ class Report:
 class Stage:
     """One entry's turn. An entry that is muted, or that failed, hands on the pose that it was given."""
 
-    given: Pose
+    input_pose: Pose
     pose: Pose
     entry: Entry | None = None
     scene: Scene | None = None
@@ -107,7 +107,7 @@ class Stage:
     def report(self, title: str) -> Report:
         """As far as it is known before the later entries have run; see `Report.measured_on`."""
         assert self.outcome is not None
-        return Report(title, self.outcome, self.outcome.gauge(self.given) if self.outcome.gauge else {})
+        return Report(title, self.outcome, self.outcome.gauge(self.input_pose) if self.outcome.gauge else {})
 
 
 # Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.

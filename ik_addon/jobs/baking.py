@@ -10,7 +10,7 @@ from ..blender.baking import keying, summary
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import exporting, importing
-from ..blender.scene import gather, taking, timing
+from ..blender.scene import gather, takes, timing
 from ..blender.storage import actions, provenance, stored, strips
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, source_frames, stack_frames
@@ -40,9 +40,9 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     importing.show_pose(rig)
     strips.unpush(rig)
     actions.follow_renames(rig)
-    kept = inputs.existing_bakes(rig) if job.as_baked else []
+    existing = inputs.existing_bakes(rig) if job.as_baked else []
     job, extras = inputs.add_extras(job, rig)
-    is_done = kept and (actions.playing_bake(rig) or not stored.entries(rig))
+    is_done = existing and (actions.playing_bake(rig) or not stored.entries(rig))
     chosen = [None] if extras.source else [] if is_done else inputs.chosen_clips(rig, job)
     imported, ground = inputs.add_ground(job)  # after the clips are listed, since a ground file may bring Actions
     extras = extras._replace(imported=imported, ground=ground)
@@ -53,17 +53,17 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         if clip is not None:
             if playing := actions.active_bake(rig):
                 provenance.shield(playing)
-            taking.play_alone(rig, clip)
+            takes.play_alone(rig, clip)
         if job.walk_along:
             _walk(rig, job, extras.recipe or stored.read_stack(rig, clip_frames(rig)))
         frames = _frames(rig, job)
         with strips.as_active(rig):
-            own, left_out = (
+            tailored, left_out = (
                 (extras.recipe, []) if extras.recipe else tailoring.for_clip(rig, stored.read_stack(rig, frames), clip)
             )
-        if left_out and not own.active() and job.all_actions:
+        if left_out and not tailored.active() and job.all_actions:
             continue
-        stack = stacks.completed(own, rig, extras)
+        stack = stacks.completed(tailored, rig, extras)
         if out.suffix.lower() in tables.FORMATS:
             work = tables.save_angles(out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
             name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
@@ -73,7 +73,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), step=job.step, max_error=job.max_error))
         provenance.shield(bakes[-1].action)
         bakes[-1].warnings.extend(left_out + importing.blocked_drivers())
-    bakes = [each for each in kept if each.source not in {baked.source for baked in bakes}] + bakes
+    bakes = [each for each in existing if each.source not in {baked.source for baked in bakes}] + bakes
     if not bakes:
         raise IKError("every constraint was keyed for one clip. Play that clip, and bake it alone.")
 

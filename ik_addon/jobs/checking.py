@@ -10,7 +10,7 @@ from ..blender.baking import summary
 from ..blender.baking.bake import Work, read_work
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import importing
-from ..blender.scene import taking
+from ..blender.scene import takes
 from ..blender.storage import actions, stored, strips
 from ..blender.storage.frames import clip_frames
 from ..core import FootPlant, Reason, Stack, recipe
@@ -37,7 +37,7 @@ def check_input(job: Job) -> Result:
     for source in sources or inputs.chosen_clips(rig, job):
         clip = bakes.get(source, source) if sources and source else source
         if clip is not None:
-            taking.play_alone(rig, clip)
+            takes.play_alone(rig, clip)
         frames = clip_frames(rig, job.frames)
         if job.recipe:
             stack = recipe.load(job.recipe)

@@ -12,7 +12,7 @@ from bpy.types import Object
 from ..blender.files import importing
 from ..blender.files.markers import add_capture
 from ..blender.files.robots import build_robot
-from ..blender.scene import clips, ground, taking, timing
+from ..blender.scene import clips, ground, takes, timing
 from ..blender.storage import actions, helper, stored
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, is_animated
@@ -130,5 +130,5 @@ def add_source(rig: Any, path: Path, take: str | None, up: str = "") -> Any:
     """Import one clip of a file, and leave the rig at rest in a new, empty take of that name."""
     source, name = importing.add_source(path, take, up)
     source.animation_data.action.name = f"{name} Source"
-    taking.play_alone(rig, bpy.data.actions.new(name))
+    takes.play_alone(rig, bpy.data.actions.new(name))
     return source

@@ -46,15 +46,15 @@ def quiet() -> Iterator[None]:
     sys.stdout.flush()
     sys.stderr.flush()
     flush()
-    kept = {stream: os.dup(stream) for stream in (1, 2)}
+    originals = {stream: os.dup(stream) for stream in (1, 2)}
     with Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere:
         try:
-            for stream in kept:
+            for stream in originals:
                 os.dup2(nowhere.fileno(), stream)
             with contextlib.redirect_stdout(nowhere), contextlib.redirect_stderr(nowhere):
                 yield
         finally:
             flush()
-            for stream, original in kept.items():
+            for stream, original in originals.items():
                 os.dup2(original, stream)
                 os.close(original)

@@ -57,8 +57,10 @@ class Ledger:
             self._written |= value["files"]["written"]
         else:  # release 1.0.0 had the sizes and dates in the key
             _, _, folder, stamps = json.loads(key)
-            own = ((name, size, date) for name, size, date in stamps if name == value["output"])
-            self._written |= {name_in(self._folder, Path(folder, name)): [size, date, ""] for name, size, date in own}
+            outputs = ((name, size, date) for name, size, date in stamps if name == value["output"])
+            self._written |= {
+                name_in(self._folder, Path(folder, name)): [size, date, ""] for name, size, date in outputs
+            }
 
 
 def name_in(folder: Path, path: Path) -> str:

@@ -23,12 +23,12 @@ def do(run: str, data: dict[str, Any], folder: str, timeout: float) -> Result:
     if not Path(folder).is_dir():
         return {"error": f"{socket.gethostname()} has no folder {folder}. Run from one that every worker shares."}
     with _lock:
-        own = _workers.setdefault(run, [])
-        worker = next((each for each in own if each in _idle), None)
+        workers = _workers.setdefault(run, [])
+        worker = next((each for each in workers if each in _idle), None)
         if worker:
             _idle.pop(worker).cancel()
         else:
-            own.append(worker := Worker(launcher(), timeout))
+            workers.append(worker := Worker(launcher(), timeout))
     try:
         return worker.do(Job.from_data(data), Path(folder))
     finally:
@@ -41,8 +41,8 @@ def do(run: str, data: dict[str, Any], folder: str, timeout: float) -> Result:
 def release(run: str) -> None:
     """End the Blenders of a call, also in the midst of a job."""
     with _lock:
-        own = _workers.pop(run, [])
-    for worker in own:
+        workers = _workers.pop(run, [])
+    for worker in workers:
         worker.stop()
 
 

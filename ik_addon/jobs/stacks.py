@@ -31,16 +31,18 @@ def driven_by(stack: Stack, source: str) -> Stack:
 def on_own_joints(stack: Stack, rig: Any) -> Stack:
     """A recipe on a rig that brings joints and servos of its own, as a robot does, keeps those that it does not set."""
     joints = {joint.bone: joint for joint in (*stored.read_joints(rig), *stack.joints)}
-    own = next(
+    stored_gait = next(
         (stored.read_group(Gait, each.gait, None) for each in stored.entries(rig) if each.type == Gait.type_name), None
     )
 
     def with_servos(gait: Any) -> Any:
-        if not (own and isinstance(gait, Gait)):
+        if not (stored_gait and isinstance(gait, Gait)):
             return gait
-        servos = {servo.bone: servo for servo in (*own.servos, *gait.servos)}
+        servos = {servo.bone: servo for servo in (*stored_gait.servos, *gait.servos)}
         return replace(
-            gait, servos=tuple(servos.values()), forward=own.forward if gait.forward == Gait.forward else gait.forward
+            gait,
+            servos=tuple(servos.values()),
+            forward=stored_gait.forward if gait.forward == Gait.forward else gait.forward,
         )
 
     return Stack(

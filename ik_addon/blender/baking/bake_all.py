@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core import IKError, progress
 from .. import notices
-from ..scene import curves, taking
+from ..scene import curves, takes
 from ..scene.clips import Playing
 from ..scene.write import Thinning
 from ..storage import actions, edits, provenance, stored, strips
@@ -37,8 +37,8 @@ def baking(
             stack, frames = None, frame_range
             if clip:
                 inside.enter_context(edits.paused())
-                inside.enter_context(taking.trying_clips(rig))
-                taking.play_alone(rig, _with_latest_settings(rig, clip))
+                inside.enter_context(takes.trying_clips(rig))
+                takes.play_alone(rig, _with_latest_settings(rig, clip))
                 frames_of_clip = clip_frames(rig, frames) if frames else stack_frames(rig, with_targets=False)
                 frames = frames_of_clip[0], frames_of_clip[-1]
                 stack, left_out = tailoring.for_clip(rig, stored.read_stack(rig, frames_of_clip), clip)
@@ -88,9 +88,9 @@ def _write_all(rig: Any, works: dict[Any, Work], thinning: Thinning) -> list[Bak
             inside.enter_context(strips.as_active(rig))
             actions.leave_active(rig)
         playing = Playing.of(rig)
-        with taking.trying_clips(rig):
+        with takes.trying_clips(rig):
             for clip, work in works.items():
-                taking.play_alone(rig, clip)
+                takes.play_alone(rig, clip)
                 bakes.append(write_work(rig, work, thinning))
                 provenance.shield(bakes[-1].action)
         for clip in works:

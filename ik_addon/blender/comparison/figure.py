@@ -13,8 +13,8 @@ STICK = 0.011  # of the rig's size
 
 class Figure:
     def __init__(self, rig: Any) -> None:
-        own = [each for each in bpy.context.view_layer.objects if each.type == "MESH" and belongs_to(rig, each)]
-        self._rig, self._meshes = rig, [each for each in own if each.visible_get() and len(each.data.polygons)]
+        meshes = [each for each in bpy.context.view_layer.objects if each.type == "MESH" and belongs_to(rig, each)]
+        self._rig, self._meshes = rig, [each for each in meshes if each.visible_get() and len(each.data.polygons)]
         rig.hide_viewport = False
 
     def points(self) -> Floats:

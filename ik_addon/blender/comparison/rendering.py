@@ -14,7 +14,7 @@ from mathutils.geometry import convex_hull_2d
 from ...core import GroundChoice
 from ...core.arrays import LEVEL, UP, Floats, Ints, norm, transform
 from ...core.outcome import Step
-from ..scene import ground, taking, timing
+from ..scene import ground, takes, timing
 from ..storage import actions
 from . import files, shots
 from .figure import Figure, tubes
@@ -43,7 +43,7 @@ def render(subject: Subject, path: Path, width: int | None, folder: Path) -> Non
     rig, frames, is_film = bpy.data.objects[subject.rig], subject.frames, path.suffix.lower() == ".mp4"
     rig.ik_stack.live = False  # type: ignore[attr-defined]  # or the source would be shown solved, too
     if rig.animation_data.action != bpy.data.actions[subject.action]:
-        taking.play_alone(rig, bpy.data.actions[subject.action])
+        takes.play_alone(rig, bpy.data.actions[subject.action])
     timing.unstretch()
     rate = timing.frame_rate() / (frames[1] - frames[0] if len(frames) > 1 else 1)
     every = math.ceil(rate / FILM_RATE - 0.01 if is_film else len(frames) / SAMPLED_FRAMES) or 1

@@ -19,7 +19,7 @@ from ..scene.rig import belongs_to, editing_bones
 from ..storage import actions, helper
 from ..storage.actions import Baked
 from ..storage.objects import MADE
-from . import bvh_export, failures, importing, takes
+from . import bvh_export, failures, importing, readying
 from .unshearing import inherit_fully
 
 FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf")
@@ -48,8 +48,8 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool) -> 
     _keep_character(rig)
     if contacts:
         _add_contact_bones(rig, bakes)
-    takes.cover_whole_frames(rig, bakes)
-    takes.key_held_pose(rig, bakes)
+    readying.cover_whole_frames(rig, bakes)
+    readying.key_held_pose(rig, bakes)
     _replace_sources(rig, bakes)
     inherit_fully(rig)
     (_export_fbx if path.suffix == ".fbx" else _export_gltf)(path, rig)
@@ -57,16 +57,16 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool) -> 
 
 def _keep_character(rig: Any) -> None:
     """Take all else out of the scene. What the rig depends on is still evaluated."""
-    scene, kept = bpy.context.scene, {rig}
+    scene, character = bpy.context.scene, {rig}
     for thing in scene.objects:
         above = thing if belongs_to(rig, thing) and not thing.get(MADE) else None
         while above is not None:
-            kept.add(above)
+            character.add(above)
             above = above.parent
-    hidden = {thing for thing in kept if thing != rig and not thing.visible_get()}
-    for thing in set(scene.collection.objects) - kept:
+    hidden = {thing for thing in character if thing != rig and not thing.visible_get()}
+    for thing in set(scene.collection.objects) - character:
         scene.collection.objects.unlink(thing)
-    for thing in kept - set(scene.collection.objects):
+    for thing in character - set(scene.collection.objects):
         scene.collection.objects.link(thing)
         thing.hide_set(thing in hidden)
     for collection in list(scene.collection.children):
@@ -109,7 +109,7 @@ def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
             curves.rename_paths(each, lambda path: None if path.startswith(clips.SETTINGS) else path)
         if baked.source is None:
             continue
-        name = takes.name_of(rig, baked.source)
+        name = readying.name_of(rig, baked.source)
         for track in list(animation.nla_tracks):
             if any(strip.action == baked.source for strip in track.strips):
                 animation.nla_tracks.remove(track)
@@ -118,7 +118,7 @@ def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
         baked.action.name = name
     listed = {strip.action for track in animation.nla_tracks for strip in track.strips}
     for action in (each for each in actions.actions_of(rig) if not each.library):
-        action.name = takes.name_of(rig, action)
+        action.name = readying.name_of(rig, action)
         if action not in listed:  # the glTF exporter may overlook it
             compat.play(rig, action, slot)
             compat.stash(rig, action, action.name)
@@ -126,7 +126,7 @@ def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
 
 
 def _export_fbx(path: Path, rig: Object) -> None:
-    takes.rest(rig)
+    readying.rest(rig)
     for action in bpy.data.actions:
         if action.frame_start < 0 and not action.library:
             action.frame_end += timing.ROUNDING / 10  # or rounding in the exporter drops the last frame

@@ -17,7 +17,7 @@ from ...core.errors import listing, suggestion, within
 from ...formats import gltf
 from ...formats.markers import TO_Z_UP
 from .. import compat
-from ..scene import clips, curves, taking, timing
+from ..scene import clips, curves, takes, timing
 from ..scene.rig import editing_bones
 from ..storage import actions
 from . import bvh_import, failures
@@ -105,8 +105,8 @@ def take_named(take: str, rig: str, available: dict[str, Any]) -> Any:
 def add_source(path: Path, take: str | None = None, up: str = "") -> tuple[Any, str]:
     """Import one clip beside what the scene has, at the scene's frame rate. Returns its armature and its name."""
     _checked(path, CLIP_FORMATS[1:])
-    own, before = {action: action.name for action in bpy.data.actions}, set(bpy.data.objects)
-    for number, action in enumerate(own):
+    names, before = {action: action.name for action in bpy.data.actions}, set(bpy.data.objects)
+    for number, action in enumerate(names):
         action.name = f".{number}"  # so that the source's takes keep their names
     with within(path.name), _beside_scene():
         _import_clip(path, up=up)
@@ -114,17 +114,17 @@ def add_source(path: Path, take: str | None = None, up: str = "") -> tuple[Any, 
     rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
     if len(rigs) != 1:
         raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
-    takes = {action.name: action for action in actions.actions_of(rigs[0]) if action not in own}
-    if len(takes) != 1 and not take:
-        raise IKError(f"{path.name} has {len(takes)} clips. Pick one with --action: {listing(takes)}.")
-    taking.play_alone(rigs[0], take_named(take, rigs[0].name, takes) if take else next(iter(takes.values())))
+    offered = {action.name: action for action in actions.actions_of(rigs[0]) if action not in names}
+    if len(offered) != 1 and not take:
+        raise IKError(f"{path.name} has {len(offered)} clips. Pick one with --action: {listing(offered)}.")
+    takes.play_alone(rigs[0], take_named(take, rigs[0].name, offered) if take else next(iter(offered.values())))
     playing = {thing.animation_data.action for thing in added if thing.animation_data}
     for thing in added:
         for track in list(thing.animation_data.nla_tracks) if thing.animation_data else ():
             thing.animation_data.nla_tracks.remove(track)
-    bpy.data.batch_remove(set(bpy.data.actions) - set(own) - playing)
+    bpy.data.batch_remove(set(bpy.data.actions) - set(names) - playing)
     rigs[0].animation_data.action.name = ".source"
-    for action, name in own.items():
+    for action, name in names.items():
         action.name = name
     for thing in added:
         thing.hide_render = True
@@ -161,7 +161,7 @@ def _check_upright(path: Path, up: str) -> None:
 def _beside_scene() -> Iterator[None]:
     """What is imported inside keeps its speed, and the scene its frame rate and its active object."""
     render, layer, known = bpy.context.scene.render, bpy.context.view_layer, set(bpy.data.actions)
-    own, rate, active = (render.fps, render.fps_base), timing.key_rate(), layer.objects.active
+    fps, rate, active = (render.fps, render.fps_base), timing.key_rate(), layer.objects.active
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     try:
@@ -169,7 +169,7 @@ def _beside_scene() -> Iterator[None]:
         if added := set(bpy.data.actions) - known:
             timing.stretch(added, rate / timing.frame_rate(), min(action.frame_range[0] for action in added))
     finally:
-        (render.fps, render.fps_base), layer.objects.active = own, active
+        (render.fps, render.fps_base), layer.objects.active = fps, active
 
 
 def _append_objects(path: Path) -> None:
@@ -214,8 +214,8 @@ def _noting_rests(known: set[Any]) -> Iterator[None]:
     def note(*_: Any) -> None:
         things: Any = bpy.data.objects
         for thing in set(things) - known:
-            if thing.animation_data and taking.REST not in thing:
-                thing[taking.REST] = np.ravel(thing.matrix_basis).tolist()
+            if thing.animation_data and takes.REST not in thing:
+                thing[takes.REST] = np.ravel(thing.matrix_basis).tolist()
 
     bpy.app.handlers.depsgraph_update_pre.append(note)
     try:

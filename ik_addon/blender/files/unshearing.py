@@ -8,7 +8,7 @@ import numpy as np
 from ...core import Pose, kinematics, quaternions
 from ...core.arrays import inverted
 from .. import compat
-from ..scene import clips, read, taking, write
+from ..scene import clips, read, takes, write
 from ..scene.rig import editing_bones, read_skeleton
 from ..storage import actions
 
@@ -21,14 +21,14 @@ def inherit_fully(rig: Any) -> None:
     skeleton = read_skeleton(rig)
     partial = (bone for bone in skeleton.bones if not bone.inherits_all)
     above = sorted({each for bone in partial for each in skeleton.lineage(bone.parent)})
-    takes = actions.actions_of(rig)
-    if not above or read.needs_stepping(rig) or rig.data.library or any(take.library for take in takes):
+    posing = actions.actions_of(rig)
+    if not above or read.needs_stepping(rig) or rig.data.library or any(take.library for take in posing):
         return
-    frames = {take: np.arange(take.frame_start, take.frame_end + 1) for take in takes}
+    frames = {take: np.arange(take.frame_start, take.frame_end + 1) for take in posing}
     playing, poses = clips.Playing.of(rig), {}
-    with taking.trying_clips(rig):
-        for take in takes:
-            taking.play_alone(rig, take)
+    with takes.trying_clips(rig):
+        for take in posing:
+            takes.play_alone(rig, take)
             poses[take] = read.read_pose(rig, skeleton, frames[take])
     if all(np.ptp(np.abs(pose.scale[:, above]), axis=-1).max() < 1e-4 for pose in poses.values()):
         return

@@ -94,11 +94,15 @@ def _solve(rig: Any, preview: State) -> None:
     shape = cache.input_key(clip.pose, clip.frames)
     references.follow_renames(rig, preview.current if shape == preview.input_key else 0)
     key = f"{shape} {stored.read_joints(rig)!r}"
-    kept = preview.entries[: min(preview.current, len(rig.ik_stack.entries))] if shape == preview.input_key else []
-    solver = Cache(kept[-1].key if kept else key, {each.key: each.cached for each in preview.entries if each.cached})
-    indices, start = range(len(kept), len(stored.entries(rig))), kept[-1].stage.pose if kept else clip.pose
+    current = preview.entries[: min(preview.current, len(rig.ik_stack.entries))] if shape == preview.input_key else []
+    solver = Cache(
+        current[-1].key if current else key, {each.key: each.cached for each in preview.entries if each.cached}
+    )
+    indices, start = range(len(current), len(stored.entries(rig))), current[-1].stage.pose if current else clip.pose
     stages = solving.stages(rig, clip, start, indices, clip.frames, solve=solver.solve)
-    entries = kept + [_described(rig, clip, index, stage, solver) for index, stage in zip(indices, stages, strict=True)]
+    entries = current + [
+        _described(rig, clip, index, stage, solver) for index, stage in zip(indices, stages, strict=True)
+    ]
 
     final = entries[-1].stage.pose
     keyed = overriding.with_drivers(clip.keyed(final), clip.pose, overriding.driven_channels(rig))
@@ -126,7 +130,7 @@ def _described(rig: Any, clip: Clip, index: int, stage: Stage, solver: Cache) ->
     elif stage.entry:
         skeleton = stage.pose.skeleton
         turning: list[int] = getattr(stage.entry.constraint, "turning", lambda _: [])(skeleton)
-        changed = write.changed_channels(clip.keyed(stage.pose, stage.given), stage.given)
+        changed = write.changed_channels(clip.keyed(stage.pose, stage.input_pose), stage.input_pose)
         solved.cached, solved.warnings = solver.last, overriding.defeated(rig, changed)
         solved.turned = [skeleton.names[bone] for bone in turning]
     return solved

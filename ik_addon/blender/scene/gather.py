@@ -39,9 +39,9 @@ class Clip:
         on_controls = self.controls and getattr(entry.constraint, "on_controls", None)
         return replace(entry, constraint=on_controls(self.controls)) if on_controls else entry
 
-    def keyed(self, solved: Pose, given: Pose | None = None) -> Pose:
+    def keyed(self, solved: Pose, input_pose: Pose | None = None) -> Pose:
         """The pose to key so that the rig shows `solved`."""
-        return self.controls.keyed(given or self.pose, solved) if self.controls else solved
+        return self.controls.keyed(input_pose or self.pose, solved) if self.controls else solved
 
     def skin(self, rig: Object) -> Skin | None:
         if self.skins:

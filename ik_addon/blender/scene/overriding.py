@@ -27,8 +27,8 @@ def constrained(thing: Any) -> bool:
 
 def moved_bones(rig: Any) -> set[str]:
     """The bones whose channels do not say where they are. An IK constraint moves those above its own, too."""
-    own = {bone.name for bone in rig.pose.bones if bone.constraints and constrained(bone)}
-    return own and own | (_native_chains(rig) - _rigify_swivels(rig))
+    holders = {bone.name for bone in rig.pose.bones if bone.constraints and constrained(bone)}
+    return holders and holders | (_native_chains(rig) - _rigify_swivels(rig))
 
 
 def moves_bones(rig: Any) -> bool:
@@ -49,12 +49,12 @@ def driven_channels(rig: Any) -> list[Driven]:
     ]
 
 
-def with_drivers(solved: Pose, given: Pose, driven: list[Driven]) -> Pose:
-    """`solved`, with the driven components as they were `given`. Keys on those have no effect."""
+def with_drivers(solved: Pose, input_pose: Pose, driven: list[Driven]) -> Pose:
+    """`solved`, with the driven components as `input_pose` has them. Keys on those have no effect."""
     result = solved
     for name, channel, indices, mode, present in driven:
         bone = solved.skeleton.index(name)
-        values, before = (getattr(each, channel)[:, bone].copy() for each in (solved, given))
+        values, before = (getattr(each, channel)[:, bone].copy() for each in (solved, input_pose))
         if np.array_equal(values, before):
             continue
         if channel == "rotation":

@@ -33,8 +33,8 @@ def read_pose(rig: Object, skeleton: Skeleton, frames: Floats) -> Pose:
         shape, is_shared = (len(frames), len(bones), width), is_large and name == "scale" and not any(keyed)
         values = np.empty((1, *shape[1:]) if is_shared else shape, np.float32 if is_large else float, order="F")
         for index, (bone, path) in enumerate(zip(bones, paths, strict=True)):
-            own = keyed_channel(bone, path, playing, frames if keyed[index] else frames[:1])
-            values[:, index] = channels.rotations(own, bone.rotation_mode) if name == "rotation" else own
+            sampled = keyed_channel(bone, path, playing, frames if keyed[index] else frames[:1])
+            values[:, index] = channels.rotations(sampled, bone.rotation_mode) if name == "rotation" else sampled
         return np.broadcast_to(values, shape) if is_shared else values
 
     translation, rotation, scale = channel("location", 3), channel("rotation", 4), channel("scale", 3)

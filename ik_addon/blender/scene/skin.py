@@ -91,8 +91,8 @@ def _weights(mesh: Any) -> Floats:
             return np.empty((0, 3))
 
         def pairs(vertex: Any) -> list[tuple[int, float]]:
-            counts.append(len(own := vertex[layer].items()))
-            return own
+            counts.append(len(weights := vertex[layer].items()))
+            return weights
 
         flat = np.fromiter(chain.from_iterable(chain.from_iterable(map(pairs, shape.verts))), float)
     finally:

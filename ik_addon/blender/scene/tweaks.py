@@ -11,11 +11,11 @@ from . import channels
 def remember(scene: Any) -> Callable[[], None]:
     """Returns what puts the transforms of animated objects and their bones back as they are now."""
     animated = [thing for thing in scene.objects if thing.animation_data and not thing.library]
-    own = [(thing, name, tuple(getattr(thing, name))) for thing in animated for name in channels.in_use(thing)]
+    placed = [(thing, name, tuple(getattr(thing, name))) for thing in animated for name in channels.in_use(thing)]
     posed = [(thing, name, _of_bones(thing, name)) for thing in animated if thing.pose for name in channels.TRANSFORMS]
 
     def restore() -> None:
-        for thing, name, values in own:
+        for thing, name, values in placed:
             if tuple(getattr(thing, name)) != values:
                 setattr(thing, name, values)
         for thing, name, array in posed:

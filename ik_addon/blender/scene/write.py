@@ -29,12 +29,12 @@ class Thinning:
 EVERY_FRAME = Thinning()
 
 
-def changed_channels(solved: Pose, given: Pose) -> dict[str, list[str]]:
+def changed_channels(solved: Pose, input_pose: Pose) -> dict[str, list[str]]:
     """For each bone that the solve moved: which of "location", "rotation" and "scale"."""
     pairs = {
-        "location": (solved.translation, given.translation),
-        "rotation": (solved.rotation, given.rotation),
-        "scale": (solved.scale, given.scale),
+        "location": (solved.translation, input_pose.translation),
+        "rotation": (solved.rotation, input_pose.rotation),
+        "scale": (solved.scale, input_pose.scale),
     }
     changed: dict[int, list[str]] = {}
     for channel, (now, before) in pairs.items():
@@ -67,10 +67,10 @@ def write_pose(
                 values[name, kind] = channels.rotation_values(pose.rotation[:, index], bone.rotation_mode, near)
             else:
                 values[name, kind] = (pose.translation if kind == "location" else pose.scale)[:, index]
-    for (name, kind), kept in _kept(rig, pose, values, thinning).items():
+    for (name, kind), has_key in _keyed_frames(rig, pose, values, thinning).items():
         bone = rig.pose.bones[name]
         path = bone.path_from_id(channels.rotation_channel(bone) if kind == "rotation" else kind)
-        keys = slice(None) if kept.all() else kept
+        keys = slice(None) if has_key.all() else has_key
         write_channel(rig, path, name, frames[keys], values[name, kind][keys], playing, clip)
 
 
@@ -83,9 +83,9 @@ def write_object(
     near = np.array(getattr(thing, attribute))
     turns = channels.rotation_values(quaternions.from_matrix(matrices), thing.rotation_mode, near)
     for path, values in {"location": matrices[:, :3, 3], **({attribute: turns} if turn else {})}.items():
-        kept = thinning.allowed(len(frames))
-        kept = reduction.needed_keys(values, thinning.error, kept) if thinning.error else kept
-        write_channel(thing, path, "Object Transforms", frames[kept], values[kept], {})
+        has_key = thinning.allowed(len(frames))
+        has_key = reduction.needed_keys(values, thinning.error, has_key) if thinning.error else has_key
+        write_channel(thing, path, "Object Transforms", frames[has_key], values[has_key], {})
 
 
 def write_channel(
@@ -145,7 +145,7 @@ def _cycles(curve: Any) -> tuple[str, str] | None:
     return None if cycles.cycles_before or cycles.cycles_after else (cycles.mode_before, cycles.mode_after)
 
 
-def _kept(
+def _keyed_frames(
     rig: Any, pose: Pose, values: dict[tuple[str, str], Floats], thinning: Thinning
 ) -> dict[tuple[str, str], Bools]:
     """Give each channel a share of the error by its lever, and halve the shares until the joints agree."""
@@ -160,13 +160,13 @@ def _kept(
         for name, index in ((name, skeleton.index(name)) for name, _ in values)
     }
     for share in 0.5 ** np.arange(1, 12):
-        kept, thinned = {}, pose.copy()
+        has_key, thinned = {}, pose.copy()
         for (name, kind), columns in values.items():
             error = share * thinning.error / (size if kind == "location" else 2 * levers[name])
-            kept[name, kind] = reduction.needed_keys(columns, error, allowed)
-            line = reduction.interpolated(columns, kept[name, kind])
+            has_key[name, kind] = reduction.needed_keys(columns, error, allowed)
+            line = reduction.interpolated(columns, has_key[name, kind])
             line = channels.rotations(line, rig.pose.bones[name].rotation_mode) if kind == "rotation" else line
             getattr(thinned, "translation" if kind == "location" else kind)[:, skeleton.index(name)] = line
         if norm(transform(thinned.world_matrices(), tails) - exact)[allowed].max() <= thinning.error:
-            return kept
+            return has_key
     return dict.fromkeys(values, allowed)

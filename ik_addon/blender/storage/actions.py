@@ -89,10 +89,10 @@ def is_clip_beside(holder: Any, strip: Any) -> bool:
 
     The clips of one rig differ by a few bones, and a layer has but a few. So it is a clip if it keys most of them.
     """
-    own, baked = (
+    keyed, baked = (
         {clips.bone_of(curve.data_path) for curve in compat.curves_played_by(each)} for each in (holder, strip)
     )
-    return getattr(holder, "blend_type", "REPLACE") == "REPLACE" and 2 * len(own & baked - {""}) > len(baked - {""})
+    return getattr(holder, "blend_type", "REPLACE") == "REPLACE" and 2 * len(keyed & baked - {""}) > len(baked - {""})
 
 
 def _is_whole(strip: Any) -> bool:
@@ -202,7 +202,7 @@ def left_over(rig: Any, source: Any) -> list[Any]:
     return [
         each
         for each in idle
-        if (own := source_of(each)) and own.action == source
+        if (origin := source_of(each)) and origin.action == source
         if (
             provenance.was_made_for(each, rig) and provenance.is_untouched(each)
             if each.use_fake_user

@@ -38,8 +38,8 @@ def of_curves(keyed: Iterable[Any], facts: object = None, with_paths: bool = Tru
             (each.type, rna.values(each), [rna.values(point) for point in getattr(each, "control_points", ())])
             for each in curve.modifiers
         ]
-        own = [getattr(curve, name) for name in curves.CURVE_FIELDS]
-        digest.update(repr((channel, grouping, own, modifiers, len(curve.sampled_points))).encode())
+        options = [getattr(curve, name) for name in curves.CURVE_FIELDS]
+        digest.update(repr((channel, grouping, options, modifiers, len(curve.sampled_points))).encode())
         for name in curves.KEY_FIELDS:
             digest.update(curves.key_field(curve, name))
     return digest.hexdigest()

@@ -8,7 +8,7 @@ from bpy.types import Object
 
 from ...core import IKError, sizes
 from ...core.arrays import Floats
-from ..scene import clips, curves, overriding, taking, timing
+from ..scene import clips, curves, overriding, takes, timing
 from ..scene.clips import Playing
 from . import actions, references, stored, strips
 
@@ -94,7 +94,7 @@ def animated_range(rig: Any) -> tuple[float, float] | None:
     while above:  # a parent that moves in the same take carries the character on
         if (
             above.animation_data
-            and (part := taking.part_of(above, rig, action))
+            and (part := takes.part_of(above, rig, action))
             and part.action == Playing.of(above).action
         ):
             posing += curves.playing(above).values()

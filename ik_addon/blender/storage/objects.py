@@ -20,8 +20,8 @@ def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES",
     thing.empty_display_type, thing.empty_display_size = shape, size  # type: ignore[assignment]
     thing.show_in_front = thing.hide_render = thing[MADE] = True
     thing.rotation_mode = "QUATERNION"
-    own = [each for each in rig.users_collection if not (each.library or each.override_library)]
-    (own or [bpy.context.scene.collection])[0].objects.link(thing)
+    editable = [each for each in rig.users_collection if not (each.library or each.override_library)]
+    (editable or [bpy.context.scene.collection])[0].objects.link(thing)
     vouch_for(thing)
     return thing
 

@@ -18,9 +18,9 @@ from .inputs import Input, input_of
 
 
 def list_legs(rig: Any, index: int) -> None:
-    given, listed = input_of(rig, index), rig.ik_stack.entries[index].foot_plant.legs
-    controls, known = given.clip.controls, {leg.foot for leg in listed}
-    found: Any = legs_of(controls) if controls else find_legs(given.pose, given.clip.skin(rig))
+    entry_input, listed = input_of(rig, index), rig.ik_stack.entries[index].foot_plant.legs
+    controls, known = entry_input.clip.controls, {leg.foot for leg in listed}
+    found: Any = legs_of(controls) if controls else find_legs(entry_input.pose, entry_input.clip.skin(rig))
     for leg in found:
         if leg.foot not in known:
             stored.write_group(listed.add(), leg)

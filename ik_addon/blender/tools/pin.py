@@ -23,15 +23,15 @@ def pin(rig: Any, tip: str, first: int, last: int, ease: int, on: Any = None) ->
         raise IKError(f"the pin ends on frame {last}, before it starts on {first}. Swap the two.")
     if on == rig:
         raise IKError("a pin cannot hold on to its own armature. Pick another object, or none for the world.")
-    given = input_of(rig, len(stored.entries(rig)))
-    tip = given.clip.solved_name(tip)
-    skeleton, frames = given.pose.skeleton, given.clip.frames
+    entry_input = input_of(rig, len(stored.entries(rig)))
+    tip = entry_input.clip.solved_name(tip)
+    skeleton, frames = entry_input.pose.skeleton, entry_input.clip.frames
     joints = TwoBone(tip, np.zeros(3)).joints(skeleton)
     if not frames[0] <= first <= frames[-1]:
         raise IKError(f"frame {first} is outside the clip, which runs from {frames[0]:g} to {frames[-1]:g}.")
     start = gather.at_frame(frames, first)
-    size = float(norm(np.diff(given.pose[start].heads(joints)[0], axis=0)).sum())
-    place = unscaled(given.pose[start].world_matrices(joints[-1:])[0, 0])
+    size = float(norm(np.diff(entry_input.pose[start].heads(joints)[0], axis=0)).sum())
+    place = unscaled(entry_input.pose[start].world_matrices(joints[-1:])[0, 0])
     span = np.flatnonzero((frames >= first - ease) & (frames <= last + ease))
     with edits.paused():
         rail = read_curve(on, frames[span]) if on and on.type == "CURVE" else None
@@ -39,7 +39,7 @@ def pin(rig: Any, tip: str, first: int, last: int, ease: int, on: Any = None) ->
 
     thing = new_object(rig, f"{tip} Pin", shape="CUBE", size=0.08 * size)
     if rail:
-        _slide(thing, on, rail, given.pose[span].heads(joints[-1:])[:, 0], frames[span], SLACK * size)
+        _slide(thing, on, rail, entry_input.pose[span].heads(joints[-1:])[:, 0], frames[span], SLACK * size)
     else:
         thing.matrix_basis = place
         if holder:
@@ -58,9 +58,9 @@ def _slide(thing: Any, path: Any, rail: Curve, points: Floats, frames: Floats, s
     follow.target, follow.use_fixed_location, path.data.use_path = path, True, True
     shares: Floats = rail.nearest(points) / rail.length
     shares = np.unwrap(shares, period=1) if rail.closed else shares
-    kept = reduction.needed_keys(shares[:, None], slack / rail.length.max(), np.ones(len(shares), bool))
+    has_key = reduction.needed_keys(shares[:, None], slack / rail.length.max(), np.ones(len(shares), bool))
     objects.vouch_for(thing)
     with objects.rekeying(thing):
         curves.fill(
-            compat.new_curve(thing, follow.path_from_id("offset_factor"), 0, "Slide"), frames[kept], shares[kept]
+            compat.new_curve(thing, follow.path_from_id("offset_factor"), 0, "Slide"), frames[has_key], shares[has_key]
         )

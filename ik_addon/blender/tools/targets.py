@@ -27,32 +27,32 @@ LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a sh
 def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
     """Give an entry its bones, and targets at which the present pose does not move."""
     entry = rig.ik_stack.entries[index]
-    kind, group, given = references.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
-    skeleton = given.pose.skeleton
+    kind, group, entry_input = references.kind_of(entry), getattr(entry, entry.type), input_of(rig, index)
+    skeleton = entry_input.pose.skeleton
     if kind is TwoBone:
-        group.tip = given.clip.solved_name(tip)
+        group.tip = entry_input.clip.solved_name(tip)
         joints = TwoBone(group.tip, np.zeros(3)).joints(skeleton)
         group.root, group.middle = (skeleton.names[joint] for joint in joints[:2])
         group.match_rotation = 1.0
     else:
-        _name_bones(group, kind, given.pose, tip, selected)
+        _name_bones(group, kind, entry_input.pose, tip, selected)
     entry.name = f"{settings.label_of(kind)} {getattr(group, 'tip', '') or tip}"
     if kind is Spline:
-        group.curve = _curve_through(rig, given.now(rig), group.root, group.tip)
+        group.curve = _curve_through(rig, entry_input.now(rig), group.root, group.tip)
     if kind is Spring:
         bones = Spring(group.root, group.tip).turning(skeleton)
         group.stiffness = (
-            5 * np.mean([skeleton.bones[bone].length for bone in bones]) * norm(given.pose.to_world[0, :3, 1])
+            5 * np.mean([skeleton.bones[bone].length for bone in bones]) * norm(entry_input.pose.to_world[0, :3, 1])
         )
     if not hasattr(kind, "resting_places"):
         return
     group.target.use_point = True  # so that the entry can be read before it has its target
-    size = _size(_constraint(rig, index, given), given.pose)
+    size = _size(_constraint(rig, index, entry_input), entry_input.pose)
     for name in ("target", "pole") if kind is TwoBone else ("target",):
         shape, share = LOOKS[name]
         getattr(group, name).object = new_object(rig, f"{tip} {name.title()}", shape=shape, size=share * size)
     group.target.use_point = False
-    snap_targets(rig, index, given)
+    snap_targets(rig, index, entry_input)
 
 
 def _name_bones(group: Any, kind: type, pose: Pose, active: str, selected: set[str]) -> None:
@@ -72,8 +72,8 @@ def _name_bones(group: Any, kind: type, pose: Pose, active: str, selected: set[s
 
 def set_up_full_body(rig: Any, index: int, selected: set[str]) -> None:
     """Give each selected bone a target where it is. A human's other feet are pinned, and its hips set free."""
-    given, group = input_of(rig, index), rig.ik_stack.entries[index].full_body
-    pose = given.now(rig)
+    entry_input, group = input_of(rig, index), rig.ik_stack.entries[index].full_body
+    pose = entry_input.now(rig)
     for name in sorted(selected if len(selected) < 9 else ()):
         matrix = pose.world_matrices([pose.skeleton.index(name)])[0, 0]
         thing = new_object(
@@ -92,12 +92,12 @@ def set_up_full_body(rig: Any, index: int, selected: set[str]) -> None:
 def set_up_character(rig: Any) -> int:
     """Add foot planting and an entry for each hand, whose targets ride on the body and follow the clip."""
     entries, before = stored.entries(rig), len(rig.ik_stack.entries)
-    given = input_of(rig, 0)
-    controls = given.clip.controls
-    legs = legs_of(controls) if controls else find_legs(given.pose, given.clip.skin(rig))
+    entry_input = input_of(rig, 0)
+    controls = entry_input.clip.controls
+    legs = legs_of(controls) if controls else find_legs(entry_input.pose, entry_input.clip.skin(rig))
     stored.planting_entry(rig)
     taken = {entry.two_bone.tip for entry in entries if entry.type == TwoBone.type_name}
-    for hand in _hands(given, {leg.hip for leg in legs}):
+    for hand in _hands(entry_input, {leg.hip for leg in legs}):
         if hand not in taken:
             group = stored.add_entry(rig, TwoBone.type_name).two_bone
             set_up(rig, len(entries) - 1, hand, set())
@@ -108,22 +108,29 @@ def set_up_character(rig: Any) -> int:
     return len(entries) - before
 
 
-def snap_targets(rig: Any, index: int, given: Input | None = None) -> None:
+def snap_targets(rig: Any, index: int, entry_input: Input | None = None) -> None:
     """Move the entry's target and pole to where the animation has the limb on this frame.
 
     If the entry is animated in any way, they are keyed so that what it does on other frames stays.
     """
-    is_new, given, frame = given is not None, given or input_of(rig, index), bpy.context.scene.frame_current_final
-    constraint, now = _constraint(rig, index, given), given.now(rig)
-    constraint.resting_places(given.pose, given.scene())  # learns how the clip bends its joints
-    places = constraint.resting_places(now, given.scene(np.array([frame])))
+    is_new, entry_input, frame = (
+        entry_input is not None,
+        entry_input or input_of(rig, index),
+        bpy.context.scene.frame_current_final,
+    )
+    constraint, now = _constraint(rig, index, entry_input), entry_input.now(rig)
+    constraint.resting_places(entry_input.pose, entry_input.scene())  # learns how the clip bends its joints
+    places = constraint.resting_places(now, entry_input.scene(np.array([frame])))
     things = {name: thing for name in places if (thing := _movable(rig, index, name))}
     moved = {name: channels.in_use(thing)[: 1 + (name == "target")] for name, thing in things.items()}
-    influence, frames = stored.read_entry(rig.ik_stack.entries[index], given.clip.frames).influence, given.clip.frames
+    influence, frames = (
+        stored.read_entry(rig.ik_stack.entries[index], entry_input.clip.frames).influence,
+        entry_input.clip.frames,
+    )
     is_animated = isinstance(influence, Keys) or any(
         keyframes.gets_key(things[name], attribute) for name in things for attribute in moved[name]
     )
-    acting = frames[given.scene().sample(influence) > 0]
+    acting = frames[entry_input.scene().sample(influence) > 0]
     guards = [frame + side for side in (-1, 1) if ((acting - frame) * side > 0.5).any()] if not is_new else []
     for name, thing in things.items():
         place = unscaled(_without_offset(rig, index, name, places[name], thing)[0])
@@ -133,14 +140,14 @@ def snap_targets(rig: Any, index: int, given: Input | None = None) -> None:
 
 def snap_pose(rig: Any, index: int) -> None:
     """Give the bones, as their own pose on this frame, what the entry makes of them at full influence."""
-    given, frames = input_of(rig, index), np.array([bpy.context.scene.frame_current_final])
-    entry, now = given.clip.adapted(stored.read_entry(rig.ik_stack.entries[index], None)), given.now(rig)
+    entry_input, frames = input_of(rig, index), np.array([bpy.context.scene.frame_current_final])
+    entry, now = entry_input.clip.adapted(stored.read_entry(rig.ik_stack.entries[index], None)), entry_input.now(rig)
     settings.check(entry.constraint)
     now = replace(now, skeleton=now.skeleton.with_joints(stored.read_joints(rig)))
     with edits.paused(), evaluating.without_stepping():
-        scene = gather.read_scene(rig, given.clip, [("", entry)], frames)
-    _constraint(rig, index, given).resting_places(given.pose, given.scene())
-    solved = given.clip.keyed(entry.constraint.solve(now, replace(scene, memory=given.memory))[0], now)
+        scene = gather.read_scene(rig, entry_input.clip, [("", entry)], frames)
+    _constraint(rig, index, entry_input).resting_places(entry_input.pose, entry_input.scene())
+    solved = entry_input.clip.keyed(entry.constraint.solve(now, replace(scene, memory=entry_input.memory))[0], now)
     for name, kinds in write.changed_channels(solved, now).items():
         bone, at = rig.pose.bones[name], solved.skeleton.index(name)
         attribute = channels.rotation_channel(bone)
@@ -154,12 +161,14 @@ def snap_pose(rig: Any, index: int) -> None:
 
 def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
     """Key the target and pole so that they repeat the animation, which can then be edited through them."""
-    given = input_of(rig, index)
-    frames = given.clip.frames
-    for name, matrices in _constraint(rig, index, given).resting_places(given.pose, given.scene()).items():
+    entry_input = input_of(rig, index)
+    frames = entry_input.clip.frames
+    for name, matrices in (
+        _constraint(rig, index, entry_input).resting_places(entry_input.pose, entry_input.scene()).items()
+    ):
         if thing := _movable(rig, index, name):
             local = np.linalg.solve(
-                _parent_spaces(rig, thing, given), _without_offset(rig, index, name, matrices, thing)
+                _parent_spaces(rig, thing, entry_input), _without_offset(rig, index, name, matrices, thing)
             )
             if thing.parent == rig:
                 thing.scale = (1, 1, 1)
@@ -169,11 +178,11 @@ def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
     edits.touch(rig, index)
 
 
-def _constraint(rig: Any, index: int, given: Input) -> Any:
+def _constraint(rig: Any, index: int, entry_input: Input) -> Any:
     entry = rig.ik_stack.entries[index]
     if not hasattr(references.kind_of(entry), "resting_places"):
         raise IKError("this type has no target that stands for a pose. Use it on a Two-Bone or a chain.")
-    return given.clip.adapted(stored.read_entry(entry, given.clip.frames)).constraint
+    return entry_input.clip.adapted(stored.read_entry(entry, entry_input.clip.frames)).constraint
 
 
 def _movable(rig: Any, index: int, name: str) -> Any:
@@ -197,17 +206,17 @@ def _without_offset(rig: Any, index: int, name: str, matrices: Floats, thing: An
     return plain
 
 
-def _parent_spaces(rig: Any, thing: Any, given: Input) -> Floats:
+def _parent_spaces(rig: Any, thing: Any, entry_input: Input) -> Floats:
     if any(each.enabled for each in thing.constraints):
         raise IKError(f'"{thing.name}" has constraints, which would move it off its keys. Remove or mute them.')
     if thing.parent is None:
         return np.eye(4)
     bone = thing.parent_bone * (thing.parent_type == "BONE")
     if thing.parent == rig and bone:
-        spaces = given.pose.world_matrices([given.pose.skeleton.index(bone)])[:, 0]
+        spaces = entry_input.pose.world_matrices([entry_input.pose.skeleton.index(bone)])[:, 0]
     else:
         with edits.paused():
-            (spaces,) = read.read_places([(thing.parent, bone)], given.clip.frames)
+            (spaces,) = read.read_places([(thing.parent, bone)], entry_input.clip.frames)
     tail = Matrix.Translation((0, thing.parent.data.bones[bone].length if bone else 0, 0))
     return spaces @ np.array(tail @ thing.matrix_parent_inverse)
 
@@ -250,10 +259,10 @@ def _curve_through(rig: Any, pose: Pose, root: str, tip: str) -> Any:
     return new_object(rig, data.name, data)
 
 
-def _hands(given: Input, hips: set[str]) -> list[str]:
-    if controls := given.clip.controls:
+def _hands(entry_input: Input, hips: set[str]) -> list[str]:
+    if controls := entry_input.clip.controls:
         return [limb.bones[2] for limb in controls.limbs if len(limb.bones) == 3]
-    skeleton, found = given.pose.skeleton, list[str]()
+    skeleton, found = entry_input.pose.skeleton, list[str]()
     for index, bone in enumerate(skeleton.bones):
         above = {skeleton.names[each] for each in skeleton.lineage(index)[:-1]}
         named = words(bone.name) & {"hand", "wrist"} and not words(bone.name) & {"ik", "target", "pole"}

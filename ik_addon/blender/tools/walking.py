@@ -98,12 +98,12 @@ def _walk(rig: Any, planting: FootPlant, path: Any, on_root: bool, last_frame: f
         for bone in pose.skeleton.children(-1)
         if not overriding.constrained(rig.pose.bones[pose.skeleton.names[bone]])
     ]
-    motion, given = walk.along(gait, (frames - start) / fps, line), pose.copy()
+    motion, input_pose = walk.along(gait, (frames - start) / fps, line), pose.copy()
     staying = rigid(quaternions.IDENTITY, np.zeros((len(frames), 3)), -phases[:, None] / fps * gait.travel)
     own_object = np.ptp(pose.to_world, axis=0).max() > 1e-6
     for bone in roots:
         pose.carry(bone, motion @ staying if on_root else np.eye(4)[None] if own_object else staying)
-    wanted = write.changed_channels(pose, given)
+    wanted = write.changed_channels(pose, input_pose)
     above = (
         np.eye(4)
         if rig.parent is None

@@ -36,34 +36,36 @@ class ControlRig:
         owners = np.array([skeleton.index(self.solved_name(name)) for name in skeleton.names])
         return replace(skin, bones=owners[skin.bones])
 
-    def keyed(self, given: Pose, solved: Pose) -> Pose:
-        """`given`, with its controls moved so that Blender's own rig shows `solved`."""
-        index, result = given.skeleton.index, solved.copy()
-        changes = {name: _change(given, solved, index(leader)) for name, leader in self.moves_with.items()}
+    def keyed(self, input_pose: Pose, solved: Pose) -> Pose:
+        """`input_pose`, with its controls moved so that Blender's own rig shows `solved`."""
+        index, result = input_pose.skeleton.index, solved.copy()
+        changes = {name: _change(input_pose, solved, index(leader)) for name, leader in self.moves_with.items()}
         for limb in self.limbs:
-            before, after = (_limb_frame(each, [index(name) for name in limb.bones[:3]]) for each in (given, solved))
+            before, after = (
+                _limb_frame(each, [index(name) for name in limb.bones[:3]]) for each in (input_pose, solved)
+            )
             changes |= dict.fromkeys(limb.swivels, after @ inverted(before))
             if limb.swing:
                 changes[limb.swing] = _swung(solved, index(limb.swing), after) @ inverted(
-                    _swung(given, index(limb.swing), before)
+                    _swung(input_pose, index(limb.swing), before)
                 )
         for bone in sorted(map(index, changes)):
-            wanted = changes[given.skeleton.names[bone]] @ given.matrices([bone])[:, 0]
+            wanted = changes[input_pose.skeleton.names[bone]] @ input_pose.matrices([bone])[:, 0]
             present = result.matrices([bone])[:, 0]
             result.turn(bone, quaternions.from_matrix(wanted @ inverted(present)))
-            if not given.skeleton.bones[bone].connected:
+            if not input_pose.skeleton.bones[bone].connected:
                 result.shift(bone, (wanted - present)[:, :3, 3])
         limbs = {name for limb in self.limbs for name in limb.bones}
         put_back = [index(name) for name in self.driven & (limbs | set(changes))]
         result.rotation[:, put_back], result.translation[:, put_back] = (
-            given.rotation[:, put_back],
-            given.translation[:, put_back],
+            input_pose.rotation[:, put_back],
+            input_pose.translation[:, put_back],
         )
         return result
 
 
-def _change(given: Pose, solved: Pose, bone: int) -> Floats:
-    return solved.matrices([bone])[:, 0] @ inverted(given.matrices([bone])[:, 0])
+def _change(input_pose: Pose, solved: Pose, bone: int) -> Floats:
+    return solved.matrices([bone])[:, 0] @ inverted(input_pose.matrices([bone])[:, 0])
 
 
 def _limb_frame(pose: Pose, joints: list[int]) -> Floats:

@@ -53,7 +53,7 @@ def part_of(owner: Any, rig: Any, action: Any) -> Playing | None:
         return Playing(action, slot)
     # An FBX's has an Action for each object, whose name starts with the object's.
     _, bar, take = action.name.partition("|")
-    return Playing(own) if bar and (own := bpy.data.actions.get(f"{owner.name}|{take}")) else None
+    return Playing(sibling) if bar and (sibling := bpy.data.actions.get(f"{owner.name}|{take}")) else None
 
 
 def take_range(rig: Any, action: Any) -> tuple[float, float]:
@@ -71,7 +71,7 @@ def trying_clips(rig: Any) -> Iterator[None]:
     owners = [rig, *companions(rig)]
     arrangements = [Arrangement.of(owner) for owner in owners]
     placed = [(each, each.matrix_basis.copy()) for each in (*owners, *rig.pose.bones) if hasattr(each, "matrix_basis")]
-    kept = {action.session_uid: action.use_fake_user for action in bpy.data.actions}
+    fake_users = {action.session_uid: action.use_fake_user for action in bpy.data.actions}
     try:
         yield
     finally:
@@ -81,7 +81,7 @@ def trying_clips(rig: Any) -> Iterator[None]:
             if thing.matrix_basis != basis:
                 thing.matrix_basis = basis
         for action in bpy.data.actions:
-            if action.use_fake_user != kept.get(action.session_uid, action.use_fake_user):
+            if action.use_fake_user != fake_users.get(action.session_uid, action.use_fake_user):
                 action.use_fake_user = not action.use_fake_user
 
 

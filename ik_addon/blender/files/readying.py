@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core import sizes
 from .. import compat
-from ..scene import channels, clips, curves, taking, timing
+from ..scene import channels, clips, curves, takes, timing
 from ..storage import actions
 from ..storage.actions import Baked
 
@@ -28,7 +28,7 @@ def cover_whole_frames(rig: Any, bakes: Sequence[Baked]) -> None:
     solved = {baked.action: baked.frames[[0, -1]] for baked in bakes}
     posing = clips.posing(rig)
     for action in (each for each in bpy.data.actions if not each.library):
-        keyed = taking.take_range(rig, action) if action in posing else clips.pose_range(action)
+        keyed = takes.take_range(rig, action) if action in posing else clips.pose_range(action)
         ends = [*((action.frame_start, action.frame_end) if action.use_frame_range else keyed), *solved.get(action, ())]
         first, last = timing.whole_range(min(ends), max(ends))
         sizes.check_frames(last - first + 1, len(rig.pose.bones), f'the clip "{action.name}"')
