@@ -379,3 +379,12 @@ def test_in_tweak_mode_the_way_out_is_told(rig):
     for operator in (ops.restore_source, lambda: ops.bake(all_actions=True), lambda: ops.pin(bone="Hand.L")):
         with pytest.raises(RuntimeError, match="Leave tweak mode"):
             operator()
+
+
+@pytest.mark.parametrize("edit", ["interpolation", "handle", "key type"])
+def test_an_edit_to_a_long_curve_that_was_only_copied_is_seen(edit):
+    rig, planting = scenes.walking(8.0), api.Stack.of(api.FootPlant())
+    edited = api.bake(rig, planting).action
+    EDITS[edit](edited, curve_of(rig, "Head"))
+    api.bake(rig, planting)
+    assert len(clips()) == 3

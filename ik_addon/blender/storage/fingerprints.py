@@ -2,12 +2,20 @@
 
 import hashlib
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from .. import compat
 from ..scene import clips, curves, rna
 
 OURS = "ik_stack"  # how the names of our custom properties start
+MODES = ("interpolation", "handle_left_type", "handle_right_type", "type")
+DETAILS = [name for name in curves.KEY_FIELDS if name not in ("co", *MODES)]
+AUTOMATIC = bytes([1, 2, 4])  # the values of the handle types Automatic, Vector and Auto Clamped
+LONG = 200  # keys; with fewer, to read all of them costs little more than the calls do
+_options = attrgetter(*curves.CURVE_FIELDS)
 
 
 def of_action(action: Any) -> str:
@@ -28,21 +36,39 @@ def settings_in(action: Any) -> list[Any]:
 
 
 def of_curves(keyed: Iterable[Any], facts: object = None, with_paths: bool = True) -> str:
-    digest, bones = hashlib.sha256(repr(facts).encode()), dict[str, int]()
+    digest, bones, described = hashlib.sha256(), dict[str, int](), [facts]
+    channels: dict[str, tuple[str, int, str]] = {}
     for curve in keyed:
-        path, group = curve.data_path if with_paths else "", curve.group
-        bone = clips.bone_of(path)
-        channel = (bones.setdefault(bone, len(bones)), clips.BONE_PATH.sub("", path), curve.array_index)
+        if (path := curve.data_path if with_paths else "") not in channels:
+            bone = clips.bone_of(path)
+            channels[path] = bone, bones.setdefault(bone, len(bones)), clips.BONE_PATH.sub("", path)
+        (bone, *channel), group = channels[path], curve.group
         grouping = group and (group.name != bone and group.name, group.mute, group.lock)
-        modifiers = [
-            (each.type, rna.values(each), [rna.values(point) for point in getattr(each, "control_points", ())])
-            for each in curve.modifiers
-        ]
-        options = [getattr(curve, name) for name in curves.CURVE_FIELDS]
-        digest.update(repr((channel, grouping, options, modifiers, len(curve.sampled_points))).encode())
-        for name in curves.KEY_FIELDS:
-            digest.update(curves.key_field(curve, name))
+        modifiers = list(map(_modifier, curve.modifiers)) if curve.modifiers else None
+        described.append((channel, curve.array_index, grouping, _options(curve), modifiers))
+        _add_keys(digest, curve.keyframe_points)
+    digest.update(repr(described).encode())
     return digest.hexdigest()
+
+
+def _add_keys(digest: Any, keys: Any) -> None:
+    """Reading keys back is most of what a bake of a few limbs costs, so a long curve is spared what holds no work."""
+    count = len(keys)
+    modes, places = np.empty((len(MODES), count), np.uint8), np.empty(2 * count, np.float32)
+    for name, row in zip(MODES, modes, strict=True):
+        keys.foreach_get(name, row)
+    keys.foreach_get("co", places)
+    digest.update(modes.data)
+    digest.update(places.data)
+    # Between straight keys, easing has no effect, and Blender itself places automatic handles again on any change.
+    if count < LONG or modes[0].max() > curves.LINEAR or modes[1:3].tobytes().translate(None, AUTOMATIC):
+        for name in DETAILS:
+            keys.foreach_get(name, (values := np.empty(count, curves.KEY_FIELDS[name])).ravel())
+            digest.update(values)
+
+
+def _modifier(modifier: Any) -> object:
+    return modifier.type, rna.values(modifier), list(map(rna.values, getattr(modifier, "control_points", ())))
 
 
 def of_object(thing: Any) -> str:
