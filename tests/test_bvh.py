@@ -105,6 +105,7 @@ def test_damage_is_named(text, message):
         ("cp1252", ["Épaule", "Tête"]),
         ("cp1252", ["Cadera", "Muñeca"]),
         ("utf-8", ["Hüfte", "左足"]),
+        ("utf-8", ["Côté", "Foot"]),
         ("utf-8-sig", ["Hüfte", "左足"]),
         ("utf-16", ["Hüfte", "左足"]),
     ],

@@ -9,7 +9,8 @@ from ..core import IKError, files
 from ..core.text import plain
 
 # A clip has few letters to go by. Given every code page, the library takes German names for Baltic ones.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+# It lets sound UTF-8 win outright only once it has tried ASCII too.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp932"]
 
 
 def load(path: Path, most: int, kind: str) -> str:
