@@ -35,10 +35,13 @@ MOVED = {
         "core.robots": "servos",
     },
     "core.feet": {
+        "core.body": "anatomy bare_sole legs sole",
+        "core.contacts": "footholds takes terrain travel",
         "core.locomotion": "stepping walk",
     },
 }
 RENAMED = {
+    "core.feet": "core.contacts",
     "blender.registration": "registration",
     "blender.takes": "blender.files.readying",
     "blender.ui": "interface.panels",

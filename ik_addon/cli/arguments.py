@@ -38,7 +38,9 @@ def parse(arguments: Sequence[str]) -> Call:
         jobs = [replace(job, out=path, preview=seen) for job, path, seen in zip(jobs, outputs, previews, strict=True)]
         _refuse_conflicts(parser, jobs)
     paths.refuse_clashes(parser, jobs, given.report, is_bake and given.overwrite)
-    return Call(jobs, given.report, given.jobs, min(given.timeout or 1e6, 1e6), given.scheduler)
+    return Call(
+        jobs, given.report, given.jobs, min(given.timeout or 1e6, 1e6), given.scheduler, is_bake and given.strict
+    )
 
 
 def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:

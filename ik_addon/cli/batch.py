@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 from ..core import IKError, recipe
 from ..core.drafts import discard_drafts
+from ..formats import report_table
 from ..jobs import cluster, reports, stopping, workers
 from ..jobs.calls import Call, Job, Result, has_failed
 from ..jobs.launch import NO_BPY
@@ -29,7 +30,9 @@ def run(call: Call, launcher: Sequence[str]) -> int:
         return 1
     if len(results) == 1 and results[0].get("clash"):
         return 2
-    return int(any(map(has_failed, results)))
+    if any(map(has_failed, results)):
+        return 1
+    return 3 if call.strict and report_table.tally(results)[report_table.NEEDS_A_LOOK] else 0
 
 
 def _here(jobs: Sequence[Job]) -> Generator[tuple[Job, Result], None, None]:
@@ -73,6 +76,8 @@ def _results(call: Call, launcher: Sequence[str]) -> list[Result]:
             terminal.show_progress(count, len(todo), time.monotonic() - started)
     good, verb = sum(not has_failed(result) for result in done.values()), "baked" if call.jobs[0].out else "passed"
     earlier = f", {skipped} of them in an earlier run" * bool(skipped)
+    if (tally := report_table.tally(list(done.values()))).total() > 1:
+        terminal.say(f"Clips: {report_table.told(tally)}", sys.stdout)
     if len(jobs) > 1 or skipped:
         terminal.say(f"{good} of {len(done)} inputs {verb}{earlier}", sys.stdout)
     return [{key: value for key, value in done[job].items() if key != "files"} for job in jobs]

@@ -22,7 +22,7 @@ def read(arguments: Sequence[str]) -> tuple[argparse.ArgumentParser, argparse.Na
         "bake",
         help="solve clips and write them as keys",
         description="Solve the recipe, else the armature's own stack, else automatic foot planting, and bake it.",
-        epilog="Exit status: 0 done, 1 some input failed, 2 wrong call.",
+        epilog="Exit status: 0 done, 1 some input failed, 2 wrong call; with --strict, 3 some clip needs a look.",
     )
     check = commands.add_parser(
         "check",
@@ -101,20 +101,20 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         help="rows each second in a table of angles (default: every frame)",
     )
     add("--unit", choices=("degrees", "radians", "microseconds"), help="of the angles in a .csv or .h")
+    add("--smooth", action="store_true", help="first remove the shake of capture from video or inertial suits")
     add("--step", type=_count, default=1, metavar="N", help="frames from one key to the next")
     add(
         "--max-error", type=_amount, default=0.0, metavar="X", help="leave out keys while every joint stays within this"
     )
     add("--walk-along", metavar="CURVE", help=f'first repeat the cycle along this curve object, or "{AHEAD}"')
     add("--travel", choices=("object", "root"), default="object", help="what carries that walk (default: the object)")
-    add(
-        "--contacts", action="store_true", help="in FBX and glTF, add a bone for each foot that says when it is planted"
-    )
+    add("--contacts", action="store_true", help="in FBX and glTF, add a bone for each part that says when it rests")
     add(
         "--as-baked",
         action="store_true",
         help="write the bakes that a .blend has, with any edits, and solve only a live clip",
     )
+    add("--strict", action="store_true", help="exit with 3 if some clip needs a look")
     add("--force", action="store_true", help="also bake inputs that are done, and replace edited outputs")
     add("--overwrite", action="store_true", help="allow an output to replace an input")
     add(

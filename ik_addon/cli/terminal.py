@@ -5,6 +5,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
+from ..formats.report_table import as_sentence
 from ..jobs.calls import Result
 
 
@@ -19,13 +20,16 @@ def show(result: Result) -> None:
         return
     lines = [f"{result['input']} -> {result['output']}"]
     for clip in result["clips"]:
-        lines.append(f"  {clip['action']}, frames {clip['first_frame']:g} to {clip['last_frame']:g}")
+        lines.append(f"  {clip['action']}, frames {clip['first_frame']:g} to {clip['last_frame']:g}: {clip['verdict']}")
         for entry in clip["constraints"]:
             lines.append(f"    {entry['constraint']}: {entry['outcome']}")
             if entry["before_mm"]:
                 lines.append(f"      {'mm':12}{'before':>10}{'after':>10}")
             for name, before in entry["before_mm"].items():
                 lines.append(f"      {name:12}{before:10.1f}{entry['after_mm'][name]:10.1f}")
+            lines += [f"      {name:22}{value:10.1f}" for name, value in entry["harm_mm"].items()]
+            lines += _parts(entry)
+            lines += [f"      look: {as_sentence(look)}" for look in entry["look_at"]]
             lines += [f"      {name:28}{value:10.4g} mm" for name, value in entry["figures_mm"].items()]
             lines += [f"      note: {note}" for note in entry["notes"]]
         lines += [f"    warning: {warning}" for warning in clip["warnings"]]
@@ -72,3 +76,18 @@ def _verdict(source: str, clip: dict[str, Any]) -> str:
     )
     verdict = f"{'FAIL' if clip['past_limits'] else 'pass'} {source}, {clip['action']}: {figures}"
     return "\n  note: ".join([verdict, *clip["warnings"]])
+
+
+def _parts(entry: dict[str, Any]) -> list[str]:
+    """The anatomy, and what is left on each part where more than the feet met the ground."""
+    anatomy, parts = entry["anatomy"], entry["parts_mm"]
+    if not anatomy:
+        return []
+    lines = [f"      pelvis: {anatomy['pelvis'][0]}; feet: {', '.join(anatomy['feet']) or 'none'}"]
+    for part, figures in parts.items() if set(parts) - set(anatomy["feet"]) else ():
+        names = figures["before"] | figures["after"]
+        changes = (
+            f"{name} {figures['before'].get(name, 0):.1f} to {figures['after'].get(name, 0):.1f}" for name in names
+        )
+        lines.append(f"      {part}: {', '.join(changes)}")
+    return lines

@@ -1,6 +1,7 @@
 """The solver core. It needs numpy alone, and solves all frames at once."""
 
 from . import quaternions, recipe, settings
+from .body.legs import Leg
 from .constraints import (
     TYPES,
     Aim,
@@ -12,6 +13,7 @@ from .constraints import (
     Jacobian,
     LookAt,
     Retarget,
+    Smooth,
     Spline,
     Spring,
     Twist,
@@ -20,7 +22,7 @@ from .constraints import (
     add_type,
     remove_type,
 )
-from .constraints.foot_plant import Footprint
+from .constraints.foot_plant import Footprint, Touch
 from .constraints.full_body import FullBody, Goal, Loop, Marker, Pin
 from .constraints.gait import Gait
 from .constraints.retarget import Pair
@@ -28,7 +30,6 @@ from .constraints.servo_leg import ServoLeg
 from .constraints.shapes import Capsule
 from .curve import Curve
 from .errors import IKError
-from .feet.legs import Leg
 from .ground import Ground, HeightField, Hits
 from .joints import Coordinate, Joint
 from .outcome import Outcome, Reason
@@ -82,10 +83,12 @@ __all__ = [
     "ServoLeg",
     "Skeleton",
     "Skin",
+    "Smooth",
     "Spline",
     "Spring",
     "Stack",
     "Target",
+    "Touch",
     "Twist",
     "TwoBone",
     "VelocityLimit",

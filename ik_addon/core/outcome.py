@@ -28,6 +28,7 @@ class Reason(IntEnum):
     MOVED_BY_A_LATER_ENTRY = 9
     MOVED_BY_THE_RIG = 10  # by Blender's own constraints or drivers
     MOVED_BY_KEY_REDUCTION = 11
+    KEPT_AS_IT_WAS = 12  # wholly or in part, since the result was worse
 
     @property
     def label(self) -> str:
@@ -41,13 +42,14 @@ class Reason(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One stance of a foot, as it was planted."""
+    """One stance of a foot, or one rest of another part, as it was planted."""
 
     foot: str
     frames: Ints  # indices in the clip
     flattest: int
     sole: Floats  # (points, 3), in the world on the flattest frame
     forward: Floats  # (3,)
+    is_foot: bool = True  # or else `foot` names another part
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,26 @@ class Trace:
     pulses: Floats | None = None  # of a servo, in microseconds; NaN where its angle has none
 
 
+@dataclass(frozen=True)
+class Concern:
+    """Frames to look at."""
+
+    first: int  # indices in the clip
+    last: int
+    what: str
+    length: float
+    kept: bool  # whether the input was kept there, so that it did not come to this
+
+
+@dataclass(frozen=True)
+class Review:
+    """What an entry did to its input, apart from what it set out to do."""
+
+    harm: Mapping[str, float]  # the largest of each kind
+    changed: bool
+    concerns: tuple[Concern, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     missed: Floats  # (frames,), in world units
@@ -85,6 +107,9 @@ class Outcome:
     profiles: Callable[[int, bool], list[Profile]] | None = None  # on every Nth frame; if true, of the given pose
     gap: Gap | None = None  # what `missed` would be for another pose; None if the entry has no aim to miss
     tip: Callable[[Pose], Floats] | None = None  # and where the "tip" of `places` would be
+    review: Callable[[Pose], Review] | None = None  # of the pose that the entry hands on
+    parts: Callable[[Pose], dict[str, dict[str, float]]] | None = None  # the gauge, for each part of the body
+    anatomy: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the bones that it took for each role
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":

@@ -40,7 +40,10 @@ def loads(text: str) -> Stack:
         ) from None
     # A newer recipe may have keys that we lack, so its version speaks first.
     _check_version(next((value for key, value in document.items() if settings.spelled(key) == "version"), 1))
-    document = settings.known_keys(document, ("version", "constraint", "joint"))
+    document = settings.known_keys(document, ("version", "constraint", "joint", "leave_out_clips"))
+    left_out = document.get("leave_out_clips", [])
+    if not isinstance(left_out, list) or not all(isinstance(each, str) for each in left_out):
+        raise IKError('"leave_out_clips" is a list of names or patterns. Write it as leave_out_clips = ["Swim*"].')
     written = settings.tables(document.get("constraint", []))
     if not written:
         raise IKError('the recipe has no constraint. Add [[constraint]] and, below it, type = "foot_plant".')
@@ -50,7 +53,8 @@ def loads(text: str) -> Stack:
             joint = settings.parse(Joint, table)
             if joints.setdefault(joint.bone, joint) is not joint:
                 raise IKError(f'"{joint.bone}" already has a joint. Put all its limits in one.')
-    return Stack(tuple(_entry(number, table) for number, table in enumerate(written, 1)), tuple(joints.values()))
+    entries = tuple(_entry(number, table) for number, table in enumerate(written, 1))
+    return Stack(entries, tuple(joints.values()), tuple(left_out))
 
 
 def dumps(stack: Stack) -> str:
@@ -61,6 +65,7 @@ def dumps(stack: Stack) -> str:
     ]
     tables += [("joint", settings.write(joint)) for joint in stack.joints]
     lines = [f"version = {FORMAT_VERSION}"]
+    lines += [f"leave_out_clips = {literal(list(stack.leave_out_clips))}"] * bool(stack.leave_out_clips)
     for name, table in tables:
         lines += ["", f"[[{name}]]", *(f"{key} = {literal(value)}" for key, value in table.items())]
     return "\n".join(lines) + "\n"

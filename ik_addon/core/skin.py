@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,7 @@ class Skin:
     vertices: Ints  # (influences,)
     bones: Ints  # (influences,)
     weights: Floats  # (influences,)
+    props: Bools | None = None  # (vertices,): of things that a bone carries and does not deform, such as a sword
 
     def share(self, bones: list[int]) -> Floats:
         """Per vertex, how much of it follows `bones`."""

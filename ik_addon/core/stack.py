@@ -7,12 +7,14 @@ from typing import Annotated, ClassVar, Protocol, TypeAlias
 import numpy as np
 
 from . import progress, settings
+from .arrays import Floats
 from .errors import IKError, within
 from .joints import Joint
-from .outcome import Outcome, Reason
+from .outcome import Outcome, Reason, Review
 from .pose import Pose
 from .scene import Scene
 from .settings import Factor, Flag, Text
+from .text import matches
 from .values import Number
 
 
@@ -79,11 +81,16 @@ class Report:
     outcome: Outcome
     before: dict[str, float] = field(default_factory=dict)
     after: dict[str, float] = field(default_factory=dict)
+    review: Review | None = None
+    parts_before: dict[str, dict[str, float]] = field(default_factory=dict)  # the same, for each part of the body
+    parts_after: dict[str, dict[str, float]] = field(default_factory=dict)
+    frames: Floats | None = field(default=None, compare=False)  # the numbers of the frames that it counts
 
     def measured_on(self, final: Pose, mover: Reason = Reason.MOVED_BY_A_LATER_ENTRY) -> "Report":
         """This report, true of a pose that `mover` has changed since."""
         after = self.outcome.gauge(final) if self.outcome.gauge else {}
-        return replace(self, outcome=self.outcome.measured_on(final, mover), after=after)
+        parts = self.outcome.parts(final) if self.outcome.parts else {}
+        return replace(self, outcome=self.outcome.measured_on(final, mover), after=after, parts_after=parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +114,11 @@ class Stage:
     def report(self, title: str) -> Report:
         """As far as it is known before the later entries have run; see `Report.measured_on`."""
         assert self.outcome is not None
-        return Report(title, self.outcome, self.outcome.gauge(self.input_pose) if self.outcome.gauge else {})
+        assert self.scene is not None
+        before = self.outcome.gauge(self.input_pose) if self.outcome.gauge else {}
+        review = self.outcome.review(self.pose) if self.outcome.review else None
+        parts = self.outcome.parts(self.input_pose) if self.outcome.parts else {}
+        return Report(title, self.outcome, before, review=review, parts_before=parts, frames=self.scene.frames)
 
 
 # Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.
@@ -141,6 +152,10 @@ def with_joints(pose: Pose, joints: Sequence[Joint]) -> Pose:
 class Stack:
     entries: tuple[Entry, ...] = ()
     joints: tuple[Joint, ...] = ()  # in place of the skeleton's own, for the bones that they name
+    leave_out_clips: tuple[str, ...] = ()  # names or patterns of the clips that a run over all of them passes over
+
+    def leaves_out(self, clip: str) -> bool:
+        return matches(clip, self.leave_out_clips)
 
     @classmethod
     def of(cls, *constraints: Constraint, joints: Iterable[Joint] = ()) -> "Stack":

@@ -1,6 +1,8 @@
 """Users' text, however it was spelt or typed, and how it stays text in a table."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 
@@ -8,6 +10,11 @@ from functools import lru_cache
 def words(name: str) -> frozenset[str]:
     """The lower-case words of a name such as "LeftFoot" or "foot_l"."""
     return frozenset(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name is one of these, or fits one with * and ? in it, in any case."""
+    return any(fnmatchcase(name.casefold(), each.strip().casefold().replace("[", "[[]")) for each in patterns)
 
 
 def as_cell(text: str) -> str:

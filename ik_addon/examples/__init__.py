@@ -18,6 +18,9 @@ def _builder(module: str, function: str = "build") -> Callable[[], Any]:
 
 EXAMPLES = {
     "stairs": Example("Stair Walk", "A walk whose feet slide, planted on bumps, stairs and rubble", _builder("stairs")),
+    "hillside": Example(
+        "Hillside Fall", "A fall and a get-up, planted with knees, hands and chest on a slope", _builder("hillside")
+    ),
     "archer": Example(
         "Archer", "Circles a moving mark over rough ground, with both hands on the bow", _builder("archer")
     ),

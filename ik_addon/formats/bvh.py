@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import IKError, quaternions, sizes, text
 from ..core.arrays import Floats, norm, repeated
-from ..core.feet.anatomy import FOOT_WORDS
+from ..core.body.anatomy import FOOT_WORDS
 from . import decoding, rates
 
 MAX_BYTES = 2**30  # an hour of 60 joints at 120 frames a second is about 600 MB
@@ -85,13 +85,20 @@ def tidy(clip: Clip) -> str:
 
 def up_axis(clip: Clip) -> str:
     """BVH does not say. It is Y, unless the feet lie down another axis both at rest and in the motion."""
+    at_rest, moving = body_axes(clip)
+    return moving if moving == at_rest else "y"
+
+
+def body_axes(clip: Clip) -> tuple[str, str]:
+    """The axis that leads up from the feet at rest, and that in the motion; Y where none does."""
     feet = [number for number, joint in enumerate(clip.joints) if text.words(joint.name) & FOOT_WORDS]
     sampled = Clip(clip.joints, clip.values[:: len(clip.values) // 50 + 1], clip.rate)
-    axes = set()
-    for places in (_places(sampled, posed) for posed in (False, True)) if feet else ():
+
+    def axis(places: Floats) -> str:
         up = (np.median(places, axis=0) - places[feet].mean(0)).mean(0)
-        axes.add("xyz"[up.argmax()] if up.max() > 0.8 * norm(up) else "y")
-    return axes.pop() if len(axes) == 1 else "y"
+        return "xyz"[up.argmax()] if up.max() > 0.8 * norm(up) else "y"
+
+    return (axis(_places(sampled, False)), axis(_places(sampled, True))) if feet else ("y", "y")
 
 
 def motion(clip: Clip, joint: Joint) -> tuple[Floats, Floats]:

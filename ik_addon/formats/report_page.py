@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .report_table import Row, columns, is_check, ranked
+from .report_table import NEEDS_A_LOOK, Row, columns, is_check, ranked, tally, told
 
 WIDTH, HEIGHT = 900, 90  # of a plot
 OPEN_PLOTS = 10  # the rest open on a click, which keeps a large library's page quick
@@ -48,8 +48,9 @@ def as_html(results: Sequence[dict[str, Any]]) -> str:
     failed = sum(bool(row.error) for row in rows)
     names, past = columns(results), sum(bool(row.past_limits) for row in rows)
     checked = f"Clips checked: {len(rows) - failed}. Past a limit: {past}."
+    sorting = f" Of these: {told(counts)}." if (counts := tally(results)) else ""
     return PAGE.format(
-        counts=checked if is_check(results) else f"Clips baked: {len(rows) - failed}.",
+        counts=checked if is_check(results) else f"Clips baked: {len(rows) - failed}.{sorting}",
         failed=failed,
         columns="".join(f'<th scope="col">{name}</th>' for name in names),
         rows="\n".join(_clip(row, names, rank < failed + OPEN_PLOTS) for rank, row in enumerate(rows)),
@@ -61,7 +62,10 @@ def _clip(row: Row, names: Sequence[str], is_open: bool) -> str:
     if row.error:
         return f'<tbody><tr>{name}<td colspan="{len(names)}" class="error">{escape(row.error)}</td></tr></tbody>'
     cells = "".join(f"<td>{_figure(row, each)}</td>" for each in names)
-    below = "".join(f"<small>{escape(each)}</small>" for each in row.remarks)
+    alert = ' class="error"' * (row.verdict == NEEDS_A_LOOK)
+    harm = ", ".join(f"{name} {value:.1f}" for name, value in row.harm.items() if any(row.harm.values()))
+    below = f"<strong{alert}>{row.verdict.capitalize()}</strong> {harm}" * bool(row.verdict)
+    below += "".join(f"<small>{escape(each)}</small>" for each in row.remarks)
     if row.feet:
         below += f"<details{' open' * is_open}><summary>Feet</summary>{''.join(map(_plot, row.feet))}</details>"
     return f'<tbody><tr>{name}{cells}</tr><tr><td colspan="{len(names) + 1}">{below}</td></tr></tbody>'

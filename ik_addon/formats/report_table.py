@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,10 @@ from ..core.text import as_cell
 
 FIGURES = ("slide", "float", "penetration")
 BAKED = (*(f"{name} {when}" for name in FIGURES for when in ("before", "after")), "largest miss")
+HARMS = ("moved", "pop", "stretch", "seam")
+# Worst first. The last is for a stack that plants nothing, and so has no figure to improve.
+VERDICTS = NEEDS_A_LOOK, IMPROVED, UNTOUCHED, BAKED_ONLY = "needs a look", "improved", "untouched", "baked"
+LISTED = 6  # spans in a sentence
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,33 @@ class Row:
     remarks: tuple[str, ...] = ()
     feet: Sequence[dict[str, Any]] = ()
     past_limits: tuple[str, ...] = ()  # the columns in which a check failed
+    verdict: str = ""
+    looks: Sequence[dict[str, Any]] = ()
+    harm: dict[str, float] = field(default_factory=dict)
 
     @property
     def worst(self) -> float:
-        return max((value for name, value in self.figures.items() if not name.endswith("before")), default=0.0)
+        left = [value for name, value in self.figures.items() if not name.endswith("before")]
+        return max(left + [look["mm"] for look in self.looks], default=0.0)
+
+
+def spans(pairs: Sequence[Sequence[float]]) -> list[str]:
+    return [f"{first:g} to {last:g}" if last > first else f"{first:g}" for first, last in pairs]
+
+
+def as_sentence(look: dict[str, Any]) -> str:
+    named = spans(look["frames"])
+    where = ", ".join(named[:LISTED]) + f" and {len(named) - LISTED} more spans" * (len(named) > LISTED)
+    what = f"{look['cause']} ({look['mm']:.0f} mm) on frames {where}"
+    return f"the input is kept, since if planted {what}" if look["input_kept"] else what
+
+
+def tally(results: Sequence[dict[str, Any]]) -> Counter[str]:
+    return Counter(clip["verdict"] for each in results for clip in each.get("clips", ()) if "verdict" in clip)
+
+
+def told(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
 
 
 def is_check(results: Sequence[dict[str, Any]]) -> bool:
@@ -39,7 +67,7 @@ def columns(results: Sequence[dict[str, Any]]) -> tuple[str, ...]:
 def ranked(results: Sequence[dict[str, Any]]) -> list[Row]:
     failed = [Row(each["input"], error=each["error"]) for each in results if "error" in each]
     done = [_row(each["input"], clip) for each in results for clip in each.get("clips", ())]
-    return failed + sorted(done, key=lambda row: (not row.past_limits, -row.worst))
+    return failed + sorted(done, key=lambda row: (not row.past_limits, ("", *VERDICTS).index(row.verdict), -row.worst))
 
 
 def as_json(results: Sequence[dict[str, Any]]) -> str:
@@ -51,12 +79,18 @@ def as_csv(results: Sequence[dict[str, Any]]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     names, verdict = columns(results), is_check(results)
     lengths = [f"{name.replace(' ', '_')}_mm" for name in names]
-    writer.writerow(["input", "clip", *lengths, *["past_limits"] * verdict, "remarks", "error"])
+    added = [] if verdict else ["verdict", "frames_to_look_at", *(f"{name}_mm" for name in HARMS)]
+    writer.writerow(["input", "clip", *lengths, *["past_limits"] * verdict, "remarks", "error", *added])
     for row in ranked(results):
         figures = [f"{row.figures[name]:.2f}" if name in row.figures else "" for name in names]
         said = [*[" ".join(row.past_limits)] * verdict, as_cell("; ".join(row.remarks)), as_cell(row.error)]
-        writer.writerow([as_cell(row.source), as_cell(row.clip), *figures, *said])
+        writer.writerow([as_cell(row.source), as_cell(row.clip), *figures, *said, *(_added(row) if added else ())])
     return text.getvalue()
+
+
+def _added(row: Row) -> list[str]:
+    frames = "; ".join(dict.fromkeys(spans(sorted(pair for look in row.looks for pair in look["frames"]))))
+    return [row.verdict, as_cell(frames), *(f"{row.harm[name]:.2f}" if name in row.harm else "" for name in HARMS)]
 
 
 def _row(source: str, clip: dict[str, Any]) -> Row:
@@ -64,10 +98,16 @@ def _row(source: str, clip: dict[str, Any]) -> Row:
         warnings, past = tuple(clip["warnings"]), tuple(clip["past_limits"])
         return Row(source, clip["action"], "", clip["figures_mm"], warnings, clip.get("feet", ()), past)
     figures: dict[str, float] = {}
-    remarks = []
+    harm: dict[str, float] = {}
+    remarks, looks = [], []
     for entry in clip["constraints"]:
         found = {f"{name} {when}": value for when in ("before", "after") for name, value in entry[f"{when}_mm"].items()}
         found["largest miss"] = entry["largest_miss_mm"]
         figures |= {name: max(value, figures.get(name, 0.0)) for name, value in found.items() if name in BAKED}
         remarks += [f"{entry['constraint']}: {entry['outcome']}"] * (not entry["reached"]) + entry["notes"]
-    return Row(source, clip["action"], "", figures, (*remarks, *clip["warnings"]), clip.get("feet", ()))
+        harm |= {name: max(value, harm.get(name, 0.0)) for name, value in entry.get("harm_mm", {}).items()}
+        looks += entry.get("look_at", ())
+    said = (*remarks, *map(as_sentence, looks), *clip["warnings"])
+    return Row(
+        source, clip["action"], "", figures, said, clip.get("feet", ()), (), clip.get("verdict", ""), looks, harm
+    )

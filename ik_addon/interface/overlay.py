@@ -67,7 +67,10 @@ def _of_feet(solved: Solved, at: int, fps: float) -> Iterator[tuple[str, Floats]
         solved.report.outcome,
         solved.stage.pose[max(at - round(PATH * fps), 0) : at + round(PATH * fps) + 1],
     )
-    feet = [near.skeleton.index(name) for name in {step.foot for step in outcome.steps} & set(near.skeleton.names)]
+    feet = [
+        near.skeleton.index(name)
+        for name in {step.foot for step in outcome.steps if step.is_foot} & set(near.skeleton.names)
+    ]
     yield from (("path", path) for path in (np.swapaxes(near.heads(feet), 0, 1) if feet else ()))
     for step in outcome.steps:
         if step.frames[0] - PRINTS * fps <= at <= step.frames[-1] + PRINTS * fps:

@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Object
 
 from ..blender import notices
-from ..blender.baking import keying, summary
+from ..blender.baking import keying, summary, verdicts
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import exporting, importing
@@ -50,6 +50,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
 
     bakes, stack, tailoring = list[Baked](), None, Tailoring(rig)
     for clip in chosen:
+        if job.all_actions and clip is not None and extras.recipe and extras.recipe.leaves_out(clip.name):
+            continue
         if clip is not None:
             if playing := actions.active_bake(rig):
                 provenance.shield(playing)
@@ -63,7 +65,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
             )
         if left_out and not tailored.active() and job.all_actions:
             continue
-        stack = stacks.completed(tailored, rig, extras)
+        stack = stacks.completed(tailored, rig, extras, job.smooth)
         if out.suffix.lower() in tables.FORMATS:
             work = tables.save_angles(out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
             name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
@@ -75,6 +77,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         bakes[-1].warnings.extend(left_out + importing.blocked_drivers())
     bakes = [each for each in existing if each.source not in {baked.source for baked in bakes}] + bakes
     if not bakes:
+        if extras.recipe:
+            raise IKError("the recipe leaves out every clip. Narrow its leave_out_clips.")
         raise IKError("every constraint was keyed for one clip. Play that clip, and bake it alone.")
 
     results = [
@@ -124,10 +128,12 @@ def _walk(rig: Object, job: Job, stack: Stack) -> None:
 
 
 def _describe(job: Job, name: str, frames: Floats, reports: list[Report], warnings: list[str]) -> Result:
+    entries = [summary.as_data(report) for report in reports]
     return {
         "action": name,
+        "verdict": verdicts.of_clip(entries, job.limits),
         "first_frame": float(frames[0]),
         "last_frame": float(frames[-1]),
-        "constraints": [summary.as_data(report) for report in reports],
+        "constraints": entries,
         "warnings": warnings,
     } | ({"feet": [foot for report in reports for foot in summary.feet(report, frames)]} if job.plots else {})

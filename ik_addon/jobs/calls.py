@@ -43,6 +43,11 @@ class Job:
     overwrite: bool = False  # whether it may replace a file that it reads
     folder: Path | None = None  # of a library run, whose ledger says which files there are ours
     force: bool = False  # whether it may replace the others
+    smooth: bool = False
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {"slide": self.max_slide, "float": self.max_float, "penetration": self.max_penetration}
 
     def as_data(self) -> dict[str, Any]:
         """For JSON, and so for a worker on any system."""
@@ -69,6 +74,7 @@ class Call:
     workers: int
     timeout: float
     scheduler: str | None
+    strict: bool = False  # whether a clip that needs a look shows in the exit status
 
 
 def has_failed(result: Result) -> bool:

@@ -1,4 +1,4 @@
-"""Measuring the feet of one input as they are keyed."""
+"""Measuring the contacts of one input as they are keyed."""
 
 from dataclasses import replace
 from typing import Any
@@ -35,6 +35,8 @@ def check_input(job: Job) -> Result:
 
     results = []
     for source in sources or inputs.chosen_clips(rig, job):
+        if sources and source and job.recipe and recipe.load(job.recipe).leaves_out(source.name):
+            continue
         clip = bakes.get(source, source) if sources and source else source
         if clip is not None:
             takes.play_alone(rig, clip)
@@ -51,17 +53,22 @@ def check_input(job: Job) -> Result:
     return {"armature": rig.name, "clips": results}
 
 
+class _Measuring(FootPlant):
+    only_measures = True
+
+
 def _planting(stack: Stack, ground: str | None) -> FootPlant:
-    """Planting finds the legs, contacts and ground, and measures the clip that it is given."""
+    """Planting finds the parts, contacts and ground, and measures the clip that it is given."""
     found = (entry.constraint for _, entry in stack.active() if isinstance(entry.constraint, FootPlant))
-    planting = next(found, FootPlant())
-    return replace(planting, ground=ground or planting.ground, in_place="treadmill", footprints=())
+    planting = next(found, FootPlant(parts="body"))
+    return _Measuring(**vars(replace(planting, ground=ground or planting.ground, in_place="treadmill", footprints=())))
 
 
 def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
     (report,), frames = work.reports, work.clip.frames
-    figures = summary.as_data(report)["before_mm"]
-    limits = {name: getattr(job, f"max_{name}") for name in figures}
+    data = summary.as_data(report)
+    figures = data["before_mm"]
+    limits = job.limits
     past = [name for name, value in figures.items() if not value <= limits[name]]
     warnings = [*report.outcome.notes, *importing.blocked_drivers()]
     if count := int((report.outcome.reasons == Reason.NO_GROUND).sum()):
@@ -77,6 +84,7 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
         "first_frame": float(frames[0]),
         "last_frame": float(frames[-1]),
         "figures_mm": figures,
+        "parts_mm": {part: each["before"] for part, each in data["parts_mm"].items()},
         "limits_mm": limits,
         "past_limits": past,
         "warnings": warnings,

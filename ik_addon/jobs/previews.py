@@ -47,7 +47,7 @@ def afterwards(
 def _subject(rig: Any, stack: Stack, baked: Baked) -> Subject:
     choices = (getattr(entry.constraint, "ground_choice", None) for _, entry in stack.active())
     measured = next((summary.as_data(each) for each in baked.reports if each.before), {})
-    steps = [step for report in baked.reports for step in report.outcome.steps]
+    steps = [step for report in baked.reports for step in report.outcome.steps if step.is_foot]
     figures = measured.get("before_mm", {}), measured.get("after_mm", {})
     return Subject(
         rig.name, baked.action.name, baked.frames, next(filter(None, choices), GroundChoice()), steps, figures

@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from ..blender.storage import stored
-from ..core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, Stack
+from ..core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, Smooth, Stack
 from .inputs import Extras
 
 
-def completed(stack: Stack, rig: Any, extras: Extras) -> Stack:
-    """The stack to solve. An empty one plants the feet."""
-    stack = stack if stack.entries else Stack.of(FootPlant())
+def completed(stack: Stack, rig: Any, extras: Extras, smooth: bool = False) -> Stack:
+    """The stack to solve. An empty one plants the body."""
+    stack = stack if stack.entries else replace(stack, entries=(Entry(FootPlant(parts="body")),))
+    if smooth and not any(isinstance(entry.constraint, Smooth) for _, entry in stack.active()):
+        stack = replace(stack, entries=(Entry(Smooth()), *stack.entries))
     stack = with_settings(stack, FootPlant | Gait, ground=extras.ground) if extras.ground else stack
     stack = on_own_joints(stack, rig) if extras.recipe else stack
     stack = driven_by(stack, extras.source.name) if extras.source else stack

@@ -95,7 +95,7 @@ def test_a_capture_without_a_mesh_fails_and_its_bake_passes(tmp_path, capfd):
     assert "give --scale" in capfd.readouterr().out
     assert check(capture, "--scale", 0.0564) == 1
     assert bake(capture, "--scale", 0.0564, "--out", tmp_path / "out.bvh") == 0
-    assert check(tmp_path / "out.bvh", "--max-slide=1", "--max-float=1", "--max-penetration=1") == 0
+    assert check(tmp_path / "out.bvh") == 0
 
 
 def test_a_jog_in_place_whose_stances_last_four_frames_fails_and_its_bake_passes(tmp_path):

@@ -67,7 +67,9 @@ def test_a_vrm_takes_a_clip_and_a_rig_with_two_roots_becomes_a_bvh(tmp_path):
 
 def test_a_snake_has_no_legs_and_reaches_with_a_chain(tmp_path, capfd):
     call = [data("characters/snake.glb"), "--action", "Idle", "--out", tmp_path / "out.blend"]
-    assert bake(*call) == 1
+    (tmp_path / "feet.toml").write_text('[[constraint]]\ntype = "foot_plant"')
+    assert bake(*call) == 0
+    assert bake(*call, "--recipe", tmp_path / "feet.toml") == 1
     assert "cannot tell which bones" in capfd.readouterr().err
     root = Take(call[0], "Idle").joints(np.zeros(1))["tail10"][0]
     target = (root + np.array([0.5, 0.5, 0.5])).tolist()

@@ -40,7 +40,7 @@ class Habits(RuleBasedStateMachine):
         super().__init__()
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         self.folder, self.count, self.baked = Path(tempfile.mkdtemp()), 0, False
-        rig = scenes.walking(1.0, speed=0.4)
+        rig = scenes.walking(1.0, speed=0.8)
         scenes.terrain(feet.hills)["role"], rig["role"] = "ground", "rig"
         ops.plant_feet()
         self.work = {contents(rig.animation_data.action)}  # the Actions that are the user's

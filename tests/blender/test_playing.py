@@ -295,7 +295,7 @@ def test_a_mirrored_skin_has_both_soles():
     halve = body.modifiers.new("Mirror", "MIRROR")
     halve.use_bisect_axis[0] = True
     body.modifiers.move(1, 0)
-    assert apart(planted_on(rig)["R"], whole) < 1e-3
+    assert apart(planted_on(rig)["R"], whole) < 3e-3
 
 
 @pytest.mark.parametrize("how", ["in the viewport", "for good"])

@@ -1,11 +1,15 @@
 """Finding legs on rigs whose names say nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from support.kinematics import angle, heads, tail
+from support import bodies
+from support.kinematics import angle, heads, placing, tail
 
-from ik_addon.core import FootPlant, GroundChoice, HeightField, IKError, Leg, Pose, Scene, Skeleton, Stack
-from ik_addon.core.feet.anatomy import find_legs
+from ik_addon.core import FootPlant, GroundChoice, HeightField, IKError, Leg, Pose, Scene, Skeleton, Stack, quaternions
+from ik_addon.core.body.anatomy import find_legs
+from ik_addon.examples import faller
 
 HUMAN = [(0.1, 0, 0.9), (0.1, -0.03, 0.5), (0.1, 0, 0.08), (0.1, -0.13, 0.02), (0.1, -0.2, 0.02)]
 TWISTED = [HUMAN[0], (0.1, -0.015, 0.7), HUMAN[1], (0.1, -0.015, 0.29), *HUMAN[2:]]
@@ -84,3 +88,61 @@ def test_a_six_legged_body_tilts_with_the_ground(share, degrees):
         _, y, z = tail(solved, name).T
         assert z == pytest.approx(0.3 * y + 0.1, abs=0.005)
     assert angle(tail(solved, "n2") - heads(solved, "n2"), [0, 0, 1.0]) == pytest.approx(degrees, abs=3)
+
+
+def renamed(pose, names):
+    bones = tuple(replace(bone, name=names.get(bone.name, bone.name)) for bone in pose.skeleton.bones)
+    return replace(pose, skeleton=Skeleton("Rig", bones))
+
+
+@pytest.mark.parametrize("frames", [slice(0, 10), slice(70, 95), slice(120, 130)])
+@pytest.mark.parametrize("skinned", [False, True])
+def test_standing_lying_and_crawling_show_the_same_legs(frames, skinned):
+    pose = faller.fall()[frames]
+    skin = bodies.skin(pose.skeleton) if skinned else None
+    pose = renamed(pose, {name: f"b{number}" for number, name in enumerate(pose.skeleton.names)})
+    assert [(leg.hip, leg.foot) for leg in find_legs(pose, skin)] == [("b3", "b5"), ("b10", "b12")]
+
+
+def test_a_dog_whose_rest_does_not_stand_has_four_legs_that_end_in_paws():
+    """As in many BVH files, every bone lies along one axis at rest."""
+    lines = [(None, ["Hips", "Spine", "Chest"]), ("Hips", ["Tail", "Tail1"])]
+    for side in ("Left", "Right"):
+        lines.append(("Hips", [side + name for name in ("UpLeg", "Leg", "Foot")]))
+        lines.append(("Chest", [side + name for name in ("Shoulder", "Arm", "ForeArm", "Hand")]))
+    rows, places = [], {None: np.zeros(3)}
+    for parent, names in lines:
+        for name in names:
+            aside = 0.06 * (("Left" in name) - ("Right" in name)) * (name == names[0])
+            places[name] = places[parent] + [0.2 * (not aside), aside, 0]
+            rows.append((name, parent, places[name], places[name] + [0.15, 0, 0]))
+            parent = name
+    pose = Pose.at_rest(Skeleton.from_joints(rows), 5)
+    pitches = {"UpLeg": 1.9, "Leg": 1.0, "Foot": 1.7, "Shoulder": 3.14, "Arm": 1.9, "ForeArm": 1.5, "Hand": 1.1}
+    for index, name in enumerate(pose.skeleton.names):
+        if pitch := pitches.get(name.removeprefix("Left").removeprefix("Right")):
+            turn = quaternions.about(np.eye(3)[1], np.full(5, pitch))
+            pose.orient(index, quaternions.multiply(turn, quaternions.from_matrix(pose.skeleton.rest[index])))
+    paws = ["LeftFoot", "LeftHand", "RightFoot", "RightHand"]
+    assert sorted(leg.foot for leg in find_legs(pose, None)) == paws
+    solved = on_slope(pose)
+    for _, y, z in (tail(solved, name).T for name in paws):
+        assert z - (0.3 * y + 0.1) == pytest.approx(0.01, abs=0.02)
+
+
+def test_nubs_and_a_robe_are_no_legs():
+    extra = []
+    for side, x in (("a", 0.1), ("b", -0.1)):
+        extra.append((f"Bip01 {side} Toe0Nub", f"{side}0_3", (x, -0.2, 0.0), (x, -0.2, -0.1)))
+        points, names = np.linspace((2 * x, 0.1, 0.9), (3 * x, 0.2, 0), 5), [f"robe_{side}{n}" for n in range(4)]
+        extra += zip(names, ["n1", *names], points, points[1:], strict=False)
+    pose = creature(HUMAN, extra=extra)
+    assert [(leg.foot, leg.toe) for leg in find_legs(pose, None)] == [("a0_2", "a0_3"), ("b0_2", "b0_3")]
+    _, y, z = heads(on_slope(pose), "a0_3").T
+    assert z - (0.3 * y + 0.1) == pytest.approx(0.02, abs=0.01)
+
+
+def test_joints_called_lfoot_and_rfoot_are_feet():
+    pose = renamed(creature(HUMAN), {"a0_2": "lfoot", "b0_2": "rfoot"})
+    lying = replace(pose, to_world=placing((1, 0, 0), 90) @ pose.to_world)
+    assert [leg.foot for leg in find_legs(lying, None)] == ["lfoot", "rfoot"]

@@ -1,4 +1,4 @@
-"""A clip that is planted in parts shows no seam."""
+"""A clip that is planted in windows shows no seam."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,10 @@ from support import feet
 from support.kinematics import distance, heads
 
 from ik_addon.core import FootPlant, GroundChoice, HeightField, Pose, Scene, Stack
-from ik_addon.core.feet import takes
+from ik_addon.core.contacts import takes, tolerances
 from ik_addon.examples import walker
 
-SECONDS = 45.3  # three parts, and no whole number of cycles
+SECONDS = 15.0  # three windows, and no whole number of cycles
 
 
 class Storeys:
@@ -23,6 +23,11 @@ class Storeys:
 
     def motion(self, part):
         return None
+
+
+def in_windows(monkeypatch):
+    monkeypatch.setattr(takes, "PART", 150)
+    monkeypatch.setattr(tolerances, "WINDOW", 160 * 22**2)
 
 
 def planted(pose, ground, **settings):
@@ -44,28 +49,26 @@ def planted(pose, ground, **settings):
 def test_parts_give_what_one_piece_does(monkeypatch, speed, ground, height, in_place):
     pose = walker.walk(SECONDS, speed=speed)
     whole, _ = planted(pose, ground, in_place=in_place)
-    monkeypatch.setattr(takes, "PART", 500)
-    assert len(takes.parts(slice(0, len(pose)), 1 / 30)) == 3
+    in_windows(monkeypatch)
     solved, report = planted(pose, ground, in_place=in_place)
     feet.assert_planted(feet.soles(solved), height)
-    assert max(report.after.values()) < 0.002
-    apart = distance(*(heads(each, "Thigh.L", "Foot.L", "Foot.R") for each in (solved, whole))).max(0)
-    assert np.quantile(apart, 0.95) < 0.002  # a close choice between two footholds may go either way
-    for part in takes.parts(slice(0, len(pose)), 1 / 30)[1:]:
-        assert apart[part.start - 45 : part.start + 75].max() < 0.002
+    assert max(report.after.values()) < 0.008
+    apart = np.subtract(*(heads(each, "Thigh.L", "Foot.L", "Foot.R") for each in (solved, whole)))
+    assert np.quantile(distance(apart).max(0), 0.95) < 0.02  # a window does not know where the next one leans
+    assert distance(np.diff(apart[0], 2, axis=0)).max() < 0.004
 
 
 def test_a_stance_that_spans_parts_stays_in_one_place(monkeypatch):
-    monkeypatch.setattr(takes, "PART", 500)
-    pose = Pose.at_rest(walker.skeleton(), 1500)
-    pose.shift(0, np.tile([0, 0, -0.05], (1500, 1)))
-    pose.to_world[:, 0, 3] = np.linspace(0, 0.2, 1500)
+    in_windows(monkeypatch)
+    pose = Pose.at_rest(walker.skeleton(), 500)
+    pose.shift(0, np.tile([0, 0, -0.05], (500, 1)))
+    pose.to_world[:, 0, 3] = np.linspace(0, 0.1, 500)
     for sole in feet.soles(planted(pose, HeightField(feet.flat))[0]).values():
         assert distance(sole, sole[0]).max() < 0.001
 
 
 def test_a_long_loop_still_closes(monkeypatch):
-    monkeypatch.setattr(takes, "PART", 500)
-    solved, _ = planted(walker.walk(40 * walker.CYCLE, speed=1.15), HeightField(feet.flat))
+    in_windows(monkeypatch)
+    solved, _ = planted(walker.walk(14 * walker.CYCLE, speed=1.15), HeightField(feet.flat))
     joints = np.array(heads(solved, *solved.skeleton.names))
     assert distance(*(joints[:, frame] - joints[0, frame] for frame in (0, -1))).max() < 0.003

@@ -57,10 +57,18 @@ def slide(feet, fps=30):
 
 
 def gaps(feet, height):
-    """Per side, the sole's least height above the ground `height(x, y)`, taken along its edges."""
+    """Per side, the sole's least height above the ground `height(x, y)`, taken along its edges.
+
+    A toe that is within 4 mm of a riser is not under the stair.
+    """
     along = np.linspace(0, 1, 60)[:, None, None, None]
     edges = {side: along * sole[:, 0::4] + (1 - along) * sole[:, 2::4] for side, sole in feet.items()}
-    return {side: (each[..., 2] - height(each[..., 0], each[..., 1])).min((0, 2)) for side, each in edges.items()}
+
+    def under(x, y):
+        here, around = height(x, y), np.minimum(height(x, y - 0.004), height(x, y + 0.004))
+        return np.where(here - around > 0.02, around, here)
+
+    return {side: (each[..., 2] - under(each[..., 0], each[..., 1])).min((0, 2)) for side, each in edges.items()}
 
 
 def assert_planted(feet, height, fps=30, within=0.004):

@@ -29,6 +29,7 @@ SAMPLES = {
         core.Twist("Hand.L", "Arm.L"),
         core.VelocityLimit(1.0),
         core.Spring("Arm.L", gravity=0.5, colliders=(Capsule(Target(bone="Hips"), 0.27),)),
+        core.Smooth(),
         core.Retarget("Other"),
         core.Gait(period=0.8),
         core.ServoLeg("Thigh.L", "Foot.L", Target(bone="Hips", offset=(0.15, -0.8, 0.1))),

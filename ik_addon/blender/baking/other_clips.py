@@ -30,7 +30,11 @@ class Tailoring:
                 legs = tuple(
                     leg if isinstance(leg.contact, Keys) else replace(leg, contact=0.0) for leg in planting.legs
                 )
-                entry = replace(entry, constraint=replace(planting, legs=legs, footprints=()))
+                touches = tuple(each for each in planting.touches if isinstance(each.contact, Keys))
+                keyed = f"ik_stack.entries[{number}].foot_plant.sliding" in self._keyed
+                sliding = 0.0 if keyed and not isinstance(planting.sliding, Keys) else planting.sliding
+                fitted = replace(planting, legs=legs, footprints=(), touches=touches, sliding=sliding)
+                entry = replace(entry, constraint=fitted)
                 entry = replace(entry, influence=1.0) if faded else entry
             elif faded or any(
                 each.get(MADE) and compat.curves(each) for each in gather.referred(entry.constraint, rig)

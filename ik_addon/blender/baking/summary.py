@@ -10,7 +10,7 @@ from bpy.types import Object
 from ...core import Report
 from ...core.arrays import Floats
 from ..storage import stored
-from . import summary
+from . import verdicts
 
 PLOTTED_FRAMES = 300
 
@@ -24,6 +24,7 @@ def as_data(report: Report) -> dict[str, Any]:
     millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
     miss = float(report.outcome.missed.max()) * millimetres
     by = f", by up to {length(miss / 1000)}" if report.outcome.reasons.any() and miss >= 0.05 else ""
+    review = report.review
     return {
         "constraint": report.title,
         "outcome": report.outcome.summary() + by,
@@ -33,6 +34,17 @@ def as_data(report: Report) -> dict[str, Any]:
         "after_mm": {name: value * millimetres for name, value in report.after.items()},
         "figures_mm": {name: value * millimetres for name, value in report.outcome.figures.items()},
         "notes": list(report.outcome.notes),
+        "anatomy": {role: list(bones) for role, bones in report.outcome.anatomy.items()},
+        "parts_mm": {
+            part: {
+                when: {name: value * millimetres for name, value in figures.get(part, {}).items()}
+                for when, figures in (("before", report.parts_before), ("after", report.parts_after))
+            }
+            for part in report.parts_before | report.parts_after
+        },
+        "changed": review and review.changed,
+        "harm_mm": {name: value * millimetres for name, value in review.harm.items()} if review else {},
+        "look_at": verdicts.looks(report, millimetres),
     }
 
 
@@ -55,4 +67,4 @@ def feet(report: Report, frames: Floats, as_given: bool = False) -> list[dict[st
 def remember(rig: Object, reports: list[Report]) -> None:
     """Keep what a bake found, for the panel."""
     for entry, report in zip([each for each in stored.entries(rig) if not each.mute], reports, strict=True):
-        entry.report = json.dumps(summary.as_data(report))
+        entry.report = json.dumps(as_data(report))

@@ -16,6 +16,7 @@ from bpy_extras.io_utils import axis_conversion
 from ...core import quaternions
 from ...core.arrays import linear
 from ...formats import bvh
+from .. import notices
 from ..scene import channels, curves, timing
 
 FORWARD = {"x": "-Z", "y": "-Z", "z": "Y"}
@@ -24,7 +25,10 @@ FORWARD = {"x": "-Z", "y": "-Z", "z": "Y"}
 def load(path: Path, scale: float, up: str, run: Callable[..., None]) -> None:
     """`run` calls an importer on a file, with options."""
     clip = bvh.load(path)
-    up = up or bvh.up_axis(clip)
+    if not up:
+        up = bvh.up_axis(clip)
+        if up != (moving := bvh.body_axes(clip)[1]):
+            notices.say(f"the body in {path.name} lies along {moving.upper()}. If it should stand, give --up {moving}.")
     with tempfile.TemporaryDirectory() as folder:
         first = Path(folder, f"{path.stem}.bvh")
         first.write_text(bvh.tidy(replace(clip, values=clip.values[:1])), encoding="ascii")

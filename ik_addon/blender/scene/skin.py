@@ -36,7 +36,8 @@ def read_skin(rig: Any, skeleton: Skeleton, frame: float) -> Skin | None:
             inside.enter_context(evaluating.as_rendered(shaped))
             inside.enter_context(evaluating.changed([(rig.data, "pose_position", "REST")]))
         depsgraph = bpy.context.evaluated_depsgraph_get()
-        return _joined([_part(rig, each, skeleton, depsgraph, each in shaped) for each in meshes])
+        parts = [_part(rig, each, skeleton, depsgraph, each in shaped) for each in meshes]
+        return _joined(parts, [not deforms(rig, each) for each in meshes])
 
 
 def _is_shaped(mesh: Any) -> bool:
@@ -68,7 +69,7 @@ def _part(rig: Any, mesh: Any, skeleton: Skeleton, depsgraph: Any, is_shaped: bo
     return linear(to_rig[:3, :3], positions_of(shape.data)) + to_rig[:3, 3], table
 
 
-def _joined(parts: list[tuple[Floats, Floats]]) -> Skin | None:
+def _joined(parts: list[tuple[Floats, Floats]], carried: list[bool]) -> Skin | None:
     starts = np.cumsum([0, *(len(positions) for positions, _ in parts)])
     rows = [table + np.array([start, 0, 0]) for (_, table), start in zip(parts, starts, strict=False)]
     table = np.concatenate([np.empty((0, 3)), *rows])
@@ -78,7 +79,9 @@ def _joined(parts: list[tuple[Floats, Floats]]) -> Skin | None:
     used, vertices = np.unique(table[:, 0].astype(int), return_inverse=True)
     weights = table[:, 2] / np.bincount(vertices, table[:, 2])[vertices]
     positions = np.concatenate([positions for positions, _ in parts])
-    return Skin(positions[used], vertices, table[:, 1].astype(int), weights)
+    # A body that is all rigid pieces, as a robot's is, has no props.
+    props = None if all(carried) else np.repeat(carried, np.diff(starts))[used]
+    return Skin(positions[used], vertices, table[:, 1].astype(int), weights, props)
 
 
 def _weights(mesh: Any) -> Floats:

@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import Entry, FootPlant, IKError, Joint, Keys, Stack, Target, settings
+from ...core import Entry, FootPlant, IKError, Joint, Keys, Smooth, Stack, Target, settings
 from ...core.arrays import Floats
 from ...core.constraints import constraint_type
 from ...core.errors import suggestion, within
@@ -76,13 +76,16 @@ def add_entry(rig: Any, type_name: str, values: Entry | None = None) -> Any:
 
 
 def planting_entry(rig: Any) -> int:
-    """The index of an entry that plants the feet. One is unmuted, or added above the rest, if need be."""
+    """The index of an entry that plants the feet. One is unmuted, or added above all but smoothing, if need be."""
     found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
     if not found:
         references.check_picks([references.meshes_pointer(rig.ik_stack.ground, "ground")])
-        set_meshes(add_entry(rig, FootPlant.type_name).foot_plant.ground, meshes_name(rig.ik_stack.ground))
-        move_item(rig, entries(rig), len(entries(rig)) - 1, 0)
-    index = min(found or [0], key=lambda each: entries(rig)[each].mute)
+        planting = add_entry(rig, FootPlant.type_name).foot_plant
+        planting.parts = "body"
+        set_meshes(planting.ground, meshes_name(rig.ik_stack.ground))
+        found = [next(index for index, entry in enumerate(entries(rig)) if entry.type != Smooth.type_name)]
+        move_item(rig, entries(rig), len(entries(rig)) - 1, found[0])
+    index = min(found, key=lambda each: entries(rig)[each].mute)
     entries(rig)[index].mute = False
     return index
 

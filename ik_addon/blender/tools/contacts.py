@@ -6,10 +6,10 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import Footprint, IKError, Target
+from ...core import Footprint, IKError, Target, Touch
 from ...core.arrays import UP, cross, norm, perpendicular
+from ...core.body.anatomy import find_legs
 from ...core.constraints.foot_plant import legs_of
-from ...core.feet.anatomy import find_legs
 from ...core.outcome import Step
 from ..scene import curves, gather
 from ..storage import stored
@@ -27,18 +27,19 @@ def list_legs(rig: Any, index: int) -> None:
 
 
 def key_contacts(rig: Any, index: int) -> int:
-    """Key each leg's Contact on the first frame of every stance and every swing. Returns the number of stances."""
-    planted = _planted(rig, index)
-    frames, legs = planted.clip.frames, rig.ik_stack.entries[index].foot_plant.legs
-    if not legs:
+    """Key each part's Contact on the first frame of every rest and every lift. Returns the number of rests."""
+    planted, group = _planted(rig, index), rig.ik_stack.entries[index].foot_plant
+    frames, steps = planted.clip.frames, planted.outcome.steps
+    if not group.legs and any(step.is_foot for step in steps):
         list_legs(rig, index)
-    for leg in legs:
-        foot = planted.clip.solved_name(leg.foot)
+    for bone in sorted({step.foot for step in steps if not step.is_foot} - {each.bone for each in group.touches}):
+        stored.write_group(group.touches.add(), Touch(bone))
+    for item, bone in [*((each, each.foot) for each in group.legs), *((each, each.bone) for each in group.touches)]:
         down = np.zeros(len(frames))
-        for step in planted.outcome.steps:
-            down[step.frames] += step.foot == foot
-        changes = np.flatnonzero(np.diff(down, prepend=-1))
-        stored.key_setting(leg, "contact", frames[changes], down[changes], curves.CONSTANT)
+        for step in steps:
+            down[step.frames] += step.foot == planted.clip.solved_name(bone)
+        changes = np.flatnonzero(np.diff(down.clip(max=1), prepend=-1))
+        stored.key_setting(item, "contact", frames[changes], down[changes].clip(max=1), curves.CONSTANT)
     return len(planted.outcome.steps)
 
 
@@ -53,7 +54,10 @@ def grab_footprint(rig: Any, index: int, bone: str) -> Any:
         foot = skeleton.index(step.foot)
         return bone in (skeleton.names[each] for each in skeleton.lineage(foot)[-3:] + skeleton.subtree(foot))
 
-    steps = list(filter(is_own, planted.outcome.steps)) or planted.outcome.steps
+    stances = [step for step in planted.outcome.steps if step.is_foot]
+    if not stances:
+        raise IKError("this entry plants no foot. Key a leg's Contact if one should be planted.")
+    steps = list(filter(is_own, stances)) or stances
     step = min(steps, key=lambda each: (np.abs(each.frames - now).min(), abs(each.flattest - now)))
     for each in group.footprints:
         if each.foot == step.foot and gather.at_frame(frames, each.frame)[0] in step.frames and each.place.object:

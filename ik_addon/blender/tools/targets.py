@@ -11,8 +11,8 @@ from mathutils import Matrix
 from ...core import Goal, IKError, Keys, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.body import humanoid
+from ...core.body.anatomy import find_legs
 from ...core.constraints.foot_plant import legs_of
-from ...core.feet.anatomy import find_legs
 from ...core.text import words
 from ..scene import channels, evaluating, gather, read, write
 from ..scene.write import EVERY_FRAME, Thinning

@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from ...core import FootPlant, IKError, Pose, quaternions
 from ...core.arrays import LEVEL, Floats, norm
-from ...core.feet.travel import rigid
+from ...core.contacts.travel import rigid
 from ...core.locomotion import walk
 from .. import compat
 from ..baking.bake import check_rig

@@ -16,6 +16,7 @@ from .iterative import Ccd, Fabrik, Jacobian
 from .look_at import LookAt
 from .retarget import Retarget
 from .servo_leg import ServoLeg
+from .smooth import Smooth
 from .spline import Spline
 from .spring import Spring
 from .two_bone import TwoBone
@@ -35,6 +36,7 @@ __all__ = [
     "LookAt",
     "Retarget",
     "ServoLeg",
+    "Smooth",
     "Spline",
     "Spring",
     "Twist",
@@ -63,6 +65,7 @@ BUILT_IN: tuple[type[Constraint], ...] = (
     FullBody,
     ServoLeg,
     Gait,
+    Smooth,
 )
 TYPES = list(BUILT_IN)  # and those that users add
 RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}

@@ -2,27 +2,38 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
+from ..arrays import Bools, Floats
+from ..body import legs
+from ..body.anatomy import anatomy_of
 from ..body.controls import ControlRig
+from ..body.legs import Leg
+from ..contacts import findings
+from ..contacts.accept import Guard
+from ..contacts.anchors import Mark
+from ..contacts.detect import Said
+from ..contacts.harm import Witness
+from ..contacts.plan import Options
+from ..contacts.planting import Setting, Study, mended
 from ..errors import IKError, suggestion
-from ..feet import anatomy, figures, legs, takes
-from ..feet.body import Body, leg_length, measure_soles
-from ..feet.clip import Planting
-from ..feet.legs import Leg
-from ..feet.plant import Options, Planted
-from ..feet.terrain import Terrain
-from ..ground import Ground, level
-from ..outcome import Outcome, Profile, Reason, drift
+from ..outcome import Concern, Outcome, Reason, drift
 from ..pose import Pose
 from ..scene import Scene
-from ..settings import Angle, BoneName, Choice, Count, Factor, Items, Length, Meshes, Picker
+from ..settings import Angle, BoneName, Choice, Count, Factor, Flag, Items, Length, Meshes, Picker, Text
 from ..values import GroundChoice, Keys, Number, Place
 
 PLANTED_ABOVE = 0.9
-TOLERANCE = 0.003  # of a leg's length
+PARTS = (("feet", "Only the feet meet the ground"), ("body", "So do hands, knees, the back, a tail and the rest"))
+ENDS = (
+    ("auto", "It loops if its last pose is its first, or leads to it"),
+    ("loop", "It loops, so the correction does too"),
+    ("pinned", "Its first and last poses stay as they are, to lead into other clips"),
+    ("free", "It does not loop"),
+)
 IN_PLACE = (
     ("treadmill", "Stay in place; planted feet move at the steady speed that the steps imply"),
     ("root_motion", "Travel at that speed, on the root bone"),
@@ -37,11 +48,18 @@ class Footprint:
 
 
 @dataclass(frozen=True)
+class Touch:
+    bone: Annotated[str, BoneName("Bone of a part other than a foot, such as a hand or a shin")]
+    contact: Annotated[Number, Factor("Key above 0.9 where it rests; without keys, that is detected")] = 0.0
+
+
+@dataclass(frozen=True)
 class FootPlant:
-    """Keep planted feet still on the ground, and carry the body over it"""
+    """Keep what rests on the ground still on it, and carry the body over it"""
 
     type_name: ClassVar[str] = "foot_plant"
     whole_clip: ClassVar[bool] = True
+    only_measures: ClassVar[bool] = False
 
     ground: Annotated[str, Meshes("What to stand on; empty for the visible meshes that are not the character's")] = ""
     ignore: Annotated[str, Meshes("Decoration to leave out of the ground")] = ""
@@ -62,6 +80,20 @@ class FootPlant:
     pelvis: Annotated[str, BoneName("Bone that carries the body; empty to find it", advanced=True)] = ""
     legs: Annotated[tuple[Leg, ...], Items("The legs to plant; none to find them", Leg)] = ()
     footprints: Annotated[tuple[Footprint, ...], Items("Stances that are placed by hand", Footprint)] = ()
+    guard: Annotated[
+        bool, Flag("Keep the clip as it is where planting would harm it, or has nothing to mend", advanced=True)
+    ] = True
+    parts: Annotated[str, Choice("What may touch the ground", PARTS)] = "feet"
+    leave_out: Annotated[
+        str,
+        Text(
+            "Bones that the ground ignores, with all below them: names or patterns such as cape*, with commas",
+            advanced=True,
+        ),
+    ] = ""
+    ends: Annotated[str, Choice("What the clip's first and last frames are", ENDS, advanced=True)] = "auto"
+    sliding: Annotated[Number, Factor("Key above 0.9 where the body slides on purpose", advanced=True)] = 0.0
+    touches: Annotated[tuple[Touch, ...], Items("Other parts whose contacts are keyed", Touch)] = ()
 
     @property
     def ground_choice(self) -> GroundChoice:
@@ -76,95 +108,101 @@ class FootPlant:
                 for part in ("foot", "hip", "knee", "toe")
             }
             mapped.append(replace(leg, **names))
-        return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body)
+        return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body, parts="feet")
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        named = anatomy.find_legs(pose, scene.skin, self.legs)
-        tips = legs.tip_bones(pose.skeleton, named)
-        given = legs.with_tips(pose, tips)
-        bones = legs.resolve(given[:: len(given) // takes.PART + 1], named)
-        size, joints = leg_length(given, bones), [joint for leg in bones for joint in leg.joints]
-        spans = takes.unbroken(given, joints, size)
-        longest = max(spans, key=lambda span: span.stop - span.start)
-        soles = measure_soles(given[longest][: takes.PART], bones, scene.skin, size, scene.step)
-        body = Body(soles, anatomy.find_body(given, scene.skin, bones, self.pelvis), size)
-
+        anatomy = anatomy_of(pose, scene.skin, self.legs, self.pelvis, needs_legs=self.parts == "feet")
         ground = scene.grounds.get(self.ground_choice)
         if ground is None and self.ground:
             raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
-        may_loop = ground is None or not ground.moves
-        options = self._options(named, pose, scene)
-        # A lone frame before a cut is a reference pose.
-        spans = [span for span in spans if span is longest or span.stop - span.start > 1]
-        ground, solved, results, notes = self._plant(
-            Planting(given, spans, body, options, scene.step, may_loop), ground
+        said, options = self._said(anatomy.named, pose, scene), self._options(anatomy.named, pose, scene)
+        loops = None if self.ends == "auto" else self.ends == "loop"
+        setting = Setting(
+            anatomy, scene.skin, ground, scene.step, said, self.leave_out if self.parts == "body" else None, loops
         )
-
-        missed, reasons = np.zeros(len(pose)), np.zeros(len(pose), int)
-        for result in results:
-            missed[result.frames] = result.missed
-            reasons[result.frames] = np.select(
-                [result.groundless, result.missed > TOLERANCE * size], [Reason.NO_GROUND, Reason.OUT_OF_REACH]
-            )
-        tracks = [track for result in results for track in result.tracks]
-        terrain = Terrain(ground, np.arange(len(pose)), size)
-
-        def gauge(measured: Pose) -> dict[str, float]:
-            return figures.measure(legs.with_tips(measured, tips), tracks, terrain)
-
-        def profiles(every: int, as_given: bool) -> list[Profile]:
-            return [
-                figures.profile(given if as_given else solved, leg.foot, track, terrain, every)
-                for result in results
-                for leg, track in zip(named, result.tracks, strict=True)
-            ]
-
-        if any(result.in_place for result in results):
-            notes.append(
-                "The clip walks in place; " + ("it now travels." if options.root_motion else "it stays there.")
-            )
-        if not any(track.planted.any() for track in tracks):
-            notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
-        steps = tuple(replace(step, foot=named[leg].foot) for result in results for leg, step in result.steps)
-        ankles, standing = [leg.ankle for leg in bones], np.zeros((len(pose), len(bones)), bool)
-        for result in results:
-            standing[result.frames] = np.column_stack([track.planted for track in result.tracks])
-        planted = legs.without_tips(solved, pose.skeleton)
-        gap = drift(lambda each: legs.with_tips(each, tips).heads(ankles), planted, missed, standing)
-        return planted, Outcome(missed, reasons, tuple(notes), gauge, steps=steps, profiles=profiles, gap=gap)
-
-    def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
-        numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
-        align, slope_limit, heel_lift, max_drop, body_tilt = map(scene.sample, numbers)
-        keyed = [
-            scene.sample(leg.contact) > PLANTED_ABOVE if isinstance(leg.contact, Keys) or leg.contact > 0 else None
-            for leg in named
-        ]
-        feet, prints = [leg.foot for leg in named], []
-        for each in self.footprints:
-            if each.foot not in feet:
-                raise IKError(f'a footprint is for "{each.foot}", which is no foot. {suggestion(each.foot, feet)}')
-            frame = round((each.frame - scene.frames[0]) / (scene.step * scene.fps))
-            prints.append((feet.index(each.foot), frame, scene.locate(each.place, pose)))
-        return Options(
-            align, slope_limit, heel_lift, max_drop, body_tilt, self.in_place == "root_motion", keyed, prints
-        )
-
-    def _plant(self, planting: Planting, ground: Ground | None) -> tuple[Ground, Pose, list[Planted], list[str]]:
-        """Plant on `ground`, or on a level floor if the user chose none and none is under the path."""
-        if ground is not None:
-            solved, results = planting.on(ground)
-            if any(result.grounded for result in results):
-                return ground, solved, results, []
+        given = Study(legs.with_tips(pose, anatomy.tips), setting)
+        if not given.body.patches:
+            raise IKError(f'"{pose.skeleton.name}" has no part left that can touch the ground. Leave out fewer bones.')
+        plans = given.plans(options)
+        if ground is not None and not any(each.survey.view.ground for each in given.detectors):
             if self.ground:
                 raise IKError(
                     f'the ground "{self.ground}" is nowhere under the feet. '
                     "Move or scale it so that it lies under the path, or pick another."
                 )
-            del solved  # an hour of frames is too large to hold twice
-        floor = level(float(np.median(planting.floor_heights())))
-        note = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."
-        return floor, *planting.on(floor), [note]
+            given = Study(given.pose, replace(setting, ground=None))
+            plans = given.plans(options)
+
+        in_place = any(each.belt is not None for each in given.detectors)
+        # What the user has placed or keyed by hand is meant, however far it moves the body.
+        insists = not self.guard or bool((in_place and options.root_motion) or self.footprints or said.contacts)
+        result = given if self.only_measures else mended(given, plans, options, insists)
+        planted = pose.copy() if result is given else legs.without_tips(result.pose, pose.skeleton)
+        witness = Witness(pose, scene.skin, scene.step)
+        rise, relief = witness.lie_of(given.ground, planted) if given.setting.ground else (0.0, 0.0)
+        if any(each.hips_lead for each in given.detectors):  # the legs have to take up all of its depth
+            relief += given.figures.named()["penetration"]
+        guard, kept = Guard(witness, rise, np.inf if in_place and options.root_motion else relief), list[Concern]()
+        share: Floats = np.ones(len(pose))
+        if not insists and result is not given:
+            planted, share, kept = guard.accept(planted)
+            if kept:
+                result = given.of(legs.with_tips(planted, anatomy.tips))
+
+        @lru_cache(1)
+        def study(measured: Pose) -> Study:
+            known = given if measured is pose else result if measured is planted else None
+            return known or given.of(legs.with_tips(measured, anatomy.tips))
+
+        missed, reasons = findings.status(given, plans, result)
+        reasons[share < 1] = Reason.KEPT_AS_IT_WAS
+        bones, resting = findings.resting(given, plans)
+        return planted, Outcome(
+            missed,
+            reasons,
+            self._notes(given, resting, in_place),
+            lambda measured: study(measured).figures.named(),
+            steps=findings.steps(given, plans, result),
+            profiles=lambda every, as_given: findings.profiles(given if as_given else result, resting, every),
+            gap=drift(lambda each: legs.with_tips(each, anatomy.tips).heads(bones), planted, missed, resting),
+            review=guard.reviewer(kept),
+            parts=lambda measured: study(measured).figures.by_part(),
+            anatomy=findings.described(given.body, pose.skeleton),
+        )
+
+    def _notes(self, given: Study, resting: Bools, in_place: bool) -> tuple[str, ...]:
+        notes = []
+        if given.setting.ground is None:
+            notes.append("No ground mesh lies under the path, so the feet are on a level floor fitted to the stances.")
+        if in_place:
+            travels = self.in_place == "root_motion"
+            notes.append("The clip walks in place; " + ("it now travels." if travels else "it stays there."))
+        if not resting.any():
+            notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
+        return tuple(notes)
+
+    def _said(self, named: list[Leg], pose: Pose, scene: Scene) -> Said:
+        keys = {leg.foot: leg.contact for leg in named}
+        if self.parts == "body":
+            keys |= {pose.skeleton.names[pose.skeleton.index(each.bone)]: each.contact for each in self.touches}
+        contacts = {
+            name: scene.sample(each) > PLANTED_ABOVE
+            for name, each in keys.items()
+            if isinstance(each, Keys) or each > 0
+        }
+        return Said(contacts, scene.sample(self.sliding) > PLANTED_ABOVE)
+
+    def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
+        numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
+        align, slope_limit, heel_lift, max_drop, body_tilt = map(scene.sample, numbers)
+        feet, marks = [leg.foot for leg in named], []
+        for each in self.footprints:
+            if each.foot not in feet:
+                raise IKError(f'a footprint is for "{each.foot}", which is no foot. {suggestion(each.foot, feet)}')
+            frame = round((each.frame - scene.frames[0]) / (scene.step * scene.fps))
+            marks.append(Mark(feet.index(each.foot), frame, scene.locate(each.place, pose)))
+        travels, pinned = self.in_place == "root_motion", self.ends == "pinned"
+        return Options(align, slope_limit, heel_lift, max_drop, body_tilt, travels, pinned, marks)
 
 
 def legs_of(controls: ControlRig) -> list[Leg]:

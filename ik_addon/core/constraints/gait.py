@@ -7,11 +7,11 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, cross, inverted, norm, perpendicular, runs, smoothstep, transform, unit
-from ..body import limb
+from ..body import anatomy, legs, limb
+from ..body.legs import Leg, LegBones
+from ..contacts import travel
+from ..contacts.terrain import Terrain
 from ..errors import IKError
-from ..feet import anatomy, legs, pelvis, travel
-from ..feet.legs import Leg, LegBones
-from ..feet.terrain import Terrain
 from ..ground import level
 from ..locomotion import stepping
 from ..locomotion.stepping import Steps
@@ -251,7 +251,7 @@ class Gait:
             else:
                 continue
             reach = (0.98 if isinstance(each, LegBones) else 0.95) * norm(np.diff(joints, axis=1)).sum(1)
-            rooms.append(pelvis.headroom(joints[:, 0] + shift, target, reach, joints[:, 0, 2] - joints[:, -1, 2]))
+            rooms.append(_headroom(joints[:, 0] + shift, target, reach, joints[:, 0, 2] - joints[:, -1, 2]))
         shift[:, 2] = guide + smoothest(np.zeros(len(pose)), frames / 6, upper=np.min(rooms, axis=0) - guide)
         return shift
 
@@ -298,3 +298,13 @@ def _sole(leg: ServoChain | LegBones, pose: Pose, scene: Scene) -> float:
     if scene.skin is not None:
         points = np.vstack([points, scene.skin.positions[scene.skin.share(skeleton.subtree(leg.ankle)) > 0.5]])
     return float(skeleton.rest[leg.ankle, :3, 3] @ up - (points @ up).min())
+
+
+def _headroom(hip: Floats, ankle: Floats, reach: Floats, own_drop: Floats) -> Floats:
+    """How far a hip may rise before the leg no longer reaches; negative if it must sink.
+
+    Sinking does little for a leg that is short sideways, so it ends at half of the clip's `own_drop`.
+    """
+    sideways = norm((ankle - hip) * LEVEL)
+    upright = np.sqrt(np.maximum(reach**2 - sideways**2, np.maximum(own_drop / 2, 0.0) ** 2))
+    return ankle[..., 2] + upright - hip[..., 2]

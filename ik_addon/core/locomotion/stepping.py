@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import LEVEL, UP, Bools, Floats, Ints, cross, dot, inverted, norm, resampled, smoothstep, transform, unit
-from ..feet import footholds
-from ..feet.footholds import Footprint
-from ..feet.stances import Walker
-from ..feet.terrain import Terrain
+from ..contacts import footholds
+from ..contacts.footholds import Footprint
+from ..contacts.storeys import Walker
+from ..contacts.terrain import Terrain
 
 PAD = 0.03 * np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])  # leg lengths: the room that a foot needs
 STILL = (0.002, 0.03)  # a shorter step is not taken, and a longer one is lifted fully

@@ -7,13 +7,16 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, norm
+from ..body import legs
+from ..body.anatomy import anatomy_of
+from ..body.legs import Leg
+from ..contacts.detect import Detector, Said
+from ..contacts.glances import Survey
+from ..contacts.soles import body_of
+from ..contacts.takes import Take
+from ..contacts.travel import rigid, shift
 from ..curve import Curve
 from ..errors import IKError
-from ..feet import anatomy, legs
-from ..feet.body import leg_length, measure_soles
-from ..feet.contacts import find_contacts
-from ..feet.legs import Leg
-from ..feet.travel import rigid
 from ..pose import Pose
 from ..skin import Skin
 from ..solvers.smooth import smoothest
@@ -42,20 +45,18 @@ def repeats_first_frame(cycle: Pose) -> bool:
 
 def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step: float) -> Gait:
     """Measure a cycle whose last frame repeats its first."""
-    named = anatomy.find_legs(cycle, skin, given)
-    pose = legs.with_tips(cycle, legs.tip_bones(cycle.skeleton, named))
-    bones = legs.resolve(pose, named)
-    size, hips = leg_length(pose, bones), pose.heads([leg.joints[0] for leg in bones])
-    lap, period = (hips[-1] - hips[0]).mean(0) * LEVEL, len(pose) - 1
+    anatomy = anatomy_of(cycle, skin, given, pelvis)
+    pose, size = legs.with_tips(cycle, anatomy.tips), anatomy.leg
+    hips, period = pose.heads(anatomy.hips), len(pose) - 1
+    lap = (hips[-1] - hips[0]).mean(0) * LEVEL
     rounds, within = np.divmod(np.arange(5 * period + 1), period)
-    laps = rounds[:, None, None] * lap
-    soles = [sole.track(pose).points[within] + laps for sole in measure_soles(pose, bones, skin, size, step)]
-    drift = find_contacts(soles, hips[within] + laps, size, step, [None] * len(bones)).drift
-    velocity = (lap - (drift[3 * period] - drift[2 * period]) * LEVEL) / (period * step)
+    laps = Take(pose, within, slice(2 * period, 3 * period + 1), shift(rounds[:, None] * lap), repeats=True)
+    drift = Detector(Survey(laps, body_of(pose, anatomy, skin, None, step), None, step), Said()).floor_velocity
+    velocity = lap / (period * step) - drift
     if norm(velocity) < 0.05 * size:
         raise IKError("the feet of this clip imply no travel. Play a walk or a run cycle.")
     centre = hips[0].mean(0) * LEVEL + pose.to_world[0, 2, 3] * UP
-    return Gait(velocity, lap / (period * step), centre, anatomy.find_body(pose, skin, bones, pelvis)[0])
+    return Gait(velocity, lap / (period * step), centre, anatomy.carriers[0])
 
 
 def along(walk: Gait, times: Floats, path: Curve | None) -> Floats:

@@ -29,7 +29,7 @@ def smoothest(
     count = len(guide)
     pinned = np.zeros(count, bool) if pinned is None else pinned
     weights = np.where(pinned, PIN_WEIGHT, np.maximum(np.asarray(follow, float) ** -4.0, 1e-12))
-    diagonal, first, second = _diagonals(count, 1.0 if stiffness is None else stiffness, settle**-2.0)
+    diagonal, first, second = diagonals(count, 1.0 if stiffness is None else stiffness, settle**-2.0)
     diagonal += weights
 
     columns = guide.reshape(count, -1)
@@ -44,7 +44,7 @@ def smoothest(
     return curve
 
 
-def _diagonals(count: int, bending: Floats | float, tension: float) -> tuple[Floats, Floats, Floats]:
+def diagonals(count: int, bending: Floats | float, tension: float) -> tuple[Floats, Floats, Floats]:
     """The cost of `bending` times squared second differences plus `tension` times squared first ones."""
     diagonal, first, second = np.zeros(count), np.zeros(max(count - 1, 0)), bending * np.ones(max(count - 2, 0))
     diagonal[:-2] += second

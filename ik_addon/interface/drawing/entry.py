@@ -11,6 +11,7 @@ from ...blender.scene import gather
 from ...blender.storage import references
 from ...core import Coordinate, FootPlant, FullBody, Joint, Pair, Reason, settings
 from ...core.joints import MOVING
+from ...formats.report_table import as_sentence
 from .rows import draw_settings
 from .text import draw_error, draw_text
 
@@ -89,7 +90,7 @@ def status_now(preview: State, solved: Solved) -> tuple[str, bool] | None:
     influence = solved.stage.scene.sample(solved.stage.entry.influence)[now]
     if reason == Reason.REACHED and influence < 1:
         return (f"Blended in by {influence:.0%}" if influence > 0 else "No influence on this frame"), True
-    if reason in (Reason.REACHED, Reason.NO_GROUND):
+    if reason in (Reason.REACHED, Reason.NO_GROUND, Reason.KEPT_AS_IT_WAS):
         return reason.label.capitalize(), not reason
     return f"{summary.length(distance)} off: {reason.label}", False
 
@@ -124,6 +125,18 @@ def _draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[s
         row.scale_y = 0.7
         row.label(text=name[0].upper() + name[1:], translate=False)
         row.label(text=f"{mm:.3f} mm")
+    if anatomy := data.get("anatomy"):
+        touching = [part for part in data["parts_mm"] if part not in anatomy["feet"]]
+        roles = {"Pelvis": anatomy["pelvis"], "Feet": anatomy["feet"], "Also on the ground": touching}
+        draw_text(
+            box, " ".join(f"{role}: {', '.join(bones)}." for role, bones in roles.items() if bones), "ARMATURE_DATA"
+        )
+    if data.get("changed") is False and data["reached"]:
+        draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
+    for look in data.get("look_at", ()) if data.get("harm_mm") else ():
+        sentence = as_sentence(look)
+        way_out = " To plant it all the same, turn off Guard under Advanced." * look["input_kept"]
+        draw_text(box, f"{sentence[0].upper()}{sentence[1:]}.{way_out}", "ERROR")
     for note in data["notes"]:
         draw_text(box, note, "INFO")
     for warning in solved.warnings if solved else ():

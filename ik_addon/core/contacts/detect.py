@@ -1,0 +1,403 @@
+"""What rests on something, and when, judged from the clip alone.
+
+A resting part need not be still, since the floor may drift, and a slow part need not rest: it may dangle, swim or be
+at the top of a jump. So a part rests while it is slow against the drift and down on the floor. Above the floor it has
+to prove more.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, dot, norm, runs, smoothstep, windows
+from ..solvers.smooth import smoothest
+from . import drift, levels, travel
+from . import tolerances as tol
+from .glances import Glances, Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Contact:
+    patch: int
+    span: slice  # of the take's frames
+    flattest: int  # the frame on which most of the patch is down
+    support: float  # how far what it rests on is above the clip's floor, in the world
+    holds: bool  # or else it slides on purpose
+    is_keyed: bool = False
+
+    @property
+    def frames(self) -> Ints:
+        return np.arange(self.span.start, self.span.stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Said:
+    """What the user has keyed, on the frames of the clip."""
+
+    contacts: Mapping[str, Bools] = field(default_factory=dict)  # by the name of the part
+    slides: Bools | None = None
+
+
+class Reading(NamedTuple):
+    """A take's motion against one datum: a level floor, or the ground."""
+
+    seen: Glances
+    drift: Floats  # (glances - 1, 2)
+    gait: Floats  # (glances - 1,): the body's speed over the drifting floor
+    paces: Floats  # (glances - 1, patches): speeds, as shares of the most that a resting patch has
+    still: Bools  # (glances, patches)
+    resting: Floats  # (glances, 2): see `levels.lowest_resting`
+    in_place: bool
+
+
+class Detector:
+    """Heights and speeds are in sizes, on glances, unless they say otherwise."""
+
+    def __init__(self, survey: Survey, said: Said) -> None:
+        self.survey, self._said, self._body = survey, said, survey.body
+        view, self._step, size = survey.view, survey.lag * survey.step, survey.body.size
+        self._pelvis = np.diff(view.body[:, :2], axis=0) / (self._step * size)
+        # Short legs take short, low steps.
+        self._scale = np.where(self._body.is_foot, np.sqrt(self._body.anatomy.leg / size), 1.0)
+        origin, stage = self._stage()
+        under = view.level.low - (view.ground or view.level).low
+        climb = travel.climb(stage, view.level.low.min(1), under.mean(1), self._step)
+        self.rides = view.carried is not None and _rides(view.level, view.carried)
+        level = view.level._replace(low=view.level.low - climb[:, None], middle=view.level.middle - climb[:, None])
+        self.reading = self._read(level)
+        # A clip that was made for this ground, or planted on it, is judged against it.
+        self.fitted = False
+        if view.ground and np.ptp(view.ground.low - level.low) > tol.EDGE:
+            on_ground = self._read(view.ground, self.reading)
+            if self._fits(on_ground, self.reading):
+                self.fitted, self.reading, climb = True, self._read(view.ground), np.zeros(len(climb))
+        self.stage = 0.0 if self.fitted else float(np.quantile(stage - climb if climb.any() else origin, 0.1))
+        self.floor, wobble, self.grounded = self._floor()
+        wobble = wobble * (not self.hips_lead)
+        self.lift = self.reading.seen.low - self.floor - wobble[:, None]  # (glances, patches), above the floor
+        self.too_high = self.on_frames(climb + wobble) * size  # (frames,), in the world
+
+    def on_frames(self, values: Floats) -> Floats:
+        """Values of the glances, on every frame."""
+        frames, glanced = np.arange(len(self.survey.take)), self.survey.glanced
+        columns = [np.interp(frames, glanced, column) for column in values.reshape(len(glanced), -1).T]
+        return np.stack(columns, -1).reshape(len(frames), *values.shape[1:])
+
+    @cached_property
+    def hips_lead(self) -> bool:
+        """Whether the pelvis is keyed over legs that are not. No capture is, so its path is all meant."""
+        clip, anatomy = self.survey.take.clip[self.survey.take.span], self._body.anatomy
+        legs = [joint for leg in anatomy.legs for joint in leg.joints]
+        if not legs or np.ptp(clip.rotation[:, legs], axis=0).max() > tol.UNKEYED:
+            return False
+        return bool(np.ptp(clip.translation[:, anatomy.carriers[0]], axis=0).max() > tol.UNKEYED)
+
+    @property
+    def floor_height(self) -> float:
+        """In the world: where a level floor for this clip belongs."""
+        return self._body.size * (self.floor if self.grounded else min(self.floor, float(self.reading.seen.low.min())))
+
+    @cached_property
+    def prone(self) -> Floats:
+        """On each frame, from 0 while the body is on its feet to 1 while it kneels, sits, crawls or lies."""
+        return np.clip(self.on_frames(smoothest(self._lying, tol.SETTLE / self._step)), 0.0, 1.0) * self.grounded
+
+    @cached_property
+    def _in_leg(self) -> Bools:
+        skeleton = self.survey.take.clip.skeleton
+        legs = {bone for leg in self._body.anatomy.legs for bone in skeleton.subtree(leg.joints[0])}
+        return np.array([patch.bone in legs for patch in self._body.patches])
+
+    @cached_property
+    def _lying(self) -> Floats:
+        body = self._body
+        heights = np.where(self._in_leg, np.inf, self.lift - body.is_guessed * tol.PRONE / 2)
+        # A shin's end is always low, so it is the knee that tells.
+        knees = self.survey.view.knees / body.anatomy.leg / 2 + np.maximum(self.lift.min(1), 0.0)
+        lowest = np.minimum(heights.min(1), np.where(body.is_foot.all(), np.inf, knees))
+        return np.asarray(
+            windows(1 - smoothstep(lowest, tol.PRONE / 2, tol.PRONE), round(tol.SWING / self._step)).max(1)
+        )
+
+    @cached_property
+    def through(self) -> Bools:
+        """`(frames, patches)`: where a part goes so far through the floor that it pays no heed, as a wing does."""
+        lift = self.on_frames(self.lift)
+        found = np.zeros(lift.shape, bool)
+        for patch in np.flatnonzero((lift.min(0) < -tol.THROUGH) & ~(self._body.is_foot & self.grounded)):
+            for run in runs(lift[:, patch] < tol.NEAR):
+                found[run, patch] = lift[run, patch].min() < -tol.THROUGH
+        return found
+
+    @cached_property
+    def floor_velocity(self) -> Floats:
+        """`(3,)` in the world: the usual one of the feet that rest."""
+        down = np.maximum(self.lift[1:], self.lift[:-1]) < tol.LOW_FOOT
+        held = (self.reading.paces < 1) & down & self._body.is_foot
+        moves = self.reading.seen.moves[:, :, 0][held] if held.any() else self.reading.drift
+        return np.append(np.median(moves, axis=0) * self._body.size, 0.0)
+
+    @cached_property
+    def belt(self) -> Floats | None:
+        """The floor's travel `(frames, 3)` in the world, under a clip that walks in place."""
+        if not self.reading.in_place or not self.grounded:
+            return None
+        velocity, usual = self.reading.drift, self.floor_velocity[:2] / self._body.size
+        if self.survey.take.laps is not None or np.quantile(norm(velocity - usual), 0.8) < tol.SLOW_SHARE * norm(usual):
+            velocity = np.tile(usual, (len(velocity), 1))
+        velocity = self.on_frames(smoothest(np.vstack([velocity, velocity[-1:]]), tol.DRIFT_WINDOW / 2 / self._step))
+        steps = np.pad(velocity[:-1], ((1, 0), (0, 1))) * self.survey.step * self._body.size
+        return np.cumsum(steps, axis=0)
+
+    def contacts(self, share: float = 1.0) -> list[Contact]:
+        """In the order in which they start. With a `share` of less than one, only the surer ones."""
+        found, frames = [], self.survey.take.frames
+        for patch, each in enumerate(self._body.patches):
+            keyed = self._said.contacts.get(each.name)
+            if keyed is not None:
+                spans = [(span, self._support(patch, self._glances(span)), True) for span in runs(keyed[frames])]
+            else:
+                spans = [(self._frames(span), support, holds) for span, support, holds in self._rests(patch, share)]
+            for span, support, holds in spans:
+                slides = (
+                    np.zeros(span.stop - span.start, bool)
+                    if self._said.slides is None
+                    else self._said.slides[frames[span]]
+                )
+                for meant in (False, True):
+                    for run in runs(slides == meant):
+                        part = slice(span.start + run.start, span.start + run.stop)
+                        flattest = self._flattest(patch, part)
+                        found.append(
+                            Contact(
+                                patch, part, flattest, support * self._body.size, holds and not meant, keyed is not None
+                            )
+                        )
+        return sorted(found, key=lambda contact: (contact.span.start, contact.patch))
+
+    def _stage(self) -> tuple[Floats, Floats]:
+        """The height of the object, and that with the rise of the root bone that carries the body."""
+        take, skeleton = self.survey.take, self.survey.take.clip.skeleton
+        frames, top = take.frames[self.survey.glanced], skeleton.lineage(self._body.anatomy.carriers[0])[:-1][:1]
+        to_world = take.clip.to_world[frames]
+        origin = to_world[:, 2, 3] + (0.0 if take.laps is None else take.laps[self.survey.glanced, 2, 3])
+        rise = sum(
+            dot(to_world[:, 2, :3], take.clip.translation[frames, root] @ skeleton.rest[root, :3, :3].T) for root in top
+        )
+        return origin / self._body.size, (origin + rise) / self._body.size
+
+    def _read(self, seen: Glances, like: Reading | None = None) -> Reading:
+        """`like` lends its drift, which takes the most time."""
+        body, carried = self._body, self.survey.view.carried
+        if len(seen.low) < 2:
+            still = np.ones(seen.low.shape, bool)
+            resting = levels.lowest_resting(seen.low, still, body.is_foot, body.is_guessed)
+            return Reading(seen, np.zeros((0, 2)), np.zeros(0), seen.low[:0], still, resting, False)
+        pelvis = self._pelvis
+        if carried is not None and self.rides:
+            seen = seen._replace(moves=seen.moves - carried[:, :, None])
+            pelvis = pelvis - carried[np.arange(len(pelvis)), seen.low[:-1].argmin(1)]
+        seen = _calmed(seen)
+        # The middle of a sole votes, because stylised swings often dip their toes through the floor.
+        usual = np.quantile(seen.middle - seen.low, 0.1, axis=0)
+        heights = np.where(body.is_foot, seen.middle - usual, seen.low) / self._scale
+        if like is None:
+            floor, in_place = drift.believed(
+                drift.voted(seen.moves[:, :, 0], heights, pelvis, self._step), pelvis, self._step
+            )
+        else:
+            floor, in_place = like.drift, like.in_place
+        speed = norm(pelvis - floor)[:, None]
+        sideways = norm(seen.moves - floor[:, None, None]).min(2)
+        slow = np.where(body.is_foot, tol.SLOW_FOOT, tol.SLOW_PART) * self._scale
+        rising = np.abs(np.diff([seen.low, self.survey.view.level.low], axis=1)).min(0) / self._step
+        rising /= np.maximum(slow * tol.SLOW_RISE / tol.SLOW_FOOT, tol.SLOW_SHARE * speed / 2)
+        paces = np.maximum(sideways / np.maximum(slow, tol.SLOW_SHARE * speed), rising)
+
+        still = np.zeros(seen.low.shape, bool)
+        for patch, (pace, low) in enumerate(zip(paces.T, seen.low.T, strict=True)):
+            for span in self._slow(pace, low):
+                still[span, patch] = True
+        resting = levels.lowest_resting(seen.low, still, body.is_foot, body.is_guessed)
+        return Reading(seen, floor, speed[:, 0], paces, still, resting, in_place)
+
+    def _slow(self, pace: Floats, low: Floats) -> Iterator[slice]:
+        """The glances of each slow stretch."""
+        slow = pace < 1
+        for gap in runs(~slow):
+            # A brief skid is the fault that we are here to mend, not a step.
+            is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * self._step < tol.BRIEF
+            if is_inside and pace[gap].max() < 2.5 and np.ptp(low[gap.start - 1 : gap.stop + 2]) < tol.LOW_FOOT:
+                slow[gap] = True
+        for run in runs(slow):
+            is_brief = (run.stop - run.start) * self._step < 1.5 * tol.BRIEF
+            around = low[[max(run.start - 1, 0), min(run.stop + 1, len(low) - 1)]]
+            if not (is_brief and low[run.start : run.stop + 1].max() > around.max() + tol.BEARING):  # a jump's top
+                yield slice(run.start, run.stop + 1)
+
+    def _fits(self, ground: Reading, level: Reading) -> bool:
+        """Whether the parts that are still lie along the ground better than along a level floor."""
+        if np.isnan(ground.resting).all() or np.isnan(level.resting).all():
+            return not np.isnan(ground.resting).all()
+
+        def support(reading: Reading) -> float:
+            above = reading.seen.low - np.nanmedian(reading.resting[:, 0])
+            return float((reading.still / (1 + (above / (tol.LOW_PART / 2)) ** 2)).sum())
+
+        # The further it is from the ground, the more it has to show.
+        apart = abs(np.nanmedian(ground.resting[:, 0]))
+        return support(ground) > support(level) * float(
+            np.interp(apart, [tol.BEARING, tol.LOW_FOOT, tol.SNAP], [0.9, 1.0, 2.0])
+        )
+
+    def _floor(self) -> tuple[float, Floats, bool]:
+        """The floor's height and wobble, and whether the clip is ever on it."""
+        on_stage = self._body.anatomy.stands_on_origin or self.fitted
+        found, flat = (
+            levels.levels(
+                self.reading.resting, self.reading.seen.low.min(1), self.stage if on_stage else None, self._step
+            ),
+            np.zeros(len(self.reading.resting)),
+        )
+        if found is None:
+            lowest = float(self.reading.seen.low.min())
+            return self.stage if on_stage else lowest, flat, abs(lowest - self.stage) < tol.STAGE
+        if abs(found.floor - self.stage) < tol.STAGE:
+            return found.floor, found.wobble, True
+        # Away from its origin a body may hang, fly or swim. It stands only if something holds a foot.
+        knows = self._body.anatomy.stands_on_origin and not self.fitted
+        down = self.reading.still & (self.reading.seen.low - found.wobble[:, None] < found.floor + tol.LOW_FOOT)
+        for patch in np.flatnonzero(~self._body.is_guessed):
+            if any(self._is_held(patch, span, not knows) for span in runs(down[:, patch])):
+                return found.floor, found.wobble, True
+        return self.stage if knows else found.floor, flat, False
+
+    def _is_held(self, patch: int, span: slice, or_still: bool = True) -> bool:
+        """Whether a patch is much stiller than the body, which nothing that dangles is."""
+        steps = slice(span.start, span.stop - 1)
+        if (steps.stop - steps.start) * self._step < tol.BRIEF:
+            return len(self._pelvis) * self._step < tol.BRIEF
+        floor = self.reading.drift[steps] * (self.reading.in_place and or_still)
+        rising = np.diff(self.reading.seen.low[span, patch]) / self._step
+        speed = np.median(np.hypot(norm(self.reading.seen.moves[steps, patch] - floor[:, None]).min(1), rising))
+        lifting = np.diff(self.survey.view.body[span, 2]) / (self._step * self._body.size)
+        body = np.median(np.hypot(norm(self._pelvis[steps] - floor), lifting))
+        return bool((speed < tol.STILLER * body and body > tol.STILL) or (or_still and speed < tol.STILL))
+
+    def _rests(self, patch: int, share: float) -> Iterator[tuple[slice, float, bool]]:
+        """Spans of glances, each with the height of its support and whether it holds."""
+        reading, lift, is_foot = self.reading, self.lift[:, patch], self._body.is_foot[patch]
+        band = tol.LOW_GUESSED if self._body.is_guessed[patch] else tol.LOW_FOOT if is_foot else tol.LOW_PART
+        band *= share * self._scale[patch]
+        if not len(reading.paces):
+            yield from [(slice(0, 1), 0.0, True)] * bool(lift[0] < band and self.grounded)
+            return
+        if not is_foot and lift.min() > band:
+            return
+        pace, above, found = reading.paces[:, patch] / share, reading.seen.low[:, patch] - self.floor, []
+        above = above - tol.LOW_PART / 2 * (not is_foot)
+        for slow in self._slow(pace, lift):
+            down = (np.minimum(lift, above)[slow] < band) & (above[slow] < band + tol.LOW_PART / 3) & self.grounded
+            if pace[slow.start : slow.stop - 1].min() > 0.8:
+                continue
+            if self._in_leg[patch] and not is_foot:  # a shin over a standing foot is low and still, and bears nothing
+                down &= self._lying[slow] > 0.5
+            spans = [(run, 0.0) for run in runs(down)]
+            if is_foot and not down.any() and self._is_held(patch, slow):
+                support = float(np.median(lift[slow]))
+                floats = self.grounded and support < tol.STOREY * self._scale[patch]
+                spans = [(run, support * (not floats)) for run in runs(np.abs(lift[slow] - support) < band / 2)]
+            found += [(slice(slow.start + run.start, slow.start + run.stop), support) for run, support in spans]
+        lengths = np.array([(span.stop - span.start - 1) * self._step for span, _ in found])
+        for number, (span, support) in enumerate(found):
+            beside = [
+                other
+                for other in (number - 1, number + 1)
+                if 0 <= other < len(found)
+                and max(found[other][0].start - span.stop, span.start - found[other][0].stop) * self._step
+                < 2 * tol.BRIEF
+            ]
+            # A brief touch just before or after a real stance is a scuff. Only feet run.
+            is_scuff = lengths[number] < tol.BRIEF and (not is_foot or (lengths[beside] > 2 * lengths[number]).any())
+            is_cut_off = span.start == 0 or span.stop == len(lift)
+            if lengths[number] > 0 and (not is_scuff or (is_cut_off and not beside)):
+                yield from ((part, support, holds) for part, holds in self._within_reach(patch, span))
+
+    def _within_reach(self, patch: int, span: slice) -> Iterator[tuple[slice, bool]]:
+        """A contact that travels too far to be held is two, if it shifts at one time, or else a slide."""
+        steps, reading = slice(span.start, span.stop - 1), self.reading
+        if steps.stop <= steps.start:
+            return
+        moves = reading.seen.moves[steps, patch] - reading.drift[steps, None] * reading.in_place
+        least = np.take_along_axis(moves, norm(moves).argmin(1)[:, None, None], 1)[:, 0]
+        path = np.cumsum(least, axis=0) * self._step
+        allowed = tol.SLIP + tol.SLIP_SHARE * min(reading.gait[steps].sum() * self._step, 1.0)
+        # A foot or a tail that sweeps the floor while the rest stays is not where the capture errs.
+        own = least - reading.drift[steps] * (not reading.in_place)
+        sweep = (tol.SWEEP_FOOT if self._body.is_foot[patch] else tol.SWEEP_PART) * self._scale[patch]
+        if _reach(path) <= allowed:
+            if min(_reach(np.cumsum(own, axis=0) * self._step), _reach(path)) < sweep:
+                yield span, True
+                return
+            least, allowed = own, sweep
+        speeds = norm(least)
+        is_fast = speeds > max(speeds.max() / 3, 2 * np.median(speeds))
+        shifts = [run for run in runs(is_fast) if run.start <= speeds.argmax() < run.stop]
+        if not shifts or speeds[shifts[0]].sum() * self._step < allowed / 4:
+            yield span, False
+            return
+        start, stop = span.start + shifts[0].start, span.start + shifts[0].stop
+        yield from self._within_reach(patch, slice(span.start, start + 1))
+        yield slice(start, stop + 1), False
+        yield from self._within_reach(patch, slice(stop, span.stop))
+
+    def _support(self, patch: int, glances: slice) -> float:
+        """Of a keyed contact: the floor, unless the part is well above it throughout."""
+        lowest = float(self.lift[glances, patch].min())
+        return lowest if lowest > tol.SNAP else 0.0
+
+    def _frames(self, glances: slice) -> slice:
+        lag, is_last = self.survey.lag, glances.stop == len(self.lift)
+        return slice(glances.start * lag, len(self.survey.take) if is_last else (glances.stop - 1) * lag + 1)
+
+    def _glances(self, frames: slice) -> slice:
+        lag = self.survey.lag
+        return slice(frames.start // lag, (frames.stop - 1) // lag + 1)
+
+    def _flattest(self, patch: int, span: slice) -> int:
+        if self.hips_lead:  # feet without keys belong where they start
+            return int(np.clip(self.survey.take.own.start, span.start, span.stop - 1))
+        glances, seen = self._glances(span), self.survey.view.level
+        raised = (seen.middle - seen.low)[glances, patch]
+        flat = np.flatnonzero(raised <= raised.min() + tol.BEARING / 2)
+        return max(span.start, (glances.start + int(flat[len(flat) // 2])) * self.survey.lag)
+
+
+def _reach(path: Floats) -> float:
+    return float(norm(path - (path.max(0) + path.min(0)) / 2).max())
+
+
+def _rides(seen: Glances, carried: Floats) -> bool:
+    """Whether the lowest patch goes with the moving ground under it already."""
+    lowest = np.arange(len(carried)), seen.low[:-1].argmin(1)
+    own, ground = seen.moves[:, :, 0][lowest], carried[lowest]
+    moving = norm(ground) > tol.STILL
+    return bool(moving.any() and np.median(norm(own - ground)[moving]) < 0.7 * np.median(norm(own)[moving]))
+
+
+def _calmed(seen: Glances) -> Glances:
+    """Averaged over more glances, the more that the capture shakes."""
+    lowest = np.arange(len(seen.moves) - 2), seen.low[1:-2].argmin(1)
+    kinks = np.diff(seen.moves[:, :, 0], 2, axis=0)
+    # Noise kinks a path to and fro from one glance to the next. Motion does not, however quick.
+    is_noisy = len(kinks) > 8 and np.mean(dot(kinks[1:], kinks[:-1]) < 0) > 2 / 3
+    for _ in range(4 * is_noisy):
+        mean = seen.moves[:, :, 0]
+        if np.quantile(norm(np.diff(mean, 2, axis=0)[lowest]), 0.25) < 2 * tol.JITTER:
+            break
+        low, middle, mean = (windows(each, 1) @ np.array([0.25, 0.5, 0.25]) for each in (seen.low, seen.middle, mean))
+        seen = Glances(low, middle, mean[:, :, None])
+    return seen

@@ -1,0 +1,181 @@
+"""Where exactly each stance goes: a little off its mark, if it rests better there."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import UP, Floats, Ints, perpendicular
+from .terrain import Terrain
+
+# Lengths are in leg lengths and times in seconds. Pairs are along the foot and across it.
+CELL = np.array([0.02, 0.03])
+SEARCH = np.array([10, 4])  # cells that a foot may move either way
+ROOM = 0.25  # around the foot, in which obstacles to its landing and lift-off count
+CLIMB = 14.0  # the acceleration with which a swinging foot gets out of an obstacle's way
+SMOOTH = 0.01  # ground that keeps this near to a plane has no edge
+# Each of these costs the same.
+GAP, OBSTACLE, SHIFT = 0.014, 0.024, 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Foothold:
+    shift: Floats  # (3,), level
+    point: Floats  # (3,), on the plane that the sole rests on
+    slope: Floats  # (2,): dz/dx and dz/dy of that plane
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """A stance as it would be on a level floor at height zero."""
+
+    flat: Floats  # (points, 3): the sole at its flattest
+    forward: Floats  # (3,)
+    swept: Floats  # (frames, points, 3): the stance and a moment of the swings around it
+    leeway: Floats  # (frames,): seconds from each of those frames to the stance
+
+
+class Site:
+    """The ground around one stance, in cells along the foot and across it. Only with `search` may the foot move."""
+
+    def __init__(self, foot: Footprint, frame: int, ceiling: float, size: float, search: bool) -> None:
+        self.frame, self.ceiling, self.foot, self._size, self._search = frame, ceiling, foot, size, search
+        x, y, _ = perpendicular(UP, foot.forward)
+        self.axes = np.array([[x, y, 0.0], [-y, x, 0.0]]) * (CELL * size)[:, None]
+        self._to_cells, self.centre = self.axes.T / (CELL * size) ** 2, foot.flat.mean(0)
+        pad = foot.flat[foot.flat[:, 2] <= foot.flat[:, 2].min() + 0.04 * size]
+        under = (pad - self.centre) @ self._to_cells
+        self._first = np.floor(under.min(0) + 0.3).astype(int)
+        self._last = np.maximum(self._first, np.ceil(under.max(0) - 0.3).astype(int))
+        swept = self._to_cells.T @ (foot.swept - self.centre).T.reshape(3, -1)
+        room = ROOM / CELL
+        self._near = ((swept > (self._first - room)[:, None]) & (swept < (self._last + room)[:, None])).all(0)
+        self._swept = swept.compress(self._near, 1)
+        self._low = np.minimum(np.floor(self._swept.min(1)).astype(int) - 1, self._first)
+        self._high = np.maximum(np.ceil(self._swept.max(1)).astype(int) + 1, self._last)
+
+    @property
+    def searched(self) -> bool:
+        """Whether the ground has edges that the foot was fitted between, once it is weighed."""
+        return bool(self._reach.any())
+
+    def glance(self) -> Floats:
+        """The cells that show whether the ground is one plane."""
+        return _cells(self._low, self._high, 3)
+
+    def close_look(self, cells: Floats, heights: Floats, slopes: Floats) -> Floats:
+        """The cells to look at, given the ground on those of the `glance`."""
+        slope = _median(slopes.reshape(1, -1, 2))[0]
+        self._on_plane = bool(np.ptp(heights - cells @ slope) < 2 * SMOOTH * self._size)
+        self._reach = SEARCH * (self._search and not self._on_plane)
+        if self._on_plane:
+            return _cells(self._first, self._last, 2)
+        return _cells(self._low - self._reach, self._high + self._reach, 1)
+
+    def weigh(self, cells: Floats, heights: Floats, slopes: Floats) -> None:
+        """Find what each place costs, given the ground on the cells of the `close_look`."""
+        size, shifts, obstacles = self._size, _cells(-self._reach, self._reach, 1).reshape(-1, 2), np.zeros(1)
+        if self._on_plane:
+            slope, level, gap = _rest(cells.reshape(-1, 2), heights.reshape(1, -1), slopes.reshape(1, -1, 2), size)
+        else:
+            shape = tuple(self._high - self._low + 1)
+            views = np.lib.stride_tricks.sliding_window_view(np.dstack([heights, slopes]), (*shape, 3))[:, :, 0]
+            views = np.moveaxis(views, -1, 2)
+            window = cells[: shape[0], : shape[1]] + self._reach
+            inside = ((window >= self._first) & (window <= self._last)).all(-1)
+            beneath = views[..., inside].reshape(len(shifts), 3, -1)
+            slope, level, gap = _rest(window[inside], beneath[:, 0], np.moveaxis(beneath[:, 1:], 1, 2), size)
+            envelope = self._envelope(shape)
+            passed = np.isfinite(envelope)
+            around = views[:, :, 0][..., passed].reshape(len(shifts), -1)
+            above = around - level[:, None] - slope @ window[passed].T - envelope[passed]
+            obstacles = np.fmax(np.fmax.reduce(above, axis=1), 0.0)
+        cost = (gap / (GAP * size)) ** 2 + (np.minimum(obstacles, size) / (OBSTACLE * size)) ** 2
+        self._moves, self._slopes, self._levels = shifts @ self.axes, slope, level
+        self._costs = np.where(np.isfinite(level), cost, np.inf)
+
+    def best(self, pulls: list[tuple[Floats, float]]) -> Foothold | None:
+        """The best place, once weighed. `pulls` are shifts to stay near, each with its weight."""
+        cost = self._costs
+        for wanted, weight in [(np.zeros(3), 1.0), *pulls] if len(cost) > 1 else ():
+            cost = cost + weight * ((self._moves - wanted) ** 2).sum(1) / (SHIFT * self._size) ** 2
+        best = int(cost.argmin())
+        if np.isinf(cost[best]):
+            return None
+        point = np.array([*(self.centre + self._moves[best])[:2], self._levels[best]])
+        return Foothold(self._moves[best], point, self._to_cells[:2] @ self._slopes[best])
+
+    def _envelope(self, shape: tuple[int, ...]) -> Floats:
+        """Per cell, how high the ground may be without getting in the foot's way."""
+        allowed = self.foot.swept[..., 2] + (CLIMB * self._size / 2 * self.foot.leeway**2)[:, None]
+        x, y = np.floor(self._swept).astype(int) - self._low[:, None]
+        envelope = np.full(shape, np.inf)
+        np.minimum.at(envelope.ravel(), x * shape[1] + y, allowed.T.ravel()[self._near])
+        envelope[1:] = np.minimum(envelope[1:], envelope[:-1])
+        envelope[:, 1:] = np.minimum(envelope[:, 1:], envelope[:, :-1])
+        return envelope
+
+
+def survey(terrain: Terrain, sites: Sequence[Site]) -> None:
+    """Weigh the places of all sites, with their rays cast together."""
+    glances = _ground(terrain, sites, [site.glance() for site in sites])
+    looks = [site.close_look(*seen) for site, seen in zip(sites, glances, strict=True)]
+    for site, seen in zip(sites, _ground(terrain, sites, looks), strict=True):
+        site.weigh(*seen)
+
+
+def choose(
+    terrain: Terrain, foot: Footprint, frame: int, ceiling: float, pulls: list[tuple[Floats, float]], search: bool
+) -> Foothold | None:
+    """The best place for one foot."""
+    site = Site(foot, frame, ceiling, terrain.size, search)
+    survey(terrain, [site])
+    return site.best(pulls)
+
+
+def _cells(start: Ints, stop: Ints, stride: int) -> Floats:
+    """`(along, across, 2)`: about every `stride`th cell, with both ends."""
+    counts = np.maximum((stop - start) // stride + 1, 2 * (stop > start))
+    cells = np.empty((*counts, 2))
+    cells[..., 0], cells[..., 1] = np.arange(counts[0])[:, None], np.arange(counts[1])
+    return start + cells * ((stop - start) / np.maximum(counts - 1, 1))
+
+
+def _ground(terrain: Terrain, sites: Sequence[Site], cells: list[Floats]) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Each site's cells, with the ground's height on them, and its rise from one to the next."""
+    if not sites:
+        return
+    points = [site.centre + own.reshape(-1, 2) @ site.axes for site, own in zip(sites, cells, strict=True)]
+    counts = np.array([len(each) for each in points])
+    frames, ceilings = (np.repeat([getattr(site, name) for site in sites], counts) for name in ("frame", "ceiling"))
+    heights, slopes = terrain.below(np.concatenate(points), frames, ceilings)
+    for site, own, stop, count in zip(sites, cells, np.cumsum(counts), counts, strict=True):
+        rays = slice(stop - count, stop)
+        yield own, heights[rays].reshape(own.shape[:2]), (slopes[rays] @ site.axes[:, :2].T).reshape(own.shape)
+
+
+def _median(values: Floats) -> Floats:
+    """Along the second axis. `np.median` spends most of its time on checks."""
+    ordered = np.sort(values, axis=1)
+    return (ordered[:, (values.shape[1] - 1) // 2] + ordered[:, values.shape[1] // 2]) / 2
+
+
+def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[Floats, Floats, Floats]:
+    """For each candidate's row of ground samples: the sole's slope, its height, and the mean gap under it.
+
+    Smooth ground gives the fitted plane. Broken ground gives the slope that most of its faces
+    have, so that a foot over a stair's edge stays level on the tread.
+    """
+    known = np.isfinite(heights)
+    filled = np.where(known, heights, -np.inf)
+    design = np.column_stack([cells - cells.mean(0), np.ones(len(cells))])
+    whole = np.where(known, heights, 0.0)
+    fitted = whole @ design / np.maximum((design**2).sum(0), 1e-300)  # the cells fill a rectangle
+    smooth = known.all(1) & (np.abs(whole - fitted @ design.T).max(1) < SMOOTH * size)
+    usual = _median(np.where(known[..., None], slopes, 0.0))
+    slope = np.where(smooth[:, None] & (np.ptp(cells, axis=0) > 0), fitted[:, :2], usual)
+    levelled = filled - slope @ cells.T
+    level = levelled.max(1)
+    # Past some depth, a gap is just an overhang.
+    gaps = np.minimum(np.where(np.isfinite(level), level, 0.0)[:, None] - levelled, 0.1 * size)
+    return slope, level, gaps.mean(1)

@@ -1,0 +1,69 @@
+"""The heights of what a clip rests on: its floor, how that wobbles, and the supports above it."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, bridged, frames_from, smoothstep, windows
+from ..solvers.smooth import smoothest
+from . import tolerances as tol
+
+
+class Levels(NamedTuple):
+    """In sizes."""
+
+    floor: float
+    wobble: Floats  # (glances,): by how much the capture has the whole body too high
+
+
+def lowest_resting(low: Floats, still: Bools, is_foot: Bools, is_guessed: Bools) -> Floats:
+    """`(glances, 2)`: the height of the lowest patch that is still, and the usual one of those near to it.
+
+    The floor lies between the two, since a keyed body often has a shoulder or a hip well inside it. Both are NaN where
+    the body may be on something else.
+    """
+    heights = np.sort(np.where(still & ~is_guessed, low, np.inf), axis=1)
+    counts, rows = (heights < heights[:, :1] + tol.DEEPEST).sum(1), np.arange(len(low))
+    usual = np.minimum(
+        heights[rows, np.maximum(counts - 1, 0) // 2], np.where(still & is_foot, low, np.inf).min(1) + tol.LOW_PART
+    )
+    # Keyed feet often dip through the floor as they swing.
+    others = (low + is_foot * tol.LOW_FOOT).min(1, keepdims=True)
+    return np.where(heights[:, :1] < others + tol.LOW_PART / 2, np.column_stack([heights[:, 0], usual]), np.nan)
+
+
+def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) -> Levels | None:
+    """From `lowest_resting`, and the `lowest` height of the body; None if nothing supports it.
+
+    The floor is the lowest support that lasts. The rig is known to stand on a `stage`, unless the clip says otherwise.
+    """
+    known = np.flatnonzero(np.isfinite(resting[:, 0]))
+    if not len(known):
+        return None
+    heights, radius = resting[known], max(1, round(tol.BRIEF / step))
+    if len(heights) > 2 * radius:
+        heights = np.median(windows(heights, radius), axis=-1)
+    heights, usual = heights.T
+    ends = [0, *(np.flatnonzero(np.abs(np.diff(heights)) > tol.LOWEST_STEP) + 1), len(known)]
+    supports = heights.copy()  # on a slope, that is all that is known
+    for start, stop in pairwise(ends):
+        if np.ptp(heights[start:stop]) < tol.WOBBLE:
+            supports[start:stop] = np.median(heights[start:stop])
+    base = np.sort(supports)[min(2 * radius, len(supports) // 10)]
+    on_floor = supports < base + tol.LOWEST_STEP
+    floor = float(np.quantile((heights + usual)[on_floor], [0.1, 0.9]).mean() / 2)
+    if (deepest := float(np.median(windows(lowest, radius), axis=1).min())) < floor - tol.WOBBLE:
+        floor, on_floor = deepest, on_floor & False  # it steps down from all that it has stood on
+    if stage is not None and (
+        -tol.WOBBLE < floor - stage < tol.STOREY or (np.abs(supports - stage) < tol.LOW_PART).any()
+    ):
+        floor, on_floor = stage, supports < stage + tol.DEEPEST
+    wobble, counts = np.zeros(len(resting)), np.zeros(len(resting), bool)
+    wobble[known], counts[known] = np.clip(0.0, heights - floor, usual - floor), on_floor
+    wobble = np.maximum(wobble, -tol.DEEPEST) * (1 - smoothstep(wobble, tol.LOW_FOOT, tol.DEEPEST))
+    if not counts.any():
+        return Levels(floor, wobble * 0.0)
+    # It lasts through a jump, and no longer: a body that has left the floor keeps its height.
+    wobble = bridged(wobble, counts) * (1 - smoothstep(frames_from(counts) * step, tol.FLIGHT / 2, 2 * tol.FLIGHT))
+    return Levels(floor, smoothest(wobble, tol.SETTLE / step))

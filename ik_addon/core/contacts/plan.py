@@ -1,0 +1,225 @@
+"""Where each contact goes on the real ground, and a first guess at the body above them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import quaternions
+from ..arrays import (
+    LEVEL,
+    UP,
+    Bools,
+    Floats,
+    bridged,
+    frames_from,
+    norm,
+    shortened,
+    smoothstep,
+    transform,
+    unit,
+    windows,
+)
+from ..solvers.smooth import smoothest
+from . import tolerances as tol
+from . import travel
+from .anchors import Anchor, Mark, anchors
+from .detect import Contact, Detector
+from .terrain import Terrain
+
+
+class Options(NamedTuple):
+    """The settings, with one value for each frame of the clip."""
+
+    align: Floats
+    slope_limit: Floats
+    heel_lift: Floats
+    max_drop: Floats
+    body_tilt: Floats
+    root_motion: bool = False
+    pinned: bool = False  # the first and last poses stay
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Arrays start with the take's frames. Lengths are in the world."""
+
+    anchors: list[Anchor]
+    travel: Floats | None  # (4, 4): how root motion and platforms carry the rig
+    guess: Floats  # (4, 4): the motion of the body after that
+    steadied: Floats  # (3,): the part of that which takes back a drift
+    prone: Floats  # from 0 when upright to 1 when lying
+    belt: Floats  # (3,): the floor's step to the next frame
+    touches: Floats  # (patches,): how firmly each rests
+    skims: Floats  # (patches,): or else keeps its height over the ground
+    holds: Floats  # (patches,): and is held to the next frame
+    clearance: Floats  # (patches,): the gap that it rests at
+    give: Floats  # (patches,): how far it may be in the ground
+    supports: Floats  # (patches,): the height of its support, or NaN
+    lacking: Bools  # (patches,): the scene has nothing there
+    offsets: Floats  # (feet, 3): from the guess at each foot's middle to where its stances are
+    locks: Floats  # (feet, 3): and on from there, so that it stands still and swings above the floor
+    anchored: Bools  # (feet,): it has to be just there
+    tilts: Floats  # (feet, 4): its turn from the guess
+    groundless: Bools
+    hips_lead: bool
+
+
+def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options: Options) -> Plan:
+    survey = detector.survey
+    take, body, step, size = survey.take, survey.body, survey.step, survey.body.size
+    count, feet = len(take), len(body.soles)
+    belt, carried = detector.belt, None
+    if belt is not None and options.root_motion:
+        carried, belt = travel.shift(belt[take.own.start] - belt), None
+    placed, carried = anchors(detector, contacts, terrain, carried, belt, options.marks)
+
+    centres = detector.on_frames(survey.view.centres)
+    centres = centres if carried is None else transform(carried[:, None], centres)
+    guess, prone = _guess(detector, placed, centres, terrain, options.body_tilt[take.frames]), detector.prone
+    steadied = _steadied(placed, count, feet, step) * (not detector.hips_lead)
+    guess[:, :3, 3] += steadied
+    guessed = transform(guess[:, None], centres[:, :feet])
+    turn = quaternions.from_matrix(guess)
+
+    shape = count, len(body.patches)
+    touches, holds, clearance = np.zeros((3, *shape), np.float32)
+    supports, lacking, groundless = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(count, bool)
+    (offsets, locks, tilts), anchored = np.zeros((3, count, feet, 3)), np.zeros((count, feet), bool)
+    down = np.zeros((count, feet))  # what lays each foot on the clip's own floor
+    lift = detector.on_frames(detector.lift) * size
+    # What passes low over the floor keeps its height over the ground, as a back does that rolls.
+    # A swinging foot keeps at least that height.
+    skims = tol.SKIM * (1 - smoothstep(lift, 0.0, tol.NEAR * size)) * prone[:, None]
+    skims[:, :feet] = np.maximum(skims[:, :feet], tol.SKIM_FOOT * detector.grounded * (not detector.fitted))
+    clearance[:] = np.maximum(lift, 0.0)
+    for anchor in (each for each in placed if each.contact.patch >= 0):
+        contact = anchor.contact
+        span, patch = contact.span, contact.patch
+        own = lift[span, patch] - contact.support
+        # What hovers just over the floor may be meant to, unless it is a foot that the body stands on.
+        hovers = smoothstep(own, tol.LOW_PART * size / 2, tol.LOW_PART * size) * (prone[span] if patch < feet else 1.0)
+        clearance[span, patch] = np.maximum(own, 0.0) * (1.0 if body.is_guessed[patch] else hovers)
+        hovers = np.full(len(own), 0.5) if body.is_guessed[patch] else hovers
+        firm, loose = _firmness(span, count, survey.lag) ** (not contact.is_keyed), tol.LANDING**hovers
+        touches[span, patch] = np.sqrt(firm) * loose
+        holds[span.start : span.stop - 1, patch] = contact.holds * np.minimum(firm[1:], firm[:-1]) * loose[1:]
+        supports[span, patch], lacking[span, patch] = (
+            anchor.heights(centres[span, patch] + anchor.shift),
+            not anchor.is_real,
+        )
+        groundless[span] |= not (anchor.is_real or contact.support)
+        if patch >= feet:
+            continue
+        middle = centres[span, patch] + anchor.shift
+        rise = anchor.heights(middle) - anchor.level + detector.too_high[contact.flattest] - detector.too_high[span]
+        down[span, patch] = clearance[span, patch] - own
+        rise += own[contact.flattest - span.start] * (not detector.hips_lead) + down[span, patch]
+        offsets[span, patch, 2] = middle[:, 2] + rise - guessed[span, patch, 2]
+        at = contact.flattest
+        if anchor.is_fixed:
+            offsets[span, patch, :2] = (centres[at, patch] + anchor.shift - guessed[at, patch])[:2]
+            anchored[at, patch] = True
+        locks[span, patch] = anchor.lock - steadied[span] + steadied[at]
+        frames = take.frames[span]
+        tilt = shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])
+        wanted = quaternions.multiply(quaternions.from_vector(tilt), quaternions.from_vector(anchor.yaw * UP))
+        if not anchor.tilt.any() and detector.fitted:
+            tilts[span, patch] = quaternions.to_vector(wanted)
+        else:
+            tilts[span, patch] = quaternions.to_vector(quaternions.multiply(wanted, quaternions.inverse(turn[span])))
+    for foot in range(feet):
+        if (rests := touches[:, foot] > 0).any():
+            both: Floats = np.column_stack([offsets[:, foot], locks[:, foot], tilts[:, foot], down[:, foot]])
+            both = smoothest(both, tol.SWING / step, settle=tol.BRIEF / 4 / step, pinned=rests)
+            offsets[:, foot], locks[:, foot], tilts[:, foot] = np.split(both[:, :-1], 3, axis=1)
+            # A stance that is above the floor is pulled down, and the swings around it are not.
+            kept = np.maximum(-both[:, -1], 0.0) * smoothstep(frames_from(rests), 0.0, tol.BRIEF / step)
+            offsets[:, foot, 2] += kept
+            down[:, foot] = both[:, -1] + kept
+            clearance[~rests, foot] = np.maximum(lift[:, foot] + down[:, foot], 0.0)[~rests]
+    locks[..., 2] = np.maximum(-lift[:, :feet] - down, 0.0) * (touches[:, :feet] == 0) * detector.grounded
+    if options.pinned:
+        frames = np.arange(count, dtype=float)
+        away = np.minimum(frames - take.own.start, take.own.stop - 1 - frames)
+        touches *= smoothstep(away, 0.0, tol.SWING / step)[:, None] ** 4
+    steps: Floats = np.zeros((count, 3)) if belt is None else np.diff(belt, axis=0, append=belt[-1:])
+    give = np.clip(-lift, 0.0, tol.GIVE * size) * ~body.is_foot
+    give[detector.through], skims[detector.through] = np.inf, 0.0
+    per_patch = touches, skims, holds, clearance, give, supports, lacking
+    per_foot = offsets, locks, anchored, quaternions.from_vector(tilts)
+    return Plan(placed, carried, guess, steadied, prone, steps, *per_patch, *per_foot, groundless, detector.hips_lead)
+
+
+def _steadied(placed: list[Anchor], count: int, feet: int, step: float) -> Floats:
+    """`(frames, 3)`: what takes back a drift over long stances, which is too slow for a frame's slip to show."""
+    locks, held = np.zeros((count, 3)), np.zeros((count, 1))
+    for anchor in placed:
+        if anchor.contact.patch in range(feet):
+            locks[anchor.contact.span] += anchor.lock - anchor.lock.mean(0)
+            held[anchor.contact.span] += 1
+    return smoothest(locks / np.maximum(held, 1), tol.DRIFT_WINDOW / step)
+
+
+def _firmness(span: slice, count: int, lag: int) -> Floats:
+    """Less in the glance in which a part lands and in that in which it leaves, unless that is all there is."""
+    frames = np.arange(span.start, span.stop)
+    since = np.where(span.start > 0, frames - span.start, np.inf)
+    until = np.where(span.stop < count, span.stop - 1 - frames, np.inf)
+    firm = tol.LANDING ** (1 - np.minimum(np.minimum(since, until) / lag, 1.0))
+    return np.asarray(firm / np.sort(firm)[-min(2, len(firm))]).clip(max=1.0)
+
+
+def _guess(detector: Detector, placed: list[Anchor], centres: Floats, terrain: Terrain, body_tilt: Floats) -> Floats:
+    """The body's rigid motion onto a plane through its supports."""
+    survey = detector.survey
+    body, step, size, glanced = survey.body, survey.step, survey.body.size, survey.glanced
+    count, feet = len(survey.take), len(body.soles)
+    # How far the ground lies above the clip's floor: under each contact, and between those as they lead on.
+    rises = np.full((count, len(body.patches) + 1), np.nan)
+    for anchor in placed:
+        span, patch = anchor.contact.span, anchor.contact.patch
+        ground = anchor.heights(centres[span, patch] + anchor.shift)
+        rises[span, patch] = ground - anchor.level + detector.too_high[anchor.contact.flattest]
+    known = np.isfinite(rises)
+    usual = bridged(np.nan_to_num(rises).sum(1) / np.maximum(known.sum(1), 1), known.any(1))
+    for foot in range(feet):
+        if known[:, foot].any():
+            swings = windows(known[:, foot].astype(float), round(tol.SWING / step)).max(1)
+            rises[:, foot] = np.where(swings > 0, bridged(rises[:, foot], known[:, foot]), usual)
+        else:
+            rises[:, foot] = usual
+    rise = rises[:, :feet].mean(1) if feet else usual
+
+    share = np.maximum(detector.prone, feet != 2) * body_tilt * (not detector.fitted)
+    if not share.any():
+        return travel.shift((smoothest(rise, tol.SETTLE / step) - detector.too_high)[:, None] * UP)
+
+    spots, floor = centres[glanced], detector.floor * size + usual[glanced, None]
+    under = (
+        terrain.below(spots, glanced[:, None], floor + body.anatomy.headroom + 0 * spots[..., 0])[0]
+        - detector.floor * size
+    )
+    is_near = (
+        np.abs(under - usual[glanced, None])
+        < tol.STEEPEST * norm((spots - spots.mean(1)[:, None]) * LEVEL) + tol.SNAP * size
+    )
+    under = np.where(
+        known[glanced, :-1] | (body.is_foot & (feet > 2)), rises[glanced, :-1], np.where(is_near, under, np.nan)
+    )
+    weights = np.isfinite(under) / (1 + (np.maximum(detector.lift, 0.0) / (2 * tol.PRONE)) ** 4) + 1e-9
+    under, weights = np.where(np.isfinite(under), under, usual[glanced, None]), weights / weights.sum(1, keepdims=True)
+    middle, height = np.einsum("gp,gpi->gi", weights, spots[..., :2]), (weights * under).sum(1)
+    apart = spots[..., :2] - middle[:, None]
+    spread = np.einsum("gp,gpi,gpj->gij", weights, apart, apart) + np.eye(2) * (tol.NARROW * size) ** 2
+    (a, b), (_, d) = spread.transpose(1, 2, 0)
+    x, y = np.einsum("gp,gpi->ig", weights * (under - height[:, None]), apart)
+    slope = shortened(np.column_stack([d * x - b * y, a * y - b * x]) / (a * d - b * b)[:, None], tol.STEEPEST)
+    fitted = smoothest(detector.on_frames(np.column_stack([middle, height, slope])), tol.BRIEF / step)
+    normal = unit(np.column_stack([-fitted[:, 3:], np.ones(count)]))
+    tilt = quaternions.to_vector(quaternions.between(UP, normal)) * share[:, None]
+    rise = smoothest(rise, tol.SETTLE / step) * (1 - share) + fitted[:, 2] * share
+    pivot = np.column_stack([fitted[:, :2], detector.floor * size + detector.too_high])
+    return travel.rigid(quaternions.from_vector(tilt), pivot, (rise - detector.too_high)[:, None] * UP)

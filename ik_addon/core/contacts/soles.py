@@ -1,0 +1,58 @@
+"""Measuring a body's patches. A sole is taken where the clip has that foot standing flat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import UP, inverted, transform, unit
+from ..body import sole
+from ..body.anatomy import Anatomy
+from ..body.parts import Body, Patch, patches_of
+from ..body.sole import Sole
+from ..ground import Ground
+from ..pose import Pose
+from ..skin import Skin
+from . import takes, travel
+from .detect import Detector, Said
+from .glances import Survey
+from .terrain import Terrain
+
+
+def body_of(
+    pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str | None, step: float, ground: Ground | None = None
+) -> Body:
+    """`left_out` as for `patches_of`."""
+    spans = takes.unbroken(pose, anatomy.joints, anatomy.size)
+    frames = np.arange(len(pose))[max(spans, key=lambda span: span.stop - span.start)][: 4 * takes.PART]
+    # A skin shows its own sole, however the foot stands.
+    terrain = Terrain(ground, frames, anatomy.leg) if ground and not skin else None
+    soles = _soles(pose[frames].precise(), anatomy, skin, terrain, step) if anatomy.legs else []
+    return Body(anatomy, patches_of(pose, anatomy, soles, skin, left_out, step))
+
+
+def _soles(pose: Pose, anatomy: Anatomy, skin: Skin | None, terrain: Terrain | None, step: float) -> list[Sole]:
+    joints = [sole.joint_points(pose, leg) for leg in anatomy.legs]
+    if (upright := travel.levelling(pose.to_world, joints, pose.to_world[:, :3, 3])) is not None:
+        pose, terrain = replace(pose, to_world=upright @ pose.to_world), None
+    # The ankle and the ball are enough to find stances before there is a sole.
+    rest, patches = pose.skeleton.rest, []
+    for leg in anatomy.legs:
+        heads = transform(inverted(rest[leg.ankle]), rest[[leg.ankle, *leg.toes[:1]], :3, 3])
+        points = np.column_stack([heads, np.ones(len(heads))])[:, None]
+        first = Sole(leg, [leg.ankle], points, np.zeros((0, 2), int), heads[0], heads[0], 0.0)
+        patches.append(Patch("", leg.ankle, first.bones, points, first))
+    whole = takes.Take(pose, np.arange(len(pose)), slice(0, len(pose)))
+    detector = Detector(Survey(whole, Body(replace(anatomy, stands_on_origin=False), patches), terrain, step), Said())
+    planted, lifts = np.zeros((len(patches), len(pose)), bool), detector.on_frames(detector.lift).T * anatomy.size
+    for contact in detector.contacts():
+        planted[contact.patch, contact.span] = True
+        lifts[contact.patch, contact.span] -= contact.support
+    normals = np.tile(UP, (*planted.shape, 1))
+    if terrain and detector.fitted:
+        ankles = np.array([each[:, 0] for each in joints])
+        slopes = terrain.below(ankles, np.arange(len(pose)), ankles[..., 2])[1]
+        normals[..., :2] = -np.nan_to_num(slopes)
+    return [
+        sole.measure(pose, leg, skin, down, lift, normal, anatomy.leg)
+        for leg, down, lift, normal in zip(anatomy.legs, planted, lifts, unit(normals), strict=True)
+    ]

@@ -1,1 +1,0 @@
-"""Foot planting, stage by stage. `plant` puts the stages in order."""
