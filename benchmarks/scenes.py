@@ -13,7 +13,7 @@ from ik_addon.blender.scene import write
 from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Bone, Pose, Skeleton, quaternions
 from ik_addon.core.arrays import Floats
-from ik_addon.examples import stairs, walker
+from ik_addon.examples import faller, stairs, walker
 
 LIMBS = {
     f"{end}.{side}": (f"{upper}.{side}", f"{lower}.{side}")
@@ -29,9 +29,10 @@ def start(frames: int, fps: int = 30) -> Floats:
     return np.arange(1.0, frames + 1)
 
 
-def human(frames: Floats, across: float = 0.0, bones: int = 65, fps: int = 30) -> tuple[Any, Pose]:
+def human(frames: Floats, across: float = 0.0, bones: int = 65, fps: int = 30, falls: bool = False) -> tuple[Any, Pose]:
     """The example walker with fingers, all bones keyed on every frame, and about 20,000 vertices."""
-    walk = walker.walk((len(frames) - 1) / fps, fps, speed=1.1)
+    seconds = (len(frames) - 1) / fps
+    walk = faller.fall(seconds, fps) if falls else walker.walk(seconds, fps, speed=1.1)
     made = list(walk.skeleton.bones)
     for number in range(bones - len(made)):
         parent = walk.skeleton.index(f"Hand.{'LR'[number // 3 % 2]}") if number % 3 == 0 else len(made) - 1

@@ -28,6 +28,7 @@ def run(count: int, seed: int) -> Iterator[Table]:
         (f"Four limbs, {count:,} frames", lambda ours: limbs(ours, count), 15),
         ("The same, in place of an earlier bake", lambda ours: limbs(ours, count, again=True), 0),
         ("Planting over 200,000 triangles", lambda ours: planting(ours, count, 200_000), 5),
+        ("The whole body, 300 frames of floor work, against four limbs", lambda ours: floor_work(ours, 300), 1 / 5),
         ("Crowd of 50, CCD", lambda ours: crowd(ours, 50), 10),
         (f"Core alone, {10 * count:,} targets, against ikpy", lambda ours: arm(ours, 10 * count, seed), 200),
         ("Playback of 10 characters, a frame", playback, 1 / 1.25),
@@ -53,6 +54,7 @@ def run(count: int, seed: int) -> Iterator[Table]:
     table = Table("Ten times the work", ["of", "time", "memory"])
     growing: dict[str, Callable[[int], Trial]] = {
         "frames": lambda times: planting(True, times * count // 2, 20_000),
+        "frames of floor work": lambda times: floor_work(True, 200 * times),
         "characters": lambda times: crowd(True, 5 * times),
         "triangles": lambda times: planting(True, count // 4, 50_000 * times),
     }
@@ -97,6 +99,18 @@ def planting(ours: bool, count: int, triangles: int) -> Trial:
         bpy.context.scene.frame_set(frame)
         toe.append((rig.matrix_world @ rig.pose.bones["Toe.L"].tail).xy)
     return seconds, 1000 * (toe[1] - toe[0]).length
+
+
+def floor_work(ours: bool, count: int) -> Trial:
+    """The baseline meets no ground. How far we are off is the deepest that a joint lies in it."""
+    if not ours:
+        return limbs(False, count)
+    rig, _ = scenes.human(scenes.start(count), falls=True)
+    ground = scenes.hills(2.0, 20_000)
+    seconds = _timed(lambda: api.bake(rig, Stack.of(FootPlant(ground.name, parts="body"))))
+    bpy.context.scene.frame_set(80)
+    heads = [rig.matrix_world @ bone.head for bone in rig.pose.bones if not bone.name.startswith("Finger")]
+    return seconds, 1000 * max(0.0, *(ground.ray_cast((x, y, 9), (0, 0, -1))[1].z - z for x, y, z in heads))
 
 
 def crowd(ours: bool, count: int) -> Trial:

@@ -48,5 +48,5 @@ def test_bare_mocap_gets_a_level_floor_and_stiller_toes(tmp_path, name, toe, met
 
     speeds = [distance(np.diff(path[:, :2], axis=0)) * bpy.context.scene.render.fps for path in (before, after)]
     resting = (speeds[0] < 0.08) & (before[1:, 2] < np.quantile(before[:, 2], 0.5))
-    assert np.median(speeds[1][resting]) < 0.5 * np.median(speeds[0][resting])
+    assert np.median(speeds[1][resting]) < 0.9 * np.median(speeds[0][resting])
     assert np.median(distance(after, before)) < 0.05

@@ -65,7 +65,9 @@ def test_pose(linkage, values):
 
     def term(at):
         state = linkage.state(at)
-        return terms.pose(state, marks, terms.displacements(linkage, state, marks), 0.01 * marks.places, 0.85)
+        return terms.pose(
+            state, marks, terms.displacements(linkage, state, marks), 0.01 * marks.places, np.full(FRAMES, 0.03)
+        )
 
     assert_close(term(values).rows, differences(lambda at: term(at).residuals, values)[..., 6:])
     # The pelvis only turns the residuals, which leaves their cost as it is.

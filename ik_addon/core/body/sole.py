@@ -11,7 +11,6 @@ from ..arrays import (
     Bools,
     Floats,
     Ints,
-    applied,
     cross,
     dot,
     inverted,
@@ -29,7 +28,6 @@ from .legs import LegBones
 # Lengths are in leg lengths.
 OUTLINE_POINTS, INNER_POINTS = 12, 5  # at most, for the foot and again for the toes
 OUTLINE_ERROR = 0.001
-NEAR_GROUND = 0.1
 SPACING = 0.1  # the longest stretch of sole without a point
 
 
@@ -44,6 +42,7 @@ class Sole:
     forward: Floats  # (3,), in the foot bone's space: level while the foot stands flat
     side: Floats  # a positive turn about this lifts the heel
     length: float  # in the world; zero for a leg that ends in a point
+    is_skin: bool = False
 
 
 def joint_points(pose: Pose, leg: LegBones) -> Floats:
@@ -71,16 +70,17 @@ def flat_pose(pose: Pose, leg: LegBones, planted: Bools, normals: Floats, size: 
     return replace(flat, to_world=level @ flat.to_world)
 
 
-def measure(
-    pose: Pose, leg: LegBones, skin: Skin | None, planted: Bools, lift: Floats, normals: Floats, size: float
-) -> Sole:
+def of_skin(flat: Pose, leg: LegBones, skin: Skin, size: float) -> Sole | None:
+    """From the one frame `flat`, on which the foot stands; None if it has no skin."""
+    flat = _facing(flat, leg)
+    found = _from_skin(flat, leg, [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)], skin, size)
+    return found and replace(_completed(flat, leg, *found, size), is_skin=True)
+
+
+def measure(pose: Pose, leg: LegBones, skin: Skin | None, planted: Bools, normals: Floats, size: float) -> Sole:
     """Measure a sole where the clip has that foot standing flat, on supports that have these `normals`."""
-    flat = flat_pose(pose, leg, planted, normals, size)
-    toes = [bone for toe in leg.toes for bone in flat.skeleton.subtree(toe)]
-    low = np.flatnonzero(planted | (lift < NEAR_GROUND * size))
-    skinned = None if skin is None else _from_skin(_facing(flat, leg), pose[low], leg, toes, skin, size)
-    if skinned:
-        return _completed(_facing(flat, leg), leg, *skinned, size)
+    if skin and (skinned := of_skin(flat_pose(pose, leg, planted, normals, size), leg, skin, size)):
+        return skinned
     flat = flat_pose(pose, leg, bare_sole.off_tiptoe(pose, leg, planted), normals, size)
     stage = float((pose.skeleton.rest[bare_sole.bones_of(leg), :3, 3] @ pose.to_world[0, 2, :3]).min())
     return _completed(_facing(flat, leg), leg, bare_sole.bones_of(leg), bare_sole.points(flat, leg, stage, size), size)
@@ -142,10 +142,7 @@ def spread(places: Floats, chosen: list[int], apart: float, most: int) -> list[i
     return chosen
 
 
-def _from_skin(
-    flat: Pose, low: Pose, leg: LegBones, toes: list[int], skin: Skin, size: float
-) -> tuple[list[int], Floats] | None:
-    """`low` has the frames on which the foot is near the ground."""
+def _from_skin(flat: Pose, leg: LegBones, toes: list[int], skin: Skin, size: float) -> tuple[list[int], Floats] | None:
     skeleton = flat.skeleton
     vertices = np.flatnonzero(skin.share(skeleton.subtree(leg.ankle)) > 0.4)
     if len(vertices) < 3:
@@ -161,24 +158,17 @@ def _from_skin(
     points = np.einsum("bij,kj,kb->kbi", inverted(skeleton.rest[bones]), at_rest, weights, optimize=True)
     places = _placed(flat.world_matrices(bones)[0], points) / size
     in_front = weights[:, np.isin(bones, toes)].sum(1) > 0.5
-    parts = [(part, bone) for part, bone in zip((~in_front, in_front), [leg.ankle, *toes], strict=False) if part.any()]
-    chosen = [np.flatnonzero(part)[_outline(places[part], _overturns(flat, low, bone))] for part, bone in parts]
+    chosen = [np.flatnonzero(part)[_outline(places[part])] for part in (~in_front, in_front) if part.any()]
     return bones, points[np.concatenate(chosen)]
 
 
-def _overturns(flat: Pose, low: Pose, bone: int) -> bool:
-    """Whether a bone turns its upper side to the ground, as toes do that curl under."""
-    up = inverted(flat.world_matrices([bone])[0, 0])[:3, 2]
-    return bool((unit(applied(low.world_matrices([bone])[:, 0, :3, :3], up))[:, 2] < -0.2).any())
-
-
-def _outline(places: Floats, overturns: bool) -> list[int]:
+def _outline(places: Floats) -> list[int]:
     """The vertices that touch the ground however the part is tilted, then some spread over its underside."""
     index = np.arange(200)
-    height, turn = -1 + (2.0 if overturns else 1.3) * (index / 200) ** 1.5, index * np.pi * (3 - np.sqrt(5))
+    height, turn = -1 + 1.3 * (index / 200) ** 1.5, index * np.pi * (3 - np.sqrt(5))
     ring = np.sqrt(1 - height**2)
     reach = places @ np.array([ring * np.cos(turn), ring * np.sin(turn), height])
-    matters = np.interp(height, [-1.0, -0.5, 0.3], [1.0, 0.6, 0.4 if overturns else 0.15])
+    matters = np.interp(height, [-1.0, -0.5, 0.3], [1.0, 0.6, 0.15])
     chosen = [_largest(reach[:, 0])]
     for _ in range(OUTLINE_POINTS - 1):
         error = (reach.max(0) - reach[chosen].max(0)) * matters

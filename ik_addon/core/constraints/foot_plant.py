@@ -140,8 +140,7 @@ class FootPlant:
         planted = pose.copy() if result is given else legs.without_tips(result.pose, pose.skeleton)
         witness = Witness(pose, scene.skin, scene.step)
         rise, relief = witness.lie_of(given.ground, planted) if given.setting.ground else (0.0, 0.0)
-        if any(each.hips_lead for each in given.detectors):  # the legs have to take up all of its depth
-            relief += given.figures.named()["penetration"]
+        relief += given.figures.named()["penetration"] / 2  # coming out of the ground is no harm
         guard, kept = Guard(witness, rise, np.inf if in_place and options.root_motion else relief), list[Concern]()
         share: Floats = np.ones(len(pose))
         if not insists and result is not given:

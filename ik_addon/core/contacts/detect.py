@@ -250,7 +250,7 @@ class Detector:
         # The further it is from the ground, the more it has to show.
         apart = abs(np.nanmedian(ground.resting[:, 0]))
         return support(ground) > support(level) * float(
-            np.interp(apart, [tol.BEARING, tol.LOW_FOOT, tol.SNAP], [0.9, 1.0, 2.0])
+            np.interp(apart, [tol.BEARING, 2 * tol.BEARING, tol.SNAP], [0.9, 1.25, 2.0])
         )
 
     def _floor(self) -> tuple[float, Floats, bool]:

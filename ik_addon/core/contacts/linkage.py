@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, across, applied, cross, dot, norm, perpendicular, transform, unit
+from ..arrays import Floats, across, applied, cross, dot, inverted, norm, perpendicular, transform, unit
 from ..body import chains, limb
 from ..body.parts import Body
 from ..joints import RIGID
@@ -68,6 +68,20 @@ class Linkage:
     def shares(self) -> Floats:
         """`(patches, points, unknowns)`: how much of each point an unknown moves."""
         return np.asarray(self.body.table[..., 3] @ self.moved_by[self.node_of[self.body.bones]])
+
+    @cached_property
+    def curls(self) -> dict[int, Floats]:
+        """For each toe, the angle by which it points further down than at rest."""
+        rest, found = self.guide.skeleton.rest, {}
+        for sole in self.body.soles:
+            for toe in sole.leg.toes:
+                side = unit(inverted(rest[toe])[:3, :3] @ rest[sole.leg.ankle, :3, :3] @ sole.side)
+                found[toe] = (
+                    quaternions.to_vector(self.guide.rotation[:, toe])
+                    @ side
+                    * np.sign(np.linalg.det(self.world[0, toe]))
+                )
+        return found
 
     def state(self, values: Floats) -> State:
         vectors = self._sum @ (self._axes * values[:, 3:, None])

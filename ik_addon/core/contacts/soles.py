@@ -1,4 +1,4 @@
-"""Measuring a body's patches. A sole is taken where the clip has that foot standing flat."""
+"""Measuring a body's patches. A sole is taken at rest if the skin stands there, or else where the clip has it flat."""
 
 from dataclasses import replace
 
@@ -22,6 +22,11 @@ def body_of(
     pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str | None, step: float, ground: Ground | None = None
 ) -> Body:
     """`left_out` as for `patches_of`."""
+    if skin and anatomy.stands_on_origin:
+        rest = replace(Pose.at_rest(pose.skeleton, 1), to_world=pose.to_world[:1])
+        at_rest = [found for leg in anatomy.legs if (found := sole.of_skin(rest, leg, skin, anatomy.leg))]
+        if len(at_rest) == len(anatomy.legs):
+            return Body(anatomy, patches_of(pose, anatomy, at_rest, skin, left_out, step))
     spans = takes.unbroken(pose, anatomy.joints, anatomy.size)
     frames = np.arange(len(pose))[max(spans, key=lambda span: span.stop - span.start)][: 4 * takes.PART]
     # A skin shows its own sole, however the foot stands.
@@ -43,16 +48,15 @@ def _soles(pose: Pose, anatomy: Anatomy, skin: Skin | None, terrain: Terrain | N
         patches.append(Patch("", leg.ankle, first.bones, points, first))
     whole = takes.Take(pose, np.arange(len(pose)), slice(0, len(pose)))
     detector = Detector(Survey(whole, Body(replace(anatomy, stands_on_origin=False), patches), terrain, step), Said())
-    planted, lifts = np.zeros((len(patches), len(pose)), bool), detector.on_frames(detector.lift).T * anatomy.size
+    planted = np.zeros((len(patches), len(pose)), bool)
     for contact in detector.contacts():
         planted[contact.patch, contact.span] = True
-        lifts[contact.patch, contact.span] -= contact.support
     normals = np.tile(UP, (*planted.shape, 1))
     if terrain and detector.fitted:
         ankles = np.array([each[:, 0] for each in joints])
         slopes = terrain.below(ankles, np.arange(len(pose)), ankles[..., 2])[1]
         normals[..., :2] = -np.nan_to_num(slopes)
     return [
-        sole.measure(pose, leg, skin, down, lift, normal, anatomy.leg)
-        for leg, down, lift, normal in zip(anatomy.legs, planted, lifts, unit(normals), strict=True)
+        sole.measure(pose, leg, skin, down, normal, anatomy.leg)
+        for leg, down, normal in zip(anatomy.legs, planted, unit(normals), strict=True)
     ]

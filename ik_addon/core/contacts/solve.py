@@ -99,7 +99,9 @@ class Window:
         # What stands still in the clip stays so, even if the guess moves it.
         unguessed = transform(inverted(plan.guess[frames])[:, None], self._marks.places)
         speeds = norm(np.diff(unguessed, axis=0)) / (survey.step * body.size)
-        speeds = windows(speeds, 2 * survey.lag).mean(-1) if len(speeds) else speeds
+        if len(speeds):  # the stillness has to last, and counts to its very ends
+            speeds = windows(speeds, survey.lag // 2).mean(-1)
+            speeds = windows(windows(speeds, 2 * survey.lag).max(-1), 2 * survey.lag).min(-1)
         still = np.repeat(1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL), 3, axis=1)
         guessed = (self._marks.places - unguessed - plan.steadied[frames, None]) * self._marks.moving[:, None]
         self._stirred = np.diff(guessed.reshape(len(frames), -1), axis=0) * still * (not terrain.ground.moves)
@@ -176,7 +178,8 @@ class Window:
         steps = np.diff(paths.residuals, axis=0) + self._stirred
         normal.add_paths(*paths, steps, self._tension, (tol.KINK * size * self._pace**1.5) ** -2)
         if values.shape[1] > 6 and marks.posing.any():
-            normal.add(*terms.pose(state, marks, moved, self._offsets, size), slice(6, None))
+            sigmas = (tol.POSE + plan.prone[frames] * (tol.LYING_POSE - tol.POSE)) * size
+            normal.add(*terms.pose(state, marks, moved, self._offsets, sigmas), slice(6, None))
         planted = self._touches[:, :feet]
         flat = planted * (1 - plan.prone[frames, None])
         found = [terms.tilts(linkage, state, plan.tilts[frames], flat, self._heel_lift)]
@@ -197,8 +200,10 @@ class Window:
                 )
             pulls = (self._touches > 0) | ((plan.prone[frames, None] > 0.5) & ~near.broken)
             rests = terms.Rests(np.maximum(self._touches, self._skims), self._clearance, pulls, self._give)
-            # On smooth ground only a part's height counts, or it would wander over a hill to where it fits best.
-            ways = np.where((near.broken | self._body.is_foot)[..., None, None], near.normals, near.normals * UP)
+            # On smooth ground only height counts, or a body on many supports would wander to where it fits best.
+            ways = np.where(
+                (near.broken | (self._body.is_foot & (feet == 2)))[..., None, None], near.normals, near.normals * UP
+            )
             found.append(terms.ground(linkage, state, points, near.gaps, ways, rests, softness))
             if self._holds[:-1].any():
                 carried = points[:-1]

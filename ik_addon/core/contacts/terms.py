@@ -38,7 +38,7 @@ def markers(linkage: Linkage, centres: Floats) -> Markers:
     """`centres` `(frames, patches, 3)` are those of the guide."""
     body, nodes, heads = linkage.body, linkage.nodes, linkage.world[..., :3, 3]
     of_patch, parents = linkage.node_of[[patch.bone for patch in body.patches]], {node.parent for node in nodes}
-    ankles, toes = [leg.ankle for leg in body.anatomy.legs], [toe for leg in body.anatomy.legs for toe in leg.toes]
+    feet = [bone for leg in body.anatomy.legs for bone in (leg.ankle, *leg.toes)]
     rows = [
         (centres[:, patch], node, 1.0, 1.0)
         for patch, node in enumerate(of_patch)
@@ -47,8 +47,8 @@ def markers(linkage: Linkage, centres: Floats) -> Markers:
     rows.append((heads[:, nodes[0].bone], 0, 0.0, tol.TRUNK))
     for number, node in enumerate(nodes):
         # A joint right below the pelvis goes with that, and says nothing more.
-        if node.parent > 0 and node.bone not in toes:
-            posing = 0.0 if node.bone in ankles else 1.0 if node.bend is None else tol.HINGE_SHARE
+        if node.parent > 0:
+            posing = 0.0 if node.bone in feet else 1.0 if node.bend is None else tol.HINGE_SHARE
             rows.append((heads[:, node.bone], number, posing, 1.0))
     # The head and the hands ride on what is solved, far out, so a small turn there shows on them.
     legs = {bone for leg in body.anatomy.legs for bone in linkage.guide.skeleton.subtree(leg.joints[0])}
@@ -75,16 +75,16 @@ def displacements(linkage: Linkage, state: State, marks: Markers) -> Term:
     return Term(places - marks.places, found)
 
 
-def pose(state: State, marks: Markers, moved: Term, offsets: Floats, size: float) -> Term:
+def pose(state: State, marks: Markers, moved: Term, offsets: Floats, sigmas: Floats) -> Term:
     """Each marker against where the pelvis alone would take it, and `offsets` on from there.
 
     The rows are for the unknowns after the pelvis's own, which change nothing as the pelvis sees it.
     """
     chosen = np.flatnonzero(marks.posing)
     carried = transform(state.motions[:, :1], (marks.places + offsets)[:, chosen])
-    weights = np.repeat(marks.posing[chosen] / (tol.POSE * size), 3)
+    weights = np.repeat(marks.posing[chosen], 3) / sigmas[:, None]
     residuals = ((marks.places + moved.residuals)[:, chosen] - carried).reshape(len(carried), -1)
-    return Term(residuals * weights, moved.rows[:, chosen, :, 6:].reshape(*residuals.shape, -1) * weights[:, None])
+    return Term(residuals * weights, moved.rows[:, chosen, :, 6:].reshape(*residuals.shape, -1) * weights[..., None])
 
 
 def aims(moved: Term, wanted: Floats, weights: Floats) -> Term:
@@ -116,6 +116,8 @@ def tilts(linkage: Linkage, state: State, wanted: Floats, planted: Floats, heel_
                 limits = np.column_stack([np.zeros(len(pitch)), heel_lift, np.zeros((len(pitch), 2))])
             else:
                 about, weights, limits = side[:, None], firm[:, None] / 2, np.zeros((1, 1))
+                if sole.is_skin:  # toes that point into the floor would lift the whole foot off it
+                    limits = -(np.maximum(linkage.curls[bone], 0.0) * planted[:, foot])[:, None]
             residuals.append((2 * applied(about, error[:, 1:]) - limits) * weights)
             turned = (error[:, None, :1] * about + cross(error[:, None, 1:], about)) * weights[..., None]
             found.append(turned @ state.twists[:, :3] * linkage.moved_by[node])

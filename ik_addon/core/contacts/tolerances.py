@@ -40,7 +40,7 @@ UNKEYED = 1e-5  # by which the channels of a bone without keys differ
 SNAP = 0.15  # sizes: a raised support goes to a surface that is at most this far below it
 APPROACH = 0.15  # seconds before and after a stance in which the foot's path counts for its foothold
 SWING = 0.3  # seconds in which a lifted foot forgets the ground that it left
-SKIM = 0.3  # of a contact's firmness: how a moving part keeps its height over the ground while the body lies
+SKIM = 0.2  # of a contact's firmness: how a moving part keeps its height over the ground while the body lies
 SKIM_FOOT = 0.07  # the same for a foot in its swing, which has to give way at a stair's edge
 LANDING = 0.15  # of a contact's firmness on its first and last frames, where the part is still arriving
 PRONE = 0.1  # sizes: with trunk, arms or shins this low, the body tilts with the ground
@@ -55,12 +55,12 @@ STALE = 0.015  # sizes that a point moves over smooth ground before the plane un
 RECALL = 0.05  # sizes that a point moves before a wall or an edge that it has hit is forgotten
 
 # The objective
-POSE = 0.03  # σ in sizes: a joint's place against the pelvis. The pose stays recognisable
+POSE, LYING_POSE = 0.03, 0.02  # σ in sizes: a joint's place against the pelvis. More contacts pull on one that lies
 HINGE_SHARE = 0.3  # of that weight for knees and elbows, which go far for a small change of reach
 PLACE, HEIGHT = 0.025, 0.05  # σ in sizes: the pelvis against the first guess, across and up
 KEYED_PLACE = 0.004  # σ in sizes: the same where the pelvis alone is keyed
 TRAVEL = 0.006  # σ in sizes: a correction's change. What stood still stays so
-REST = 0.0012  # σ in sizes: that change for a joint that stands still in the clip
+REST = 0.0008  # σ in sizes: that change for a joint that stands still in the clip
 KINK = 0.005  # σ in sizes: its second difference, about a quarter of gravity
 TRUNK = 4.0  # times a joint's weight in those two for the pelvis, which carries all that is not solved
 TURN, TWIST = 0.3, 0.1  # σ: a joint's correction, and that about its bone, which pinches the skin
