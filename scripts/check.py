@@ -72,6 +72,7 @@ def main() -> int:
             "1",
         ]
         commands["pytest in Blender"] = [runner, "-m", "pytest", *for_pytest, *inside]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # two processes that each spin up threads slow one another
     failed = [name for name, command in commands.items() if subprocess.call(command, cwd=environment.ROOT)]
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)

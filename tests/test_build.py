@@ -170,7 +170,10 @@ def test_the_wheel_plants_with_numpy_alone_and_bakes_once_it_has_bpy(clone, fold
     call(folder, sys.executable, "-m", "pip", "wheel", "--no-deps", clone)
     (wheel,) = folder.glob(f"ik_stack-{ik_addon.__version__}-py3-none-any.whl")
     scripts = environment_with(folder, wheel)
-    np.savez(folder / "skin.npz", **vars(feet.skin(walker.skeleton())))
+    np.savez(
+        folder / "skin.npz",
+        **{name: each for name, each in vars(feet.skin(walker.skeleton())).items() if each is not None},
+    )
     assert call(folder, scripts / "python", "-c", WITHOUT_BLENDER).split() == [
         "charset-normalizer",
         "ik-stack",

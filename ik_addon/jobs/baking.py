@@ -131,7 +131,7 @@ def _describe(job: Job, name: str, frames: Floats, reports: list[Report], warnin
     entries = [summary.as_data(report) for report in reports]
     return {
         "action": name,
-        "verdict": verdicts.of_clip(entries, job.limits),
+        "verdict": verdicts.of_clip(entries),
         "first_frame": float(frames[0]),
         "last_frame": float(frames[-1]),
         "constraints": entries,

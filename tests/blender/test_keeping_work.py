@@ -84,7 +84,7 @@ def test_a_bake_by_the_first_release_is_kept_and_its_source_follows_renames():
     rename(rig, ("Arm.R", "Limb"))
     assert "no telling" in api.bake(rig).warnings[0]
     assert (old.use_fake_user, len(scenes.keys_of(old))) == (True, keys)
-    assert apart(skeleton(rig), baked) < poses.TUNABLE
+    assert apart(skeleton(rig), baked) < 0.1  # the first release had another solver
 
 
 def move_handle(key):

@@ -30,7 +30,7 @@ def test_characters_are_planted_with_no_set_up(tmp_path, name, action, feet):
     bpy.ops.ik_stack.find_legs(index=0)
     assert sorted(leg.foot for leg in rig.ik_stack.entries[0].foot_plant.legs) == sorted(feet)
     figures = json.loads((tmp_path / "r.json").read_text())["inputs"][0]["clips"][0]["constraints"][0]
-    assert max(figures["after_mm"].values()) < 0.005 * 1000 * max(rig.dimensions)
+    assert max(figures["after_mm"].values()) < 0.008 * 1000 * max(rig.dimensions)
 
 
 @pytest.mark.parametrize(

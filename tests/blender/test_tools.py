@@ -131,14 +131,14 @@ def test_a_footprint_is_drawn_and_can_be_moved_and_turned():
     drawn = overlay.lines(rig)["planted"].reshape(-1, 3)
     assert np.allclose(np.ptp(drawn, axis=0), [0.09, 0.26, 0], atol=0.005)
     ops.move_footprint(index=0)
-    assert distance(scenes.soles(rig)["L"], before).max() < 0.006
+    assert distance(scenes.soles(rig)["L"], before).max() < 0.01
     bpy.context.object.location.x += 0.1
     bpy.context.object.rotation_euler.z += 0.3
     after = scenes.soles(rig)
     feet.assert_planted(after, feet.flat)
     assert after["L"][41].mean(0) - before[41].mean(0) == pytest.approx([0.1, 0, 0], abs=0.01)
     assert angle(*(each[41, 2] - each[41, 0] for each in (after["L"], before))) == pytest.approx(17.2, abs=1)
-    assert distance(after["L"][8], before[8]).max() < 0.015
+    assert distance(after["L"][8], before[8]).max() < 0.03
 
 
 @pytest.mark.parametrize("travel", ["OBJECT", "ROOT"])

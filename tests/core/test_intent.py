@@ -112,7 +112,8 @@ def test_a_loop_whose_last_frame_is_the_one_before_its_first_closes():
     solved, _ = bodies.plant(pose)
     change = joints(solved) - joints(pose)
     assert distance(change).max() > 0.03
-    assert distance(change[:, -1], change[:, 0]).max() < 2 * distance(np.diff(change, axis=1)).max()
+    assert distance(change[0, -1], change[0, 0]) < 0.01
+    assert distance(change[:, -1], change[:, 0]).max() < 0.02
     free = joints(bodies.plant(pose, ends="free")[0]) - joints(pose)
     assert distance(free[:, -1], free[:, 0]).max() > 2 * distance(change[:, -1], change[:, 0]).max()
 

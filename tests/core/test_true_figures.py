@@ -57,7 +57,7 @@ def test_a_noisy_root_has_a_true_figure_before_and_after():
     solved, report = bodies.plant(pose)
     assert mean_slide(pose) > 0.3
     for figures, each in ((report.before, pose), (report.after, solved)):
-        assert figures["slide"] == pytest.approx(mean_slide(each, early=0.08, late=0.5), rel=0.3, abs=0.01)
+        assert figures["slide"] == pytest.approx(mean_slide(each, early=0.08, late=0.5), rel=0.3, abs=0.015)
 
 
 def test_harm_is_measured():

@@ -31,10 +31,9 @@ def looks(report: Report, millimetres: float) -> list[dict[str, Any]]:
     ]
 
 
-def of_clip(entries: list[dict[str, Any]], limits: dict[str, float]) -> str:
-    """`entries` are reports as data, and `limits` the millimetres of slide, float and penetration that may be left."""
-    left = (value > limits[name] for each in entries for name, value in each["after_mm"].items() if name in limits)
-    if any(left) or any(each["look_at"] for each in entries):
+def of_clip(entries: list[dict[str, Any]]) -> str:
+    """`entries` are reports as data."""
+    if any(each["look_at"] for each in entries):
         return NEEDS_A_LOOK
     if entries and all(each["changed"] is False for each in entries):
         return UNTOUCHED

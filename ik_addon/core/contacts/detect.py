@@ -70,7 +70,7 @@ class Detector:
         self.reading = self._read(level)
         # A clip that was made for this ground, or planted on it, is judged against it.
         self.fitted = False
-        if view.ground and np.ptp(view.ground.low - level.low) > tol.EDGE:
+        if view.ground and max(np.ptp(view.ground.low - level.low), np.abs(under - origin[:, None]).max()) > tol.EDGE:
             on_ground = self._read(view.ground, self.reading)
             if self._fits(on_ground, self.reading):
                 self.fitted, self.reading, climb = True, self._read(view.ground), np.zeros(len(climb))

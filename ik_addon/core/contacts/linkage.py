@@ -128,7 +128,10 @@ class Linkage:
 
 
 def rows(state: State, points: Floats, directions: Floats, shares: Floats, frames: slice = slice(None)) -> Floats:
-    """`(frames, count, unknowns)`: how fast `points` `(frames, count, 3)` go along `directions` with each unknown."""
+    """`(frames, count, unknowns)`: how fast `points` `(frames, count, 3)` go along `directions` with each unknown.
+
+    A point between two bones is taken to be where both have it, which is near enough for a step.
+    """
     wrenches = np.empty((*points.shape[:2], 6))
     wrenches[..., :3], wrenches[..., 3:] = cross(points, directions), directions
     found = wrenches @ state.twists[frames]

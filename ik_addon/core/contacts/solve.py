@@ -104,7 +104,12 @@ class Window:
             speeds = windows(windows(speeds, 2 * survey.lag).max(-1), 2 * survey.lag).min(-1)
         still = np.repeat(1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL), 3, axis=1)
         guessed = (self._marks.places - unguessed - plan.steadied[frames, None]) * self._marks.moving[:, None]
-        self._stirred = np.diff(guessed.reshape(len(frames), -1), axis=0) * still * (not terrain.ground.moves)
+        stirred = np.diff(guessed, axis=0)
+        for foot, sole in enumerate(body.soles):  # on a foot that is held, even its own creep counts
+            own = np.isin(self._marks.nodes, linkage.node_of[[sole.leg.ankle, *sole.leg.toes]])
+            creep = np.diff(unguessed[:, own] + plan.steadied[frames, None], axis=0) - plan.belt[frames[:-1], None]
+            stirred[:, own] += creep * LEVEL * self._holds[:-1, foot, None, None]
+        self._stirred = stirred.reshape(still.shape) * still * (not terrain.ground.moves)
         self._tension = (tol.TRAVEL**-2 + still * tol.REST**-2) / (body.size * self._pace) ** 2
         self._offsets = np.zeros(self._marks.places.shape)
         self._offsets[:, :feet] = plan.offsets[frames]
