@@ -70,3 +70,9 @@ def test_a_loop_closes():
 def test_planting_after_it_holds_the_contacts():
     solved, _ = bodies.plant(smoothed(shaky(walker.walk(3.0, speed=1.1))), feet.hills)
     feet.assert_planted(feet.soles(solved), feet.hills, within=0.006)
+
+
+def test_planting_alone_calms_the_feet_of_a_shaky_capture_while_they_rest():
+    solved, _ = bodies.plant(shaky(walker.walk(4.0)))
+    steps = distance(np.diff(heads(solved, "Toe.L"), axis=0))
+    assert steps[feet.standing("L", len(steps), early=0.15, late=0.45)].mean() < 0.002

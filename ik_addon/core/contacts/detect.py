@@ -96,6 +96,11 @@ class Detector:
         return bool(np.ptp(clip.translation[:, anatomy.carriers[0]], axis=0).max() > tol.UNKEYED)
 
     @property
+    def shakes(self) -> bool:
+        """Whether the capture is so noisy that it was read calmed, and so by the mean of each patch alone."""
+        return self.reading.seen.moves.shape[2] == 1
+
+    @property
     def floor_height(self) -> float:
         """In the world: where a level floor for this clip belongs."""
         return self._body.size * (self.floor if self.grounded else min(self.floor, float(self.reading.seen.low.min())))

@@ -65,6 +65,7 @@ class Plan:
     tilts: Floats  # (feet, 4): its turn from the guess
     groundless: Bools
     hips_lead: bool
+    shakes: bool
 
 
 def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options: Options) -> Plan:
@@ -150,7 +151,19 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     give[detector.through], skims[detector.through] = np.inf, 0.0
     per_patch = touches, skims, holds, clearance, give, supports, lacking
     per_foot = offsets, locks, anchored, quaternions.from_vector(tilts)
-    return Plan(placed, carried, guess, steadied, prone, steps, *per_patch, *per_foot, groundless, detector.hips_lead)
+    return Plan(
+        placed,
+        carried,
+        guess,
+        steadied,
+        prone,
+        steps,
+        *per_patch,
+        *per_foot,
+        groundless,
+        detector.hips_lead,
+        detector.shakes,
+    )
 
 
 def _steadied(placed: list[Anchor], count: int, feet: int, step: float) -> Floats:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, dot, inverted, norm, smoothstep, transform, windows
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, dot, inverted, norm, smoothstep, transform, windows
 from ..body.parts import Body
 from ..pose import Pose
 from ..solvers.blocks import Normal
+from ..solvers.denoise import denoised
 from . import terms
 from . import tolerances as tol
 from .glances import Survey, carrying
@@ -104,10 +105,16 @@ class Window:
             speeds = windows(windows(speeds, 2 * survey.lag).max(-1), 2 * survey.lag).min(-1)
         still = np.repeat(1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL), 3, axis=1)
         guessed = (self._marks.places - unguessed - plan.steadied[frames, None]) * self._marks.moving[:, None]
-        stirred = np.diff(guessed, axis=0)
+        stirred, self._tilts = np.diff(guessed, axis=0), plan.tilts[frames]
+        self._shake = np.zeros(self._marks.places.shape)
         for foot, sole in enumerate(body.soles):  # on a foot that is held, even its own creep counts
             own = np.isin(self._marks.nodes, linkage.node_of[[sole.leg.ankle, *sole.leg.toes]])
-            creep = np.diff(unguessed[:, own] + plan.steadied[frames, None], axis=0) - plan.belt[frames[:-1], None]
+            if plan.shakes:
+                self._calm(foot, own, tol.CALM / survey.step)
+            creep = (
+                np.diff((unguessed - self._shake)[:, own] + plan.steadied[frames, None], axis=0)
+                - plan.belt[frames[:-1], None]
+            )
             stirred[:, own] += creep * LEVEL * self._holds[:-1, foot, None, None]
         self._stirred = stirred.reshape(still.shape) * still * (not terrain.ground.moves)
         self._tension = (tol.TRAVEL**-2 + still * tol.REST**-2) / (body.size * self._pace) ** 2
@@ -179,7 +186,7 @@ class Window:
         normal.add_unknowns(past, (past < 0) / (tol.CAP * size) ** 2)
 
         moved = terms.displacements(linkage, state, marks)
-        paths = terms.aims(moved, np.zeros(marks.places.shape), marks.moving[:, None])
+        paths = terms.aims(moved, -self._shake, marks.moving[:, None])
         steps = np.diff(paths.residuals, axis=0) + self._stirred
         normal.add_paths(*paths, steps, self._tension, (tol.KINK * size * self._pace**1.5) ** -2)
         if values.shape[1] > 6 and marks.posing.any():
@@ -187,7 +194,7 @@ class Window:
             normal.add(*terms.pose(state, marks, moved, self._offsets, sigmas), slice(6, None))
         planted = self._touches[:, :feet]
         flat = planted * (1 - plan.prone[frames, None])
-        found = [terms.tilts(linkage, state, plan.tilts[frames], flat, self._heel_lift)]
+        found = [terms.tilts(linkage, state, self._tilts, flat, self._heel_lift)]
         if near is None:
             found.append(
                 terms.aims(
@@ -218,6 +225,15 @@ class Window:
                 normal.add_steps(*terms.slip(linkage, state, points, gaps, carried, self._holds, self._pace, softness))
         normal.add(*(np.concatenate(each, axis=1) for each in zip(*found, strict=True)))
         return normal
+
+    def _calm(self, foot: int, markers: Bools, frames: float) -> None:
+        """Take the shake out of what a resting foot should keep: the paths of its `markers`, and its tilt."""
+        places, rests = self._marks.places[:, markers], np.sign(self._touches[:, foot, None])
+        self._shake[:, markers] = (places - denoised(places, frames)) * rests[..., None]
+        turns = quaternions.continuous(quaternions.from_matrix(self.linkage.world[:, [self._body.patches[foot].bone]]))
+        calming = quaternions.multiply(quaternions.normalized(denoised(turns, frames)), quaternions.inverse(turns))
+        calming = quaternions.from_vector(quaternions.to_vector(calming[:, 0]) * rests)
+        self._tilts[:, foot] = quaternions.multiply(self._tilts[:, foot], calming)
 
     def _apart(self, state: State) -> Floats:
         """In σ: how far the values at a loop's two ends are from their mean."""

@@ -18,6 +18,7 @@ BRIEF = 0.11  # seconds: no stance or step of a walk is shorter, and the top of 
 STILL = 0.04  # sizes a second that no dangling limb stays under
 STILLER = 0.35  # of the body's speed: a part that is slower is held by something
 JITTER = 0.1  # sizes a second by which the speed of a clean capture's lowest part changes in a calm glance
+CALM = 0.06  # seconds within which what a planted foot of a shaky capture does is noise
 STRICT = 0.7  # of the speeds and heights above: `measure` counts only what surely rests
 
 # The clip's own floor
