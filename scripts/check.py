@@ -20,13 +20,13 @@ LINTERS = [
 ]
 TESTERS = [
     "pytest>=8,<10",
-    "pytest-xdist>=3,<4",
+    "pytest-xdist>=3.8,<4",
     "hypothesis>=6,<7",
     "yourdfpy==0.0.*",
     "distributed>=2024.1",
     "psutil",
 ]
-IN_PARALLEL = ["--numprocesses=2", "--dist=loadfile"]
+IN_PARALLEL = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]  # the slow files come first
 
 
 def main() -> int:
