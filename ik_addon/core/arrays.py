@@ -205,13 +205,6 @@ def cumulative_shares(weights: tuple[float, ...], count: int) -> Floats:
     return np.interp(np.arange(1, count + 1) / count, np.linspace(0.0, 1.0, len(totals)), totals / totals[-1])
 
 
-def sharpness(path: Floats, step: float) -> Floats:
-    """The size of a path's acceleration on each frame but the first and last, taken over 1/30 s."""
-    lag = max(1, min(round(1 / 30 / step), (len(path) - 1) // 2))
-    change = norm(path[2 * lag :] - 2 * path[lag:-lag] + path[: -2 * lag]) / (lag * step) ** 2
-    return np.pad(change, lag - 1)
-
-
 def frames_from(marked: Bools) -> Floats:
     """How many frames away the nearest marked one is."""
     frames = np.arange(len(marked), dtype=float)

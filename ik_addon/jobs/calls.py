@@ -45,10 +45,6 @@ class Job:
     force: bool = False  # whether it may replace the others
     smooth: bool = False
 
-    @property
-    def limits(self) -> dict[str, float]:
-        return {"slide": self.max_slide, "float": self.max_float, "penetration": self.max_penetration}
-
     def as_data(self) -> dict[str, Any]:
         """For JSON, and so for a worker on any system."""
         return {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}

@@ -68,7 +68,7 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
     (report,), frames = work.reports, work.clip.frames
     data = summary.as_data(report)
     figures = data["before_mm"]
-    limits = job.limits
+    limits = {name: getattr(job, f"max_{name}") for name in figures}
     past = [name for name, value in figures.items() if not value <= limits[name]]
     warnings = [*report.outcome.notes, *importing.blocked_drivers()]
     if count := int((report.outcome.reasons == Reason.NO_GROUND).sum()):

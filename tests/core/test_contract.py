@@ -2,17 +2,13 @@
 
 import numpy as np
 import pytest
-from support.kinematics import distance, heads, moved, placing
+from support.kinematics import distance, joints, moved, placing
 from support.samples import SAMPLES, restaged, staged
 
 from ik_addon.core import Entry, Joint, Keys, Pose, Stack, recipe
 from ik_addon.core.constraints import BUILT_IN
 
 pytestmark = pytest.mark.parametrize("name", [kind.type_name for kind in BUILT_IN])
-
-
-def joints(pose):
-    return np.array(heads(pose, *pose.skeleton.names))
 
 
 def test_it_does_something_and_leaves_its_input_alone(name):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import bodies, feet
-from support.kinematics import distance, heads
+from support.kinematics import distance, heads, joints
 
 from ik_addon.core import Pose, Scene, Smooth, Stack, quaternions
 from ik_addon.examples import walker
@@ -20,10 +20,6 @@ def shaky(pose):
     noisy.rotation[:] = quaternions.multiply(pose.rotation, noise)
     noisy.translation[:, 0] += random.normal(0, 0.003, (len(pose), 3))
     return noisy
-
-
-def joints(pose):
-    return np.array(heads(pose, *pose.skeleton.names))
 
 
 def moving(heights):

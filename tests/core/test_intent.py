@@ -5,14 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import bodies, feet
-from support.kinematics import bend, distance, heads
+from support.kinematics import bend, distance, heads, joints
 
 from ik_addon.core import Keys, Pose, Skeleton, Stack, TwoBone, quaternions
 from ik_addon.examples import walker
-
-
-def joints(pose):
-    return np.array(heads(pose, *pose.skeleton.names))
 
 
 def shifted(pose, x=0.0, y=0.0, z=0.0):

@@ -5,17 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import bodies, feet
-from support.kinematics import angle, distance, heads, world
+from support.kinematics import angle, distance, heads, joints, world
 
 from ik_addon.core import Keys, Pose, Skeleton, Touch, progress
 from ik_addon.examples import faller, walker
 
 LYING, ON_ALL_FOURS = slice(72, 92), slice(123, 130)
 FALL = faller.fall()
-
-
-def joints(pose):
-    return np.array(heads(pose, *pose.skeleton.names))
 
 
 @pytest.fixture(scope="module")

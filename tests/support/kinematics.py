@@ -35,6 +35,11 @@ def heads(pose, *names):
     return found[0] if len(found) == 1 else found
 
 
+def joints(pose):
+    """Every head, `(bones, frames, 3)`."""
+    return np.array(heads(pose, *pose.skeleton.names))
+
+
 def tail(pose, name):
     length = pose.skeleton.bones[pose.skeleton.names.index(name)].length
     return (world(pose)[name] @ [0.0, length, 0.0, 1.0])[:, :3]

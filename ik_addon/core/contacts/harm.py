@@ -7,10 +7,10 @@ from ..body.anatomy import longest_way
 from ..ground import Ground
 from ..pose import Pose
 from ..skin import Skin
+from .tolerances import GLANCE
 
 CHUNK = 8000  # frames whose joints are held at once
 PROBES = 200  # frames that stand for the whole clip
-GLANCE = 1 / 30  # seconds over which a kink is taken, so that the frame rate does not matter
 NEARBY, SHARPER = 3, 1.5  # a kink does not show within so many glances of one that was nearly as sharp
 STILL = 1e-3  # of the span: what rounding leaves of no change
 

@@ -81,7 +81,7 @@ class Study:
         solved = replace(given, translation=given.translation.copy("F"), rotation=given.rotation.copy("F"))
         for number, (survey, each) in enumerate(zip(self.surveys, plans, strict=True)):
             with progress.part(number, len(plans)):
-                solve(survey, each, survey.on, options, solved)
+                solve(survey, each, options, solved)
             if survey.take.repeats:
                 takes.close_loop(solved[survey.take.span], given[survey.take.span], anatomy.joints, anatomy.size)
         return self.of(solved)

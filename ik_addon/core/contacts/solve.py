@@ -14,16 +14,15 @@ from .glances import Survey, carrying
 from .linkage import SHIFT, TURN, Linkage, State, turning_bones
 from .nearness import Nearness, bearing, nearness
 from .plan import Options, Plan
-from .terrain import Terrain
 
 FEWEST = 3  # contexts in a window, however many unknowns there are
 
 
-def solve(survey: Survey, plan: Plan, terrain: Terrain, options: Options, into: Pose) -> None:
+def solve(survey: Survey, plan: Plan, options: Options, into: Pose) -> None:
     """Write the take's own frames `into` the clip. A long take is solved in windows, each going on from the last."""
     take, context = survey.take, round(tol.CONTEXT / survey.step)
     first, last = max(take.own.start - context, 0), min(take.own.stop + context, len(take))
-    patches = _near(survey, plan, terrain)
+    patches = _near(survey, plan)
     body = survey.body.only(patches)
     unknowns = 6 + 3 * len(turning_bones(take.clip, body))
     length = max(tol.WINDOW // unknowns**2, FEWEST * context)
@@ -34,7 +33,7 @@ def solve(survey: Survey, plan: Plan, terrain: Terrain, options: Options, into: 
     for number, stop in enumerate([*stops[:-1].tolist(), last]):
         frames = np.arange(start, min(stop + context, last))
         with progress.part(number, count):
-            window = Window(survey, body, patches, plan, terrain, options, frames)
+            window = Window(survey, body, patches, plan, options, frames)
             state = window.solved(known)
         kept = np.flatnonzero((frames >= take.own.start) & (frames < min(stop, take.own.stop)))
         posed, where = window.linkage.posed(state), take.frames[frames[kept]]
@@ -53,7 +52,7 @@ def guide(survey: Survey, plan: Plan, frames: Ints) -> Pose:
     return pose
 
 
-def _near(survey: Survey, plan: Plan, terrain: Terrain) -> Ints:
+def _near(survey: Survey, plan: Plan) -> Ints:
     """The feet, and the other patches that rest or come near to the ground."""
     body, is_near = survey.body, survey.body.is_foot | plan.touches.any(0)
     for frames, points, _ in survey.parts(survey.glanced[::2]) if not is_near.all() else ():
@@ -62,7 +61,7 @@ def _near(survey: Survey, plan: Plan, terrain: Terrain) -> Ints:
         if len(others):
             rest = body.only(others)
             placed = transform(motion[:, None, None], points[:, others, : rest.real.shape[1]])
-            gaps = nearness(terrain, rest, placed, frames).gaps
+            gaps = nearness(survey.on, rest, placed, frames).gaps
             is_near[others] = gaps.min((0, 2)) < tol.NEAR * body.size / 2
     return np.flatnonzero(is_near)
 
@@ -81,11 +80,9 @@ def _seam(survey: Survey, plan: Plan, frames: Ints) -> Ints:
 class Window:
     """Some frames of a take, and what the plan asks of them."""
 
-    def __init__(
-        self, survey: Survey, body: Body, patches: Ints, plan: Plan, terrain: Terrain, options: Options, frames: Ints
-    ) -> None:
+    def __init__(self, survey: Survey, body: Body, patches: Ints, plan: Plan, options: Options, frames: Ints) -> None:
         self.linkage = linkage = Linkage(guide(survey, plan, frames), body, survey.take.clip)
-        self._body, self._plan, self._terrain, self._frames = body, plan, terrain, frames
+        self._body, self._plan, self._terrain, self._frames = body, plan, survey.on, frames
         self._pace = survey.step / tol.GLANCE
         self._touches, self._skims, self._holds, self._clearance, self._give, self._supports = (
             each[frames][:, patches]
@@ -116,7 +113,7 @@ class Window:
                 - plan.belt[frames[:-1], None]
             )
             stirred[:, own] += creep * LEVEL * self._holds[:-1, foot, None, None]
-        self._stirred = stirred.reshape(still.shape) * still * (not terrain.ground.moves)
+        self._stirred = stirred.reshape(still.shape) * still * (not survey.on.ground.moves)
         self._tension = (tol.TRAVEL**-2 + still * tol.REST**-2) / (body.size * self._pace) ** 2
         self._offsets = np.zeros(self._marks.places.shape)
         self._offsets[:, :feet] = plan.offsets[frames]
