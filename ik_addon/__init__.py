@@ -4,9 +4,6 @@ from importlib import import_module
 
 __version__ = "1.1.0"
 
-if __name__ == "ik_addon":  # an extension's name depends on where it was installed, so no script imports from it
-    import_module(".former_paths", __name__).install()
-
 
 def register() -> None:
     import_module(".registration", __name__).register()

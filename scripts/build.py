@@ -12,7 +12,7 @@ from pathlib import Path
 from environment import C3D, ROOT
 
 # For the pip package alone. An extension may not use the network unasked, or register modules under other names.
-LEFT_OUT = {"jobs/cluster.py", "jobs/node.py", "cli/worker.py", "former_paths.py"}
+LEFT_OUT = {"jobs/cluster.py", "jobs/node.py", "cli/worker.py"}
 
 
 def build(folder: Path) -> Path:

@@ -22,7 +22,7 @@ from ik_addon.blender.storage import schema
 from ik_addon.cli.arguments import parse
 from ik_addon.core.constraints import BUILT_IN
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The ways to reach our command line. All take the same arguments, and test_build.py installs and starts each.
 LAUNCHERS = {
     "python scripts/bake.py ": "bake ",

@@ -49,18 +49,11 @@ class Ledger:
     def is_ours(self, path: Path) -> bool:
         """Whether a run wrote this very file."""
         content, known = digest(path), self._written.get(name_in(self._folder, path), [None, None, None])
-        return is_sealed(path, content) or (content == known[2] if known[2] else stamp(path) == known[:2])
+        return is_sealed(path, content) or content == known[2]
 
     def _take(self, key: str, value: Any) -> None:
-        if "files" in value:
-            self._done[key] = value
-            self._written |= value["files"]["written"]
-        else:  # release 1.0.0 had the sizes and dates in the key
-            _, _, folder, stamps = json.loads(key)
-            outputs = ((name, size, date) for name, size, date in stamps if name == value["output"])
-            self._written |= {
-                name_in(self._folder, Path(folder, name)): [size, date, ""] for name, size, date in outputs
-            }
+        self._written |= value["files"]["written"]
+        self._done[key] = value
 
 
 def name_in(folder: Path, path: Path) -> str:

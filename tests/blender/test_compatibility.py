@@ -2,7 +2,6 @@
 
 import dataclasses
 import tomllib
-from importlib import import_module
 
 import bpy
 import numpy as np
@@ -12,7 +11,7 @@ from support import feet, scenes
 from support.command import bake, opened
 
 import ik_addon
-from ik_addon import api, former_paths
+from ik_addon import api
 from ik_addon.examples import walker
 
 ops = bpy.ops.ik_stack
@@ -195,13 +194,3 @@ def test_scripts_are_told_to_enable_the_add_on():
     for call, *arguments in ((api.bake,), (api.write_stack, api.Stack()), (api.read_stack,)):
         with pytest.raises(api.IKError, match=r"ik_addon\.register"):
             call(rig, *arguments)
-
-
-@pytest.mark.parametrize(("former", "present"), former_paths.PATHS.items())
-def test_a_module_that_moved_can_be_imported_from_where_it_was(former, present):
-    assert import_module(f"ik_addon.{former}") is import_module(f"ik_addon.{present}")
-
-
-def test_the_script_that_built_the_frozen_file_finds_all_that_it_calls():
-    scene = import_module("compatibility.scene")
-    assert all(map(callable, (scene.markers.add_capture, scene.write.write_pose, scene.robot.designed)))

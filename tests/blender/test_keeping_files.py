@@ -1,6 +1,5 @@
 """Files are the user's too: a run replaces none that it reads, and in a library none that it did not write."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -64,15 +63,6 @@ def test_a_file_that_no_run_wrote_is_kept_and_ours_are_known_after_a_copy_or_wit
     shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copy)
     (out / ".ik_stack_done").unlink()
     assert bake(library, "--out", out) == bake(library, "--out", tmp_path / "copy") == 0
-
-
-def test_outputs_in_a_ledger_of_the_first_release_are_ours(library, tmp_path):
-    (out := tmp_path / "out").mkdir()
-    (old := out / "0.blend").write_text("an old bake")
-    key = json.dumps(["1.0.0", {}, str(tmp_path), [[str(old), old.stat().st_size, old.stat().st_mtime_ns]]])
-    (out / ".ik_stack_done").write_text(json.dumps([key, {"output": str(old), "clips": []}]))
-    assert bake(library, "--out", out) == 0
-    assert old.stat().st_size > 1000
 
 
 def run_on_opening(code):

@@ -1,11 +1,10 @@
-"""Every public name, with what a caller relies on: parameters, defaults and options."""
+"""What the manual shows of Python, operators and flags, and the paths under which a .blend stores a stack."""
 
 import argparse
 import contextlib
 import dataclasses
 import inspect
 import json
-from enum import Enum
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,9 +23,27 @@ MEMBERS = {
     "Stack": "of solve",
     "quaternions": "about between from_euler from_matrix from_vector inverse multiply rotate slerp to_matrix to_vector",
     "recipe": "dumps load loads save",
-    "settings": " ".join(name for name in core.settings.__all__ if name[0].isupper() and name != "Setting"),
+    "settings": "Angle BoneName Length Picker Quantity",
 }
-DIALOG_STATE = {"check_existing", "filter_glob", "in_window"}
+# Records that programs only read, with the fields that the manual names.
+RESULTS = {
+    "Baked": "action source frames reports warnings",
+    "Outcome": "missed reasons",
+    "Report": "outcome before after parts_before parts_after",
+}
+# What has optional parameters for our own use, with those that the manual shows.
+OPTIONAL = {
+    "Bone": "",
+    "Pose.heads": "",
+    "Pose.matrices": "",
+    "Pose.turn": "",
+    "Pose.world_matrices": "",
+    "Scene": "fps objects grounds skin curves earlier",
+    "Skin": "",
+    "quaternions.between": "",
+    "refresh": "rig",
+}
+OPERATOR_PROPERTIES = {"index", "frame_start", "frame_end"}
 
 
 def promised():
@@ -39,8 +56,13 @@ def present():
     found |= dict(_python())
     for name in dir(bpy.ops.ik_stack):
         found[f"bpy.ops.ik_stack.{name}"] = "operator"
-        found |= dict(_properties(f"bpy.ops.ik_stack.{name}", getattr(bpy.ops.ik_stack, name).get_rna_type()))
-    found |= dict(_properties("Object.ik_stack", bpy.types.Object.bl_rna.properties["ik_stack"].fixed_type, True))
+        shown = (each for each in getattr(bpy.ops.ik_stack, name).get_rna_type().properties if each.is_runtime)
+        found |= {
+            f"bpy.ops.ik_stack.{name}.{each.identifier}": each.type
+            for each in shown
+            if each.identifier in OPERATOR_PROPERTIES
+        }
+    found |= dict(_properties("Object.ik_stack", bpy.types.Object.bl_rna.properties["ik_stack"].fixed_type))
     return found | dict(_flags("ik-stack", _parser()))
 
 
@@ -67,27 +89,38 @@ def _python():
     for name in api.__all__:
         value = getattr(api, name)
         title = f"ik_addon.{'core' if name in core.__all__ else 'api'}.{name}"
-        yield title, _shape(value)
+        if name in RESULTS:
+            fields = inspect.signature(value).parameters
+            yield from ((f"{title}.{each}", "name") for each in RESULTS[name].split() if each in fields)
+        else:
+            yield title, _shape(value, OPTIONAL.get(name))
         for member in MEMBERS.get(name, "").split():
             if hasattr(value, member):
-                yield f"{title}.{member}", _shape(getattr(value, member))
+                yield (
+                    f"{title}.{member}",
+                    _shape(getattr(value, member), "" if name == "settings" else OPTIONAL.get(f"{name}.{member}")),
+                )
         if value in core.TYPES:
             yield f"{title}.type_name", value.type_name
-        elif isinstance(value, type) and issubclass(value, Enum):
-            yield from ((f"{title}.{each.name}", each.value) for each in value)
+    yield "ik_addon.core.Reason.REACHED", core.Reason.REACHED.value
 
 
-def _shape(value):
-    """The parameters of what can be called, with a star on those that go by keyword alone."""
+def _shape(value, optional=None):
+    """The parameters of what can be called, with a star on those that are promised by keyword alone.
+
+    `optional` names those with a default that count, if not all do. A record's go by keyword, so that a new setting
+    can stand anywhere among them.
+    """
     is_record = isinstance(value, type) and (dataclasses.is_dataclass(value) or hasattr(value, "_fields"))
     if not (is_record or inspect.isfunction(value) or inspect.ismethod(value)):
         return "name"
     return [
-        "*" * (each.kind is each.KEYWORD_ONLY)
+        "*" * (each.kind is each.KEYWORD_ONLY or (is_record and each.default is not each.empty))
         + each.name
         + "..." * (each.kind is each.VAR_POSITIONAL)
         + ("" if each.default is each.empty else f"={_literal(each.default)}")
         for each in inspect.signature(value).parameters.values()
+        if each.default is each.empty or optional is None or each.name in optional.split()
     ]
 
 
@@ -101,24 +134,24 @@ def _literal(value):
     return "..."
 
 
-def _properties(title, struct, stored=False):
+def _properties(title, struct):
     """Files hold a property by its name, and an option by its number."""
     for each in struct.properties:
         name = f"{title}.{each.identifier}"
-        if not each.is_runtime or each.identifier in DIALOG_STATE:  # Blender's own, such as rna_type
+        if not each.is_runtime:  # Blender's own, such as rna_type
             continue
         if each.type in ("POINTER", "COLLECTION"):
             own = each.fixed_type.identifier.startswith("IK_STACK")
             yield name, each.type if own else each.fixed_type.identifier
-            yield from _properties(name, each.fixed_type, stored) if own else ()
+            yield from _properties(name, each.fixed_type) if own else ()
             continue
         if each.type == "ENUM" and not each.enum_items:  # the installed types
             yield name, each.type
             continue
         default = tuple(each.default_array) if getattr(each, "is_array", False) else each.default
-        yield name, f"{each.type} = {_literal(default)}" + ", keyable" * (stored and each.is_animatable)
+        yield name, f"{each.type} = {_literal(default)}" + ", keyable" * each.is_animatable
         for option in getattr(each, "enum_items", ()):
-            yield f"{name} = {option.identifier}", option.value if stored else "option"
+            yield f"{name} = {option.identifier}", option.value
 
 
 def _parser():
@@ -136,7 +169,7 @@ def _flags(title, parser):
                 yield f"{title} {command}", "command"
                 yield from _flags(f"{title} {command}", inner)
         elif action.help != argparse.SUPPRESS:
-            usage = "switch" if action.nargs == 0 else f"default {_literal(action.default)}"
+            usage = "switch" if action.nargs == 0 else "value"
             for flag in action.option_strings or [action.metavar]:
                 yield f"{title} {flag}", "required" if action.required else usage
                 yield from ((f"{title} {flag} {choice}", "option") for choice in action.choices or ())

@@ -12,8 +12,10 @@ import bpy
 import numpy as np
 from support import feet, scenes
 
-from ik_addon.blender import compat, markers, write
-from ik_addon.blender.rig import build_rig
+from ik_addon.blender import compat
+from ik_addon.blender.files import markers
+from ik_addon.blender.scene import write
+from ik_addon.blender.scene.rig import build_rig
 from ik_addon.core import Skeleton, robot
 from ik_addon.examples import walker
 

@@ -47,7 +47,6 @@ def mark_baked(action: Any, rig: Any, source: Playing, **facts: Any) -> None:
         "blend": source.blend,
         "influence": source.influence,
         "bones": origins.bones_of(rig, source.action, source.slot),
-        "digest": "",  # release 1.0.0 reads this, and keeps a bake that it does not fit
         **({"source": source.action} if source.action else {}),
         **facts,
     }
