@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import bodies
+from support import bodies, people
 from support.kinematics import angle, heads, placing, tail
 
 from ik_addon.core import FootPlant, GroundChoice, HeightField, IKError, Leg, Pose, Scene, Skeleton, Stack, quaternions
-from ik_addon.core.body.anatomy import find_legs
+from ik_addon.core.body.anatomy import anatomy_of, find_legs
 from ik_addon.examples import faller
 
 HUMAN = [(0.1, 0, 0.9), (0.1, -0.03, 0.5), (0.1, 0, 0.08), (0.1, -0.13, 0.02), (0.1, -0.2, 0.02)]
@@ -146,3 +146,33 @@ def test_joints_called_lfoot_and_rfoot_are_feet():
     pose = renamed(creature(HUMAN), {"a0_2": "lfoot", "b0_2": "rfoot"})
     lying = replace(pose, to_world=placing((1, 0, 0), 90) @ pose.to_world)
     assert [leg.foot for leg in find_legs(lying, None)] == ["lfoot", "rfoot"]
+
+
+def arms_of(rows, rename=str):
+    pose, skin, names = people.rigged(rows, rename=rename)
+    given = {new: old for old, new in names.items()}
+    return {tuple(given[pose.skeleton.names[bone]] for bone in arm) for arm in anatomy_of(pose, skin).arms}
+
+
+ARMS = {(f"Arm.{side}", f"Forearm.{side}", f"Hand.{side}") for side in people.SIDES}
+
+
+@pytest.mark.parametrize("build", people.BUILDS)
+def test_arms_are_found_from_structure(build):
+    assert arms_of(people.BUILDS[build](), people.numbered()) == ARMS
+
+
+def test_a_second_pair_of_arms_is_found():
+    rows = people.person()
+    below = ("Collar", "Arm", "Forearm", "Hand", *people.FINGERS)
+    for name, (above, head) in people.person().items():
+        if name.startswith(below):
+            rows[f"Low{name}"] = ["Ribs" if above == "Chest" else f"Low{above}", np.add(head, (0, 0, -0.2))]
+    assert arms_of(rows, people.numbered()) == ARMS | {tuple(f"Low{name}" for name in arm) for arm in ARMS}
+
+
+def test_a_single_arm_is_found_by_its_name():
+    rows = people.person(fingers=False)
+    for name in ("Collar.R", "Arm.R", "Forearm.R", "Hand.R"):
+        del rows[name]
+    assert arms_of(rows) == {("Arm.L", "Forearm.L", "Hand.L")}

@@ -5,7 +5,7 @@ import pytest
 from support.kinematics import angle, distance, heads, placing, world
 
 from ik_addon.core import IKError, Pair, Pose, Retarget, Scene, Skeleton, Stack
-from ik_addon.core.body import humanoid
+from ik_addon.core.body.figure import figure_of
 from ik_addon.examples import walker
 
 # Hips, spine, neck and head; then collar to hand, and thigh to toe, with {} for the side.
@@ -109,8 +109,8 @@ def test_a_thumb_starts_at_its_metacarpal_and_a_finger_after_it():
     for finger in names:
         for number, name in enumerate(finger):
             bones.append(replace(bones[0], name=name, parent=len(bones) - 1 if number else skeleton.index("Hand.L")))
-    parts = humanoid.find(Skeleton("VRM", tuple(bones))).parts
-    assert [[bones[bone].name for bone in parts[f"left finger {number}"]] for number in (0, 1)] == [
+    fingers = figure_of(Pose.at_rest(Skeleton("VRM", tuple(bones)))).arms[0].fingers
+    assert [[bones[bone].name for bone in fingers[number]] for number in (0, 1)] == [
         names[0],
         names[1][1:],
     ]

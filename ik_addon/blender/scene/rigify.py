@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Floats
-from ...core.body.controls import ControlRig, Limb
+from ...core.body.controls import ControlLimb, ControlRig
 from . import overriding, read
 
 BODY, SWITCH, HEAD = "torso", "IK_FK", ("neck", "head")
@@ -36,7 +36,7 @@ def control_rig(rig: Any, frames: Floats | None = None) -> ControlRig | None:
         swivel = _tagged(names[0], "_ik_target" if switch.get("pole_vector") else "_ik")
         swing = "MCH-" + _tagged(names[0], "_ik_swing")
         limbs.append(
-            Limb(tuple(names), (swivel,) * bool(blend.min() < 1 and swivel in bones), swing * (swing in bones))
+            ControlLimb(tuple(names), (swivel,) * bool(blend.min() < 1 and swivel in bones), swing * (swing in bones))
         )
 
     # A control's parent can be switched: a mechanism above it follows the chosen bone.

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...core import IKError, Target
-from ...core.body.anatomy import anatomy_of
+from ...core.body.anatomy import anatomy_of, size_of
 from .. import compat
 from ..scene import clips, curves, gather
 from ..scene.rig import editing_bones
@@ -15,7 +15,7 @@ from ..storage import edits, objects, references, stored
 from . import keyframes, movable, targets
 from .inputs import input_of, unscaled
 
-CLOSE = 2e-4  # of the rig's size: how near a bone stays to the path of the object that it replaces
+CLOSE = 4e-4  # of the body's size: how near a bone stays to the path of the object that it replaces
 
 
 def make_bones(rig: Any, index: int) -> list[str]:
@@ -54,7 +54,7 @@ def make_bones(rig: Any, index: int) -> list[str]:
         picked.object, picked.bone, picked.offset = None, bone, scale * picked.offset
         rig.data.bones[bone].color.palette = "THEME01"
     above = input_of(rig, index).pose
-    thinning = Thinning(error=CLOSE * float(np.ptp(pose[:1].heads(), axis=1).max()))
+    thinning = Thinning(error=CLOSE * size_of(pose))
     for name, bone in names.items():
         movable.key_bone(rig.pose.bones[bone], above, paths[name], frames, thinning, name != "pole")
     objects.discard_unused(followed)

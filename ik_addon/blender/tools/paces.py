@@ -9,7 +9,7 @@ from ...core import Curve, FootPlant, IKError
 from ...core.arrays import LEVEL, Floats, norm
 from ...core.locomotion import along, fitting, pacing
 from ...core.locomotion.pacing import Pace
-from ...core.locomotion.walk import Gait
+from ...core.locomotion.walk import WalkCycle
 from ..scene import curves, timing
 from ..scene.gather import Clip
 from ..scene.ground import read_ground
@@ -25,7 +25,7 @@ class Manner(NamedTuple):
 
 
 def pace_of(
-    rig: Any, clip: Clip, gait: Gait, planting: FootPlant, line: Curve | None, manner: Manner, keyed_speed: Any
+    rig: Any, clip: Clip, gait: WalkCycle, planting: FootPlant, line: Curve | None, manner: Manner, keyed_speed: Any
 ) -> tuple[Pace, Floats]:
     """Also returns how far the body will have come on each frame, once it is planted."""
     fps, start, last = timing.key_rate(), round(clip.frames[0]), manner.last_frame

@@ -10,10 +10,8 @@ from mathutils import Matrix
 
 from ...core import Goal, IKError, Keys, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
-from ...core.body import humanoid
-from ...core.body.anatomy import find_legs
+from ...core.body.anatomy import anatomy_of, size_of
 from ...core.constraints.foot_plant import legs_of
-from ...core.text import words
 from ..scene import channels, evaluating, gather, read, write
 from ..scene.thinning import EVERY_FRAME, Thinning
 from ..storage import edits, objects, references, stored
@@ -71,19 +69,18 @@ def _name_bones(group: Any, kind: type, pose: Pose, active: str, selected: set[s
 
 
 def set_up_full_body(rig: Any, index: int, selected: set[str]) -> None:
-    """Give each selected bone a target where it is. A human's other feet are pinned, and its hips set free."""
+    """Give each selected bone a target where it is. A biped's other feet are pinned, and its hips set free."""
     entry_input, group = input_of(rig, index), rig.ik_stack.entries[index].full_body
     pose = entry_input.now(rig)
     for name in sorted(selected if len(selected) < 9 else ()):
         matrix = pose.world_matrices([pose.skeleton.index(name)])[0, 0]
-        thing = new_object(
-            rig, f"{name} Target", shape="CUBE", size=0.03 * float(norm(np.ptp(pose.heads()[0], axis=0)))
-        )
+        thing = new_object(rig, f"{name} Target", shape="CUBE", size=0.07 * size_of(pose))
         thing.matrix_world = unscaled(matrix)
         stored.write_group(group.goals.add(), Goal(name, Target(thing.name)))
     with suppress(IKError):
-        body = humanoid.find(pose.skeleton)
-        for foot in (pose.skeleton.names[body.parts[f"{side} leg"][:3][-1]] for side in ("left", "right")):
+        controls = entry_input.clip.controls
+        legs = legs_of(controls) if controls else anatomy_of(entry_input.pose, entry_input.clip.skin(rig)).named
+        for foot in (leg.foot for leg in legs if len(legs) == 2):
             if foot not in selected and group.goals:
                 stored.write_group(group.pins.add(), Pin(foot))
                 group.free_root = True
@@ -92,12 +89,10 @@ def set_up_full_body(rig: Any, index: int, selected: set[str]) -> None:
 def set_up_character(rig: Any) -> int:
     """Add foot planting and an entry for each hand, whose targets ride on the body and follow the clip."""
     entries, before = stored.entries(rig), len(rig.ik_stack.entries)
-    entry_input = input_of(rig, 0)
-    controls = entry_input.clip.controls
-    legs = legs_of(controls) if controls else find_legs(entry_input.pose, entry_input.clip.skin(rig))
+    hands = _hands(rig, input_of(rig, 0))
     stored.planting_entry(rig)
     taken = {entry.two_bone.tip for entry in entries if entry.type == TwoBone.type_name}
-    for hand in _hands(entry_input, {leg.hip for leg in legs}):
+    for hand in hands:
         if hand not in taken:
             group = stored.add_entry(rig, TwoBone.type_name).two_bone
             set_up(rig, len(entries) - 1, hand, set())
@@ -279,13 +274,8 @@ def _curve_through(rig: Any, pose: Pose, root: str, tip: str) -> Any:
     return new_object(rig, data.name, data)
 
 
-def _hands(entry_input: Input, hips: set[str]) -> list[str]:
+def _hands(rig: Any, entry_input: Input) -> list[str]:
     if controls := entry_input.clip.controls:
         return [limb.bones[2] for limb in controls.limbs if len(limb.bones) == 3]
-    skeleton, found = entry_input.pose.skeleton, list[str]()
-    for index, bone in enumerate(skeleton.bones):
-        above = {skeleton.names[each] for each in skeleton.lineage(index)[:-1]}
-        named = words(bone.name) & {"hand", "wrist"} and not words(bone.name) & {"ik", "target", "pole"}
-        if named and bone.deforms and len(above) > 2 and not above & (hips | set(found)):
-            found.append(bone.name)
-    return found
+    arms, names = anatomy_of(entry_input.pose, entry_input.clip.skin(rig)).arms, entry_input.pose.skeleton.names
+    return [names[arm.wrist] for arm in arms]

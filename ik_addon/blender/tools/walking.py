@@ -9,6 +9,7 @@ from mathutils import Matrix
 
 from ...core import FootPlant, IKError, Pose, quaternions
 from ...core.arrays import LEVEL, Floats, inverted, norm
+from ...core.body.anatomy import size_of
 from ...core.contacts.travel import rigid
 from ...core.locomotion import along, walk
 from .. import compat
@@ -164,7 +165,7 @@ def _closed(pose: Pose) -> Pose:
     cycle, (first, last) = pose[np.arange(len(pose) + 1) % len(pose)], pose[np.array([0, -1])].heads()
     lap = (last - first).mean(0) * LEVEL * len(pose) / (len(pose) - 1)
     to_world = cycle.to_world.copy()
-    to_world[-1, :3, 3] += lap * (norm(lap) > 0.1 * np.ptp(first, axis=0).max())
+    to_world[-1, :3, 3] += lap * (norm(lap) > 0.2 * size_of(pose))
     return replace(cycle, to_world=to_world)
 
 

@@ -1,4 +1,4 @@
-"""Finding the legs and the pelvis of a rig, the same for all its clips.
+"""What a rig's body is: its legs, pelvis, arms and size, the same for all its clips.
 
 The rest pose shows what a rig stands on. Where that does not stand, as in many BVH files, the names do. Only a rig
 with neither is judged by its clip.
@@ -6,6 +6,7 @@ with neither is judged by its clip.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from ..pose import Pose
 from ..skeleton import Skeleton
 from ..skin import Skin
 from ..text import words
-from .hints import CONTROL, says
+from .arms import ArmBones, arm_joints, arm_tops
+from .branches import Branches, body_branches
+from .hints import CLOTH, CONTROL, says
 from .legs import Leg, LegBones, bending_joints, resolve, tip_bones, with_tips
 
 SAMPLES = 120
@@ -24,7 +27,7 @@ ANKLE = 0.35  # and its ankle lies below this share
 FOOT_WORDS = {"foot", "feet", "ankle", "paw", "hoof", "toe", "toes", "ball", "lfoot", "rfoot", "ltoes", "rtoes"}
 END_WORDS = FOOT_WORDS | {"hand", "end", "tip", "nub", "heel"}
 LEG_WORDS = FOOT_WORDS | {"leg", "thigh", "shin", "calf", "knee", "femur", "tibia", "arm"}
-CLOTH_WORDS = {"hair", "skirt", "cape", "cloak", "coat", "dress", "robe", "cloth", "weapon", "sword", "prop"}
+CLOTH_WORDS = CLOTH
 OTHER_WORDS = CLOTH_WORDS | {"tail", "wing", "footsteps"}
 LEG_SHARE = 0.37  # of the longest way through a human's skeleton
 WAY_OUT = 'Name each foot bone: under Legs in the panel, or in a recipe as legs = [{ foot = "..." }, ...].'
@@ -43,10 +46,25 @@ class Anatomy:
     size: float  # that, or the leg of a human of this span if that is longer
     headroom: float  # above the ground, what is higher is overhead
     stands_on_origin: bool  # its skin at rest has its soles there
+    sample: Pose  # one frame of the clip
 
     @property
     def hips(self) -> list[int]:
         return [leg.joints[0] for leg in self.legs] or self.carriers[:1]
+
+    @cached_property
+    def branches(self) -> Branches:
+        return body_branches(self.sample, self.joints, self.hips)
+
+    @cached_property
+    def arm_tops(self) -> list[tuple[int, ...]]:
+        """The bones at which arms and wings leave the trunk, in twins."""
+        return arm_tops(self.branches, self.carriers, [leg.joints[0] for leg in self.legs], self.leg)
+
+    @cached_property
+    def arms(self) -> list[ArmBones]:
+        """Every limb with an elbow that is no leg. They are found when first asked for."""
+        return [arm for tops in self.arm_tops for top in tops if (arm := arm_joints(self.branches, top))]
 
 
 def anatomy_of(
@@ -78,9 +96,24 @@ def anatomy_of(
     drop = max((rest[list(each.joints), 2].max() - rest[each.ankle, 2] for each in legs), default=leg)
     headroom = float(np.clip(0.9 * drop if drop > LOW * leg else leg, 0.25 * leg, 0.7 * leg))
     soles = np.inf if skin is None else (skin.positions @ pose.to_world[0, 2, :3]).min()
+    size = max(leg, size)
     return Anatomy(
-        named, legs, tips, carriers, joints, leg, max(leg, size), headroom, bool(abs(soles) < 0.05 * max(leg, size))
+        named, legs, tips, carriers, joints, leg, size, headroom, bool(abs(soles) < 0.05 * size), sampled[:1].copy()
     )
+
+
+def size_of(pose: Pose) -> float:
+    """`Anatomy.size` of any rig, for a caller that needs nothing else. It is 1 where all joints coincide."""
+    try:
+        return anatomy_of(pose[:1], None, needs_legs=False).size
+    except IKError:
+        return 1.0
+
+
+@lru_cache(maxsize=8)
+def hips_of(skeleton: Skeleton) -> tuple[int, ...]:
+    """The first bone of each leg, for a caller that has no clip."""
+    return tuple(skeleton.index(leg.hip) for leg in _Survey(Pose.at_rest(skeleton), None).legs())
 
 
 def longest_way(parents: Ints, lengths: Floats) -> float:

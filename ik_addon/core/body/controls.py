@@ -15,7 +15,7 @@ ROUNDING = 2e-5  # of a rotation, or of the rig's size: what single precision le
 
 
 @dataclass(frozen=True)
-class Limb:
+class ControlLimb:
     bones: tuple[str, ...]  # upper, lower, end, and for a leg the toe
     swivels: tuple[str, ...]  # controls that say where the elbow or knee points
     swing: str  # a bone between them and the body that Blender aims at the limb's end
@@ -24,7 +24,7 @@ class Limb:
 @dataclass(frozen=True)
 class ControlRig:
     body: str  # the control that carries the whole character
-    limbs: tuple[Limb, ...]
+    limbs: tuple[ControlLimb, ...]
     moves_with: Mapping[str, str]  # controls, and the mechanisms above them, with the solved bone that each follows
     aliases: Mapping[str, str]  # other names for the limbs' bones
     driven: frozenset[str]  # the bones that Blender moves, on which keys would do nothing

@@ -1,6 +1,6 @@
 """The roles of a rig's bones: trunk, neck, head, tail and pairs of limbs, found from its structure.
 
-The legs and the bone that carries the body are those of its anatomy. Names are hints only.
+The limbs and the bone that carries the body are those of its anatomy. Names are hints only.
 """
 
 from dataclasses import dataclass, replace
@@ -9,18 +9,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Bools, Floats, angle_between, cross, determinant, dot, norm, unit
+from ..arrays import Floats, angle_between, cross, determinant, dot, norm, unit
 from ..errors import IKError
 from ..pose import Pose
 from ..skin import Skin
 from . import hints
-from .anatomy import CLOTH_WORDS, SAMPLES, Anatomy, anatomy_of
-from .branches import TOGETHER, Tree, arm_joints, fingers_of
+from .anatomy import SAMPLES, Anatomy, anatomy_of
+from .arms import TOGETHER, arm_joints, fingers_of
+from .branches import is_rigify
 from .legs import Leg, LegBones, with_tips
 
 ZIGZAG = np.radians(25)  # a hock is bent further at rest, and the seam in a split thigh or shin less
-TWINS = 0.8  # the shorter of two limbs is at least this much of the longer
-SHORTEST_ARM = 0.5  # legs. Ears and breasts are shorter
 RIGIFY_LEGS = tuple(Leg(f"ORG-foot.{side}", f"ORG-thigh.{side}", f"ORG-shin.{side}") for side in "LR")
 
 
@@ -68,39 +67,20 @@ class Figure:
 
 def figure_of(pose: Pose, skin: Skin | None = None) -> Figure:
     skeleton = pose.skeleton
-    is_rigify = {"torso", "ORG-spine", *(leg.foot for leg in RIGIFY_LEGS)} <= set(skeleton.names)
-    anatomy = anatomy_of(pose, skin, _rigify_legs(pose) if is_rigify else (), "torso" * is_rigify, needs_legs=False)
+    has_controls = is_rigify(skeleton)
+    anatomy = anatomy_of(
+        pose, skin, _rigify_legs(pose) if has_controls else (), "torso" * has_controls, needs_legs=False
+    )
     if len(anatomy.legs) < 2 or not anatomy.carriers:
         raise IKError(f'cannot tell which bones of "{skeleton.name}" are legs. List the pairs of bones yourself.')
     pose = with_tips(pose[:: len(pose) // SAMPLES + 1].precise(), anatomy.tips)
-    tree = Tree(pose, _body_bones(pose, anatomy, is_rigify))
-    figure = _Finder(pose, skin, anatomy, tree).figure()
-    return _on_rigify_controls(figure, pose) if is_rigify else figure
-
-
-def _body_bones(pose: Pose, anatomy: Anatomy, is_rigify: bool) -> Bools:
-    skeleton = pose.skeleton
-    used = np.isin(np.arange(len(skeleton)), anatomy.joints)
-    # A limb counts even where the skin leaves it out. A single bone without skin is an end or a socket.
-    for index, bone in enumerate(skeleton.bones):
-        if bone.parent >= 0 and used[bone.parent] and bone.deforms:
-            used[index] |= bool(skeleton.children(index)) or bone.parent not in anatomy.joints
-    if is_rigify:  # its ORG bones form one tree, which its deforming ones do not
-        return np.isin(
-            np.arange(len(skeleton)), skeleton.above(i for i, n in enumerate(skeleton.names) if n[:4] == "ORG-")
-        )
-    for index, bone in enumerate(skeleton.bones):
-        is_other = hints.says(bone.name, CLOTH_WORDS) or (
-            hints.says(bone.name, hints.CONTROL) and not skeleton.children(index)
-        )
-        if used[index] and is_other and index not in skeleton.above(anatomy.hips):
-            used[skeleton.subtree(index)] = False
-    return used
+    figure = _Finder(pose, skin, anatomy).figure()
+    return _on_rigify_controls(figure, pose) if has_controls else figure
 
 
 class _Finder:
-    def __init__(self, pose: Pose, skin: Skin | None, anatomy: Anatomy, tree: Tree) -> None:
-        self._pose, self._skin, self._anatomy, self._tree = pose, skin, anatomy, tree
+    def __init__(self, pose: Pose, skin: Skin | None, anatomy: Anatomy) -> None:
+        self._pose, self._skin, self._anatomy, self._tree = pose, skin, anatomy, anatomy.branches
         self._skeleton, self._heads = pose.skeleton, pose.heads()
 
     def figure(self) -> Figure:
@@ -109,7 +89,7 @@ class _Finder:
         pelvis, front = (self._fork(twins) for twins in (legs[0], legs[-1]))
         hips = skeleton.chain(carrier, pelvis) if carrier in skeleton.lineage(pelvis) else [carrier]
         taken = {bone for twins in legs for leg in twins for bone in skeleton.subtree(leg.joints[0])}
-        tops = self._arm_tops(taken, hips, len(legs) == 1)
+        tops = next((each for each in self._anatomy.arm_tops if len(each) == 2), None)
         chest = front if len(legs) > 1 or not tops else skeleton.bones[tops[0]].parent
         taken |= {bone for top in tops or () for bone in skeleton.subtree(top)}
         head = self._head(chest, pelvis, taken)
@@ -186,29 +166,11 @@ class _Finder:
 
         return sorted(pairs, key=ahead)
 
-    def _arm_tops(self, legs: set[int], hips: list[int], is_biped: bool) -> tuple[int, int] | None:
-        """The first bones of the twin branches that are most like arms, or else wings."""
-        tree, skeleton, found = self._tree, self._skeleton, {}
-        above_legs, head = set(skeleton.above(legs)), tree.named(hips[0], hints.HEAD)
-        face = set() if head is None else set(skeleton.subtree(head))
-        for fork in (bone for bone in skeleton.subtree(hips[0]) if bone not in legs | face):
-            for pair in combinations([bone for bone in tree.below[fork] if bone not in above_legs], 2):
-                shorter, longer = sorted(tree.reach[list(pair)])
-                hands = [tree.named(top, hints.HAND) for top in pair]
-                is_named = len({hints.side_of(skeleton.names[bone]) for bone in hands if bone is not None} - {""}) == 2
-                is_long = shorter > max(TWINS * longer, SHORTEST_ARM * self._anatomy.leg)
-                # A skirt's chains hang from the hips, and long hair from further up than the arms.
-                if is_named or (is_long and fork not in hips and min(len(tree.main(top)) for top in pair) > 2):
-                    forks = sum(len(tree.below[bone]) > 2 for bone in tree.main(pair[0]))
-                    alike = len(tree.main(pair[0])) == len(tree.main(pair[1]))
-                    found[pair] = (is_named, alike, is_biped and forks > 0, -len(skeleton.lineage(fork)), shorter)
-        return max(found, key=found.__getitem__, default=None)
-
-    def _arms(self, tops: tuple[int, int]) -> list[Limb] | None:
+    def _arms(self, tops: tuple[int, ...]) -> list[Limb] | None:
         tree, arms = self._tree, []
         for top in tops:
             joints = arm_joints(tree, top)
-            if joints is None or any(tree.says(bone, {"wing"}) for bone in joints):
+            if joints is None:
                 return None
             fingers, end = fingers_of(tree, joints[2]), joints[2]
             # Some captures twist the wrist in one joint, and bend it in a second at the same place.
@@ -217,7 +179,7 @@ class _Finder:
                 end = onward[0]
             above = self._skeleton.chain(top, joints[0])[:-1]
             collar = [bone for bone in above if tree.way([bone, joints[0]]) > TOGETHER * tree.reach[top]]
-            arms.append(Limb(tuple(collar[-1:]), joints, end, fingers=fingers))
+            arms.append(Limb(tuple(collar[-1:]), tuple(joints), end, fingers=fingers))
         return arms
 
     def _head(self, chest: int, pelvis: int, taken: set[int]) -> int | None:

@@ -18,6 +18,8 @@ FINGERS = (
     {"ring", "薬指"},
     {"pinky", "little", "小指"},
 )
+WING = {"wing"}
+CLOTH = {"hair", "skirt", "cape", "cloak", "coat", "dress", "robe", "cloth", "weapon", "sword", "prop"}
 PALM = {"metacarpal", "carpal", "palm"}
 
 

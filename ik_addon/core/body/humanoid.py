@@ -1,28 +1,16 @@
-"""Which way a character faces and its limbs bend, and the parts of a human one by name."""
+"""Which way a character faces and its limbs bend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats, across, cross, norm, perpendicular, unit
-from ..errors import IKError
-from ..pose import Pose
 from ..skeleton import Skeleton
 from ..text import words
-from .figure import figure_of
-from .hints import SIDES, side_of
+from .hints import side_of
 
 ARM_WORDS = {"arm", "upperarm", "forearm", "lowerarm", "elbow", "hand", "wrist"}
 LEG_WORDS = {"leg", "thigh", "shin", "calf", "knee", "foot", "ankle"}
-
-
-@dataclass(frozen=True)
-class Humanoid:
-    """Lists of bones, from parent to child. Limbs and fingers are named like "left arm" and "right finger 1"."""
-
-    hips: int
-    parts: dict[str, list[int]]
 
 
 def facing(skeleton: Skeleton, to_world: Floats) -> Floats:
@@ -34,19 +22,6 @@ def facing(skeleton: Skeleton, to_world: Floats) -> Floats:
         left = np.median(heads[sides == "left"], axis=0) - np.median(heads[sides == "right"], axis=0)
     left = perpendicular(up, left)
     return np.column_stack([left, cross(up, left), up])
-
-
-def find(skeleton: Skeleton) -> Humanoid:
-    figure = figure_of(Pose.at_rest(skeleton))
-    if len(figure.legs) > 1 or figure.arms is None:
-        raise IKError(f'cannot tell which bones of "{skeleton.name}" are the two arms and the two legs of a human.')
-    parts = {"spine": figure.spine, "neck": figure.neck, "head": figure.head}
-    for side, leg, arm in zip(SIDES, figure.legs[0], figure.arms, strict=True):
-        parts |= {f"{side} leg": leg.joints + leg.toes, f"{side} arm": arm.joints, f"{side} collar": arm.girdle}
-        parts |= {f"{side} finger {number}": (*arm.fingers, *[()] * 5)[number] for number in range(5)}
-    return Humanoid(
-        figure.hips[0], {part: [bone for bone in bones if bone < len(skeleton)] for part, bones in parts.items()}
-    )
 
 
 def bend_direction(skeleton: Skeleton, joints: Sequence[int], to_world: Floats) -> Floats | None:

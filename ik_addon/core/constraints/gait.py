@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, cross, inverted, norm, perpendicular, runs, smoothstep, transform, unit
-from ..body import anatomy, legs, limb
+from ..body import legs, limb
+from ..body.anatomy import anatomy_of
 from ..body.legs import Leg, LegBones
 from ..contacts import travel
 from ..contacts.terrain import Terrain
@@ -77,7 +78,7 @@ class Gait:
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         for servo in self.servos:
             pose.skeleton.index(servo.bone)
-        solved, limbs = self._legs(pose, scene)
+        solved, limbs, size = self._legs(pose, scene)
         skeleton, tops = solved.skeleton, [_joints(each)[0] for each in limbs]
         body = skeleton.common_ancestor([skeleton.bones[top].parent for top in tops])
         if body < 0:
@@ -89,14 +90,6 @@ class Gait:
         at_rest = skeleton.rest[body] @ inverted(solved[:1].world_matrices([body])[0, 0])
         stance = transform(at_rest, np.array([_foot(each, solved[:1])[0] for each in limbs]))
         scale, stage = float(norm(pose.to_world[0, :3, 0])), self._stage(pose)
-        size = scale * float(
-            np.mean(
-                [
-                    norm(np.diff(np.vstack([skeleton.rest[_joints(each), :3, 3], place]), axis=0)).sum()
-                    for each, place in zip(limbs, stance, strict=True)
-                ]
-            )
-        )
         motion = self._travel(stage, scene, size)
         for bone in roots:
             solved.carry(bone, motion)
@@ -169,15 +162,19 @@ class Gait:
     def _period(self, scene: Scene) -> Floats:
         return scene.sample(self.period)
 
-    def _legs(self, pose: Pose, scene: Scene) -> tuple[Pose, list[ServoChain | LegBones]]:
-        """A copy of the pose, with a bone at the end of each ordinary leg that has no foot, and the legs."""
+    def _legs(self, pose: Pose, scene: Scene) -> tuple[Pose, list[ServoChain | LegBones], float]:
+        """A copy of the pose `with_tips`, the legs, and their mean length."""
         skeleton, wanted = pose.skeleton, {pose.skeleton.index(leg.foot) for leg in self.legs}
         hinged = [ends for ends in hinged_legs(skeleton) if not wanted or ends[1] in wanted]
         if len(hinged) >= max(len(wanted), 2):
-            return pose.copy(), [ServoChain(skeleton, root, tip, skeleton.bones[tip].length) for root, tip in hinged]
-        named = anatomy.find_legs(pose, scene.skin, self.legs)
-        tipped = legs.with_tips(pose, legs.tip_bones(skeleton, named)).copy()
-        return tipped, list(legs.resolve(tipped, named))
+            servos = [ServoChain(skeleton, root, tip, skeleton.bones[tip].length) for root, tip in hinged]
+            return (
+                pose.copy(),
+                list(servos),
+                float(np.mean([each.length for each in servos]) * norm(pose.to_world[0, :3, 0])),
+            )
+        anatomy = anatomy_of(pose, scene.skin, self.legs)
+        return legs.with_tips(pose, anatomy.tips).copy(), list(anatomy.legs), anatomy.leg
 
     def _stage(self, pose: Pose) -> Floats:
         """The object's place without its tilt."""

@@ -19,13 +19,13 @@ from ..arrays import (
     unit,
 )
 from ..body import chains, humanoid
+from ..body.anatomy import hips_of
 from ..body.controls import ControlRig
 from ..outcome import Outcome
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, Axis, BoneName, Picker, Weights
 from ..skeleton import Skeleton
-from ..text import words
 from ..values import Number, Place, Triple
 from .outcomes import pointed
 
@@ -61,10 +61,8 @@ class LookAt:
         if self.root:
             return skeleton.chain(skeleton.index(self.root), tip)
         # The hips carry the legs too, so they stay.
-        path = skeleton.lineage(tip)
-        first = max(
-            (place + 1 for place, bone in enumerate(path[:-1]) if _carries_legs(skeleton, bone, path)), default=0
-        )
+        path, above_legs = skeleton.lineage(tip), skeleton.above(hips_of(skeleton))
+        first = sum(bone in above_legs for bone in path[:-1])
         return path[first:][-len(self.weights) :]
 
     def on_controls(self, controls: ControlRig) -> Self:
@@ -132,11 +130,6 @@ class LookAt:
 
 def _facing(pose: Pose, scene: Scene) -> Floats:
     return scene.learnt("facing", lambda: humanoid.facing(pose.skeleton, pose.to_world[0]))
-
-
-def _carries_legs(skeleton: Skeleton, bone: int, path: list[int]) -> bool:
-    others = (below for child in skeleton.children(bone) if child not in path for below in skeleton.subtree(child))
-    return any(words(skeleton.names[each]) & {"thigh", "leg", "upperleg", "knee"} for each in others)
 
 
 def _angles(body: Floats, direction: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, inverted, norm, transform
 from ..body import followers
-from ..body.anatomy import LEG_SHARE, anatomy_of
+from ..body.anatomy import anatomy_of, size_of
 from ..body.controls import ControlRig
 from ..body.reference import orient_in_world, turns_of
 from ..contacts import takes, travel
@@ -88,7 +88,7 @@ def _path(pose: Pose, pelvis: int, step: float, under: Floats) -> Floats:
     twist = (turn[:, 0] + 1j * turn[:, 3]) ** 2
     raw = np.column_stack([(pose.heads([pelvis])[:, 0] - under) * LEVEL, twist.real, twist.imag])
     path, joints = raw.copy(), pose.skeleton.subtree(pelvis)
-    size = float(norm(np.ptp(rest.heads(joints)[0], axis=0))) * LEG_SHARE
+    size = size_of(pose)
     for span in takes.unbroken(pose, joints, size):
         take = takes.take(pose, span, joints, size, step, None)
         own = raw[take.frames]

@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import LEVEL, Floats, applied, inverted, norm
+from ..arrays import LEVEL, Floats, applied, inverted
 from ..body import chains
+from ..body.anatomy import size_of
 from ..contacts import takes
 from ..outcome import Outcome
 from ..pose import Pose
@@ -35,7 +36,7 @@ class Smooth:
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         solved, joints = pose.copy(), list(range(len(pose.skeleton)))
-        size = float(norm(np.ptp(pose[:1].heads()[0], axis=0))) / 2 or 1.0
+        size = size_of(pose)
         frames, overlap = (
             float(scene.sample(self.strength).mean()) * STRONGEST / scene.step,
             round(OVERLAP / scene.step),

@@ -14,7 +14,7 @@ from ..pose import Pose
 from ..solvers.smooth import smoothest
 from . import striding
 from .pacing import Pace
-from .walk import Gait
+from .walk import WalkCycle
 
 STEERING = 0.125  # seconds, at the cycle's speed, in which the body takes a corner
 GRAVITY = 11.5  # legs a second squared, as on a human
@@ -22,7 +22,7 @@ POISE = 0.03  # legs that standing hips are ahead of the ankles
 BANK = 0.3  # radians: the most that a body leans
 
 
-def placing(gait: Gait, distances: Floats, path: Curve | None) -> Floats:
+def placing(gait: WalkCycle, distances: Floats, path: Curve | None) -> Floats:
     """The motions `(count, 4, 4)` that carry the cycle so far. Heights are left to planting."""
     centre = np.tile(gait.centre, (len(distances), 1))
     if path is None:
@@ -36,7 +36,7 @@ def placing(gait: Gait, distances: Floats, path: Curve | None) -> Floats:
     return travel.rigid(quaternions.about(UP, found[:, 3]), centre, found[:, :3] + path.points[0, 0, 2] * UP - centre)
 
 
-def played(gait: Gait, phases: Floats) -> Pose:
+def played(gait: WalkCycle, phases: Floats) -> Pose:
     """The cycle in place."""
     at = phases % gait.period / gait.period * (len(gait.cycle) - 1)
     index = np.minimum(at.astype(int), len(gait.cycle) - 2)
@@ -45,7 +45,7 @@ def played(gait: Gait, phases: Floats) -> Pose:
     return replace(before.blended(after, at - index), to_world=to_world)
 
 
-def restrided(gait: Gait, pace: Pace, path: Curve | None, step: float) -> Pose:
+def restrided(gait: WalkCycle, pace: Pace, path: Curve | None, step: float) -> Pose:
     """The cycle in place, changed so that its feet stand still when it is carried by `placing`."""
     anatomy, own = gait.anatomy, legs.with_tips(played(gait, pace.phases), gait.anatomy.tips)
     liveliness = pace.awake * (1 - striding.LOWER * (1 - np.minimum(pace.strides, 1.0)))
@@ -81,7 +81,7 @@ def restrided(gait: Gait, pace: Pace, path: Curve | None, step: float) -> Pose:
     return legs.without_tips(pose, gait.cycle.skeleton)
 
 
-def _standing(gait: Gait) -> Pose:
+def _standing(gait: WalkCycle) -> Pose:
     """The cycle's mean pose, with each foot as it is when flat."""
     cycle = legs.with_tips(gait.cycle, gait.anatomy.tips)
     pose = cycle[:1].copy()
@@ -93,7 +93,7 @@ def _standing(gait: Gait) -> Pose:
     return pose
 
 
-def _foot(gait: Gait, foot: int, pace: Pace, path: Curve | None, given: Floats, liveliness: Floats) -> Floats:
+def _foot(gait: WalkCycle, foot: int, pace: Pace, path: Curve | None, given: Floats, liveliness: Floats) -> Floats:
     """An ankle's world matrices. A foot is placed by where the body is when it passes over that foot."""
     leads, flattest = gait.leads[:, foot], gait.flattest[foot : foot + 1]
     lead = np.interp(pace.phases % gait.period, np.linspace(0.0, gait.period, len(leads)), leads)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, norm, runs, smoothstep
-from .walk import Gait
+from .walk import WalkCycle
 
 STARTING = 0.9  # seconds in which a body gets going: about two steps
 STANDING = 0.3  # seconds that it stands after it has stopped
@@ -36,7 +36,7 @@ def until(speeds: Floats, step: float, length: float, stops: bool) -> Floats:
     return speeds * length / _summed(speeds, step)[-1] if arrived.any() and speeds.any() else speeds
 
 
-def pace(gait: Gait, speeds: Floats, step: float) -> Pace:
+def pace(gait: WalkCycle, speeds: Floats, step: float) -> Pace:
     """People change stride and cadence alike, so each goes by the root of the speed.
 
     A walk that starts or ends at a speed of zero does so as the feet pass each other.

@@ -21,7 +21,7 @@ from ..pose import Pose
 from ..skin import Skin
 
 
-class Gait(NamedTuple):
+class WalkCycle(NamedTuple):
     velocity: Floats  # (3,), of the body over the floor
     travel: Floats  # (3,), the velocity that the cycle already has in the world
     centre: Floats  # (3,), under the hips on the first frame, at the height of the rig's origin
@@ -45,7 +45,7 @@ def repeats_first_frame(cycle: Pose) -> bool:
     return apart(first, last) <= 0.4 * min(apart(first, second), apart(before, last))
 
 
-def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step: float) -> Gait:
+def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step: float) -> WalkCycle:
     """Measure a cycle whose last frame repeats its first."""
     anatomy = anatomy_of(cycle, skin, given, pelvis)
     pose, size = legs.with_tips(cycle, anatomy.tips), anatomy.leg
@@ -70,4 +70,4 @@ def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step
     passing = np.flatnonzero((apart <= np.minimum(np.roll(apart, 1), np.roll(apart, -1))) & (apart <= apart.mean()))
     flattest = (np.abs(leads[:-1]) + moves / moves.mean(0) * period * step).argmin(0)
     travel = lap / (period * step)
-    return Gait(velocity, travel, centre, anatomy, in_place, period * step, leads, passing * step, flattest)
+    return WalkCycle(velocity, travel, centre, anatomy, in_place, period * step, leads, passing * step, flattest)
