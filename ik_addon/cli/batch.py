@@ -7,12 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from ..core import IKError, recipe
 from ..core.drafts import discard_drafts
 from ..formats import report_table
-from ..jobs import reports, stopping, workers
+from ..jobs import reports, stopping, take_names, workers
 from ..jobs.calls import Call, Job, Result, has_failed
 from ..jobs.launch import NO_BPY
 from ..jobs.ledger import Ledger
@@ -25,6 +26,8 @@ def run(call: Call, launcher: Sequence[str]) -> int:
             recipe.load(path)  # a broken recipe fails once, and before any work
         if path := call.jobs[0].map:
             recipe.load_map(path)
+        if (out := call.jobs[0].merged_into) and not _may_replace(call, out):
+            Ledger(out.parent).check_ours(out)  # now, and not after the clips are baked
         results = _results(call, launcher)
         results += _merged(call, results, launcher)
         if report := call.report:
@@ -40,19 +43,29 @@ def run(call: Call, launcher: Sequence[str]) -> int:
     return 3 if call.strict and report_table.tally(results)[report_table.NEEDS_A_LOOK] else 0
 
 
+def _may_replace(call: Call, out: Path) -> bool:
+    """Whether the call allows the file of takes to replace what is there, though no run wrote that."""
+    read = {Path(each).resolve() for job in call.jobs for each in (job.source, job.motion) if each}
+    return call.jobs[0].overwrite if out.resolve() in read else call.jobs[0].force
+
+
 def _merged(call: Call, results: list[Result], launcher: Sequence[str]) -> list[Result]:
     """Gather the takes of the sources that were baked, if they go into one file. Returns a failure, if there is one."""
     first = call.jobs[0]
     parts = tuple(str(job.out) for job, result in zip(call.jobs, results, strict=False) if "error" not in result)
     if not (first.merged_into and parts):
         return []
-    alone: Any = dict.fromkeys(("motion", "merged_into", "folder", "preview", "ground"))
-    job = replace(first, **alone, out=first.merged_into, from_library=False, parts=parts)
+    out, renamed = first.merged_into, take_names.settle(call.jobs, results)
+    alone: Any = dict.fromkeys(("motion", "merged_into", "preview", "ground"))
+    job = replace(first, **alone, out=out, folder=out.parent, force=_may_replace(call, out))
+    job = replace(job, from_library=False, parts=parts, renamed_takes=renamed)
     ((_, result),) = _finishing(replace(call, jobs=[job]), [job], launcher)
     if "error" in result:
         terminal.show(result)
         return [result]
-    said = (f"warning: {each}" for each in result["clips"][0]["warnings"])
+    sources = {str(each.out): each.label for each in call.jobs}
+    said = [f'"{old}" of {sources[part]} is the take "{new}"' for part, old, new in renamed]
+    said += (f"warning: {each}" for each in result["clips"][0]["warnings"])
     terminal.say("\n".join([*said, f"{job.out} has the takes of {len(parts)} of {len(results)} sources"]), sys.stdout)
     return []
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ..jobs.calls import EXAMPLE, Job
+from ..jobs.ledger import Ledger
 
 TABLE_FORMATS = ("csv", "mot", "h")
 OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", *TABLE_FORMATS)
@@ -29,14 +30,11 @@ def expanded(parser: argparse.ArgumentParser, text: str, out: Path | None) -> li
 
 
 def sources(parser: argparse.ArgumentParser, text: str, out: Path | None) -> list[tuple[str, Path]]:
-    """As `expanded`, without what cannot be a source: a .blend, and the file that is being written."""
+    """As `expanded`, without what cannot be a source: a .blend, and the file that an earlier run wrote to `out`."""
     found = expanded(parser, text, out)
     if found[0][0] != text:
-        found = [
-            each
-            for each in found
-            if not each[0].lower().endswith(".blend") and Path(each[0]).resolve() != (out and out.resolve())
-        ]
+        result = out.resolve() if out and out.is_file() and Ledger(out.parent).is_ours(out) else None
+        found = [each for each in found if not each[0].lower().endswith(".blend") and Path(each[0]).resolve() != result]
     if not found:
         parser.error(f"there is no source in {text}. Give .bvh, .fbx or glTF files.")
     return found

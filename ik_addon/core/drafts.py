@@ -1,39 +1,48 @@
 """Writing files whole or not at all: each is a hidden draft beside its place, until it is published."""
 
 import hashlib
-import os
-import platform
+import secrets
 import shutil
-import time
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import IO, Any
 
 from .errors import IKError
 
-OWNER = "IK_STACK_DRAFTS"  # the environment variable that gives a worker the name to draft under
-ABANDONED = 24 * 3600  # seconds after which a draft is no one's, where we cannot ask whether its process lives
+if sys.platform != "win32":
+    import fcntl
 
+LOCK = ".lock"
+_OWNER = secrets.token_hex(8)  # in this process's drafts' names, so that two runs into one folder keep theirs apart
 _inspector: ContextVar[Callable[[Mapping[Path, Path]], None] | None] = ContextVar("inspector", default=None)
 
 
-def this_process() -> str:
-    return f"{_hashed(platform.node())[:8]}-{os.getpid()}"
-
-
 def draft_of(path: Path, suffix: str = "") -> Path:
-    """Its name has its owner, so that two runs into one folder leave each other's drafts alone."""
-    return path.with_name(f"{_prefix(path)}_{_owner()}_{suffix}")
+    return path.with_name(f"{_prefix(path)}_{_OWNER}{suffix}")
 
 
-def discard_drafts(path: Path, owner: str = "") -> None:
-    """Remove the drafts of a file that are the `owner`'s, or else ours, and those that a killed process left."""
-    for draft in path.parent.glob(f"{_prefix(path)}*"):
-        own = draft.name.removeprefix(_prefix(path)).strip("_").partition("_")[0]
-        with suppress(OSError):  # its owner may be removing it too
-            if own == (owner or _owner()) or _is_abandoned(draft, own):
-                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+def discard_drafts(path: Path) -> None:
+    """Remove this process's drafts of a file, and those whose lock no process holds any more."""
+    for lock_file in list(path.parent.glob(f"{_prefix(path)}_*{LOCK}")):
+        with suppress(OSError):  # it is held, or another process is removing it too
+            if lock_file.name == draft_of(path, LOCK).name:
+                _remove(path.parent, lock_file.stem)
+            elif sys.platform == "win32":
+                lock_file.unlink()  # which fails while its owner has it open
+                _remove(path.parent, lock_file.stem)
+            else:
+                with lock_file.open("r+b") as file:
+                    lock(file, wait=False)
+                    _remove(path.parent, lock_file.stem)
+
+
+def lock(file: IO[Any], wait: bool = True) -> None:
+    """Hold a file until it is closed or the process dies. On Windows, having it open is enough for our needs."""
+    if sys.platform != "win32":
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 @contextmanager
@@ -44,9 +53,12 @@ def drafting(path: Path) -> Iterator[Path]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     discard_drafts(path)
-    (folder := draft_of(path.absolute())).mkdir()
     try:
-        yield folder
+        with draft_of(path, LOCK).open("wb") as held:
+            with suppress(OSError):  # a file system without locks lets no one else take it either
+                lock(held)
+            (folder := draft_of(path.absolute())).mkdir()
+            yield folder
     finally:
         discard_drafts(path)
 
@@ -79,26 +91,11 @@ def save(path: Path, text: str) -> None:
         raise IKError(f"cannot write {path} ({error.strerror}). Choose another place.") from None
 
 
-def _owner() -> str:
-    return os.environ.get(OWNER) or this_process()
-
-
-def _is_abandoned(draft: Path, owner: str) -> bool:
-    host, _, process = owner.partition("-")
-    number = process.partition("-")[0]
-    if not number.isdecimal():  # release 1.0.0 named no owner
-        return True
-    if os.name == "posix" and this_process().startswith(host):
-        try:
-            os.kill(int(number), 0)  # sends nothing, and fails if there is no such process
-        except ProcessLookupError:
-            return True
-    return time.time() - draft.stat().st_mtime > ABANDONED
+def _remove(folder: Path, start: str) -> None:
+    """The lock goes last, so that drafts are never left without one."""
+    for draft in sorted(folder.glob(f"{start}*"), key=lambda each: each.suffix == LOCK):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def _prefix(path: Path) -> str:
-    return f".ik_stack_{_hashed(path.name)[:16]}"
-
-
-def _hashed(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()
+    return f".ik_stack_{hashlib.sha256(path.name.encode(errors='replace')).hexdigest()[:16]}"

@@ -1,6 +1,7 @@
 """Users' text, however it was spelt or typed, and how it stays text in a table."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -15,6 +16,18 @@ def words(name: str) -> frozenset[str]:
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """Whether a name is one of these, or fits one with * and ? in it, in any case."""
     return any(fnmatchcase(name.casefold(), each.strip().casefold().replace("[", "[[]")) for each in patterns)
+
+
+def shortened(name: str, most: int = 63) -> str:
+    """A name of at most `most` bytes, which is what Blender 4 holds. A long one keeps its start and its ending.
+
+    Its checksum stands for the middle, so that two names which differ only there stay apart.
+    """
+    if len(whole := name.encode(errors="replace")) <= most:
+        return name
+    middle = f"~{zlib.crc32(whole):08x}~"
+    kept = (most - len(middle)) // 2
+    return whole[:kept].decode(errors="ignore") + middle + whole[-kept:].decode(errors="ignore")
 
 
 def as_cell(text: str) -> str:

@@ -47,7 +47,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         add_root(rig)
     if job.parts:
         guard.note_scene()
-        _save(job, out, rig, None, merging.gathered(rig, job.parts), Extras(None, None, None))
+        _save(job, out, rig, None, merging.gathered(rig, job.parts, job.renamed_takes), Extras(None, None, None))
         return {"output": str(out), "armature": rig.name, "clips": [{"warnings": []}]}
     if job.from_library and out.suffix.lower() != ".blend":
         inputs.drop_own_takes(rig)

@@ -58,6 +58,7 @@ class Job:
     from_library: bool = False  # whether `motion` is one of many, which then names the job
     merged_into: Path | None = None  # the file of takes for which `out` holds this job's alone
     parts: tuple[str, ...] = ()  # such outputs, for the job that gathers them
+    renamed_takes: tuple[tuple[str, str, str], ...] = ()  # a part, a take in it, and that take's name among the others
 
     @property
     def label(self) -> str:
@@ -77,13 +78,14 @@ class Job:
             **paths,
             "frames": data["frames"] and tuple(data["frames"]),
             "parts": tuple(data["parts"]),
+            "renamed_takes": tuple(map(tuple, data["renamed_takes"])),
         }
         return cls(**values)
 
-    def discard_drafts(self, folder: Path = Path(), owner: str = "") -> None:
+    def discard_drafts(self, folder: Path = Path()) -> None:
         """Remove what was being written when the job was cut short. Its paths start from `folder`."""
         for path in filter(None, (self.out, self.preview)):
-            discard_drafts(folder / path, owner)
+            discard_drafts(folder / path)
 
 
 @dataclass(frozen=True)

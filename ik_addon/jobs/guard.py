@@ -3,7 +3,6 @@
 import filecmp
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +43,11 @@ class Guard:
             place for draft, place in drafts.items() if not (place.is_file() and filecmp.cmp(draft, place, False))
         )
         for draft, place in drafts.items():
-            content = ledger.digest(draft)
-            with suppress(OSError):  # some network drives keep their own dates
-                ledger.seal(draft, content)
-            self._written[place] = [*(ledger.stamp(draft) or ()), content]
+            self._written[place] = [*(ledger.stamp(draft) or ()), ledger.digest(draft)]
             for path in self._inputs_at(place):
                 self._read[path] = self._written[place][:2]
+        if folder := self._job.folder:
+            ledger.announce(folder, self.files(folder)["written"])
 
     def files(self, folder: Path) -> dict[str, Any]:
         """For the ledger of `folder`."""
@@ -70,5 +68,5 @@ class Guard:
             if self._inputs_at(place):
                 if not job.overwrite:
                     raise ClashError(f"{place} is an input. Write somewhere else, or add --overwrite.")
-            elif job.folder and not (job.force or Ledger(job.folder).is_ours(place)):
-                raise IKError(f"{place} was edited, or is not from an earlier run, so it is kept. --force replaces it.")
+            elif job.folder and not (job.force or (job.merged_into and place == job.out)):  # parts are only a cache
+                Ledger(job.folder).check_ours(place)

@@ -18,6 +18,7 @@ from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, is_animated
 from ..core import FootPlant, IKError, Pair, Stack, recipe, robot
 from ..core.errors import listing, suggestion
+from ..core.text import shortened
 from ..examples import EXAMPLES
 from ..formats import urdf
 from .calls import EXAMPLE, Job
@@ -139,6 +140,6 @@ def drop_own_takes(rig: Any) -> None:
 def play_source(rig: Any, job: Job, source: Any, name: str, action: Any) -> Job:
     """Leave the rig at rest in a new, empty take of this name. Returns the job with its frames."""
     takes.play_alone(source, action)
-    takes.play_alone(rig, bpy.data.actions.new(name))
+    takes.play_alone(rig, bpy.data.actions.new(shortened(name)))
     frames = clip_frames(source)
     return job if job.frames else replace(job, frames=(math.ceil(frames[0]), math.floor(frames[-1])))

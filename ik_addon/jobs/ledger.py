@@ -3,34 +3,33 @@
 import hashlib
 import json
 import os
-import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..core import IKError, drafts
 from .calls import Job, Result
 
 NAME = ".ik_stack_done"
-SECOND, TICK = 10**9, 100  # in nanoseconds; Windows keeps dates to a tick
 
 
 class Ledger:
-    """A line of JSON for each finished job, appended at once, so that a kill loses none."""
+    """A line of JSON for each file about to be written and each finished job, appended at once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._done: dict[str, Result] = {}
-        self._written: dict[str, list[Any]] = {}  # by name in the folder: size, date and digest
+        self._written: set[tuple[str, str]] = set()  # each file's name in the folder, and its digest
         with suppress(OSError):
             for line in (folder / NAME).read_text(encoding="utf-8", errors="replace").splitlines():
                 with suppress(ValueError, TypeError, LookupError):  # a line that a kill cut short
                     self._take(*json.loads(line))
 
     def note(self, job: Job, result: Result) -> None:
-        with suppress(OSError), (self._folder / NAME).open("a", encoding="utf-8") as file:
-            file.write(f"\n{json.dumps([_key(job), result])}")
+        with suppress(OSError):
+            _append(self._folder, [_key(job), result])
 
     def earlier(self, job: Job) -> Result | None:
         """The result of the same job, if nothing that it read has changed and all that it wrote is there."""
@@ -39,6 +38,8 @@ class Ledger:
             return None
         files = result["files"]
         is_current = all(stamp(Path(name)) == before for name, before in files["read"].items())
+        if job.merged_into and self.edited(result):  # a part holds nobody's work, so it is damaged
+            return None
         return result if is_current and all((self._folder / name).is_file() for name in files["written"]) else None
 
     def edited(self, result: Result) -> list[Path]:
@@ -48,12 +49,28 @@ class Ledger:
 
     def is_ours(self, path: Path) -> bool:
         """Whether a run wrote this very file."""
-        content, known = digest(path), self._written.get(name_in(self._folder, path), [None, None, None])
-        return is_sealed(path, content) or content == known[2]
+        return (name_in(self._folder, path), digest(path)) in self._written
 
-    def _take(self, key: str, value: Any) -> None:
-        self._written |= value["files"]["written"]
-        self._done[key] = value
+    def check_ours(self, path: Path) -> None:
+        if path.is_file() and not self.is_ours(path):
+            raise IKError(f"{path} was edited, or is not from an earlier run, so it is kept. --force replaces it.")
+
+    def _take(self, key: str | None, value: Any) -> None:
+        self._written |= {(name, content) for name, (_, _, content) in value["files"]["written"].items()}
+        if key:
+            self._done[key] = value
+
+
+def announce(folder: Path, written: dict[str, list[Any]]) -> None:
+    """Note files before they take their places, so that a run that is killed in between leaves none unaccounted for."""
+    _append(folder, [None, {"files": {"written": written}}])
+
+
+def _append(folder: Path, line: list[Any]) -> None:
+    with (folder / NAME).open("a", encoding="utf-8") as file:
+        with suppress(OSError):  # a network drive needs it to append from several machines, but may have no locks
+            drafts.lock(file)
+        file.write(f"\n{json.dumps(line)}")
 
 
 def name_in(folder: Path, path: Path) -> str:
@@ -71,24 +88,6 @@ def stamp(path: Path) -> list[int] | None:
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def seal(draft: Path, content: str) -> None:
-    """Put a few digits of a file's digest into the fraction of a second in its date.
-
-    That tells it for ours where no ledger has it: after a run that was killed just as it wrote, or beside another run.
-    """
-    now = time.time_ns()
-    date = now - (now - _fraction(content)) % SECOND
-    os.utime(draft, ns=(date, date))
-
-
-def is_sealed(path: Path, content: str) -> bool:
-    return path.stat().st_mtime_ns % SECOND == _fraction(content)
-
-
-def _fraction(content: str) -> int:
-    return int(content, 16) % (SECOND // TICK) * TICK
 
 
 def _key(job: Job) -> str:

@@ -7,31 +7,49 @@ from typing import Any
 import bpy
 
 from ..blender import compat
+from ..blender.baking import keying
 from ..blender.files import failures
 from ..blender.scene import clips, takes
 from ..blender.storage import actions, provenance
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames
-from ..core import drafts
+from ..core import IKError, drafts
 
 
 def save_part(path: Path, bakes: Sequence[Baked]) -> None:
     with failures.writing(path), drafts.drafting(path) as folder:
         libraries: Any = bpy.data.libraries
         libraries.write(str(folder / path.name), {baked.action for baked in bakes}, fake_user=True, compress=True)
+        _check_whole(folder / path.name, path)
         drafts.publish({folder / path.name: path})
 
 
-def gathered(rig: Any, parts: Sequence[str]) -> list[Baked]:
+def _check_whole(draft: Path, path: Path) -> None:
+    """`libraries.write` does not say when it fails. Blender cannot list a file that lacks its end."""
+    try:
+        libraries: Any = bpy.data.libraries
+        with libraries.load(str(draft)):
+            pass
+    except OSError:
+        raise IKError(f"cannot write {path}: it was cut short. Free some space on the disk, and run again.") from None
+
+
+def gathered(rig: Any, parts: Sequence[str], renamed: Sequence[tuple[str, str, str]] = ()) -> list[Baked]:
+    """`renamed` is a job's `renamed_takes`."""
     found = []
     for part in parts:
         libraries: Any = bpy.data.libraries
         with libraries.load(str(Path(part).absolute())) as (offered, taken):
-            taken.actions = offered.actions
+            names = list(offered.actions)
+            taken.actions = list(names)
+        loaded = dict(zip(names, taken.actions, strict=True))
+        for _, old, new in (each for each in renamed if each[0] == part):
+            loaded[old].name = new
         for action in filter(actions.is_bake, taken.actions):
             takes.play_alone(rig, action)
+            if source := actions.source_of(action):
+                provenance.rename(action, keying.name_for(rig, source.action))
             provenance.shield(action)
-            source = actions.source_of(action)
             found.append(Baked(action, source and source.action, clip_frames(rig, clips.pose_range(action)), [], []))
     compat.play(rig, found[-1].action)
     return found

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from queue import SimpleQueue
 
-from ..core import drafts
 from . import stopping
 from .calls import Job, Result
 from .serving import MARK, SERVE
@@ -54,7 +53,6 @@ class Worker:
 
     def __init__(self, launcher: Sequence[str], timeout: float) -> None:
         self._launcher, self._timeout = launcher, timeout
-        self._owner = f"{drafts.this_process()}-{id(self):x}"
         self._process: subprocess.Popen[str] | None = None
         self._doing: tuple[Job, Path] | None = None
         self._stopped, self._starting = False, threading.RLock()
@@ -110,7 +108,7 @@ class Worker:
                 stderr=subprocess.STDOUT,
                 text=True,
                 errors="replace",
-                env=os.environ | ONE_THREAD | {drafts.OWNER: self._owner},
+                env=os.environ | ONE_THREAD,
             )
         return self._process
 
@@ -120,5 +118,5 @@ class Worker:
             process.stdin.close()
         status = process.wait()
         if doing := self._doing:
-            doing[0].discard_drafts(doing[1], self._owner)
+            doing[0].discard_drafts(doing[1])
         return status

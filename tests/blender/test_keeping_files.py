@@ -54,15 +54,18 @@ def test_an_output_that_was_edited_is_kept_and_named_unless_forced(library, tmp_
     assert edited.stat().st_size > 1000
 
 
-def test_a_file_that_no_run_wrote_is_kept_and_ours_are_known_after_a_copy_or_without_the_ledger(library, tmp_path):
+def test_a_file_that_no_run_wrote_is_kept_and_ours_are_known_after_a_copy_or_a_kill(library, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "0.blend").write_text("the user's")
     assert bake(library, "--out", out) == 1
     assert (out / "0.blend").read_text() == "the user's"
     (out / "0.blend").unlink()
     shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copy)
-    (out / ".ik_stack_done").unlink()
+    lines = (out / ".ik_stack_done").read_text().splitlines()
+    (out / ".ik_stack_done").write_text("\n".join(lines[:-1]))  # as if killed before it noted the job as done
+    first = dates(out)
     assert bake(library, "--out", out) == bake(library, "--out", tmp_path / "copy") == 0
+    assert dates(out)["1.blend"] != first["1.blend"]
 
 
 def run_on_opening(code):
@@ -124,11 +127,10 @@ bpy.app.handlers.save_post.append(hold)
     processes.assert_whole_and_planted(tmp_path / "out" / "0.blend")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="elsewhere a draft is abandoned after a day")
 def test_the_draft_of_a_process_that_was_killed_is_removed(tmp_path):
-    code = "import os, sys, pathlib, ik_addon.core.drafts as d; d.draft_of(pathlib.Path(sys.argv[1])).touch()"
+    code = "import os, sys, pathlib, ik_addon.core.drafts as d\nwith d.drafting(pathlib.Path(sys.argv[1])): os._exit(0)"
     subprocess.run([sys.executable, "-c", code, tmp_path / "r.toml"], check=True)
-    assert len(drafts(tmp_path)) == 1
+    assert drafts(tmp_path)
     api.save_recipe(api.Stack.of(api.FootPlant()), tmp_path / "r.toml")
     assert drafts(tmp_path) == []
 

@@ -34,7 +34,8 @@ def test_a_run_that_is_stopped_as_it_writes_leaves_nothing_behind_and_goes_on_la
     number, out = getattr(signal, name), tmp_path / "out"
     call = [processes.library(tmp_path / "in", 4), "--out", out, "--format=fbx"]
     parent = start(*call)
-    wait_for(lambda: (out / ".ik_stack_done").exists() and drafts(out))
+    ledger = out / ".ik_stack_done"
+    wait_for(lambda: ledger.exists() and '"clips"' in ledger.read_text() and drafts(out))
     workers = processes.descendants(parent)
     (os.killpg if name == "SIGINT" else os.kill)(parent.pid, number)  # Ctrl-C goes to the whole group
     said = parent.communicate(timeout=processes.PATIENCE)[1]

@@ -9,6 +9,7 @@ from bpy.types import Action
 
 from ...core import Pose
 from ...core.arrays import Bools, Floats
+from ...core.text import shortened
 from .. import compat
 from ..scene import channels, clips, curves, overriding, read, write
 from ..scene.clips import Arrangement, Playing
@@ -20,7 +21,7 @@ from ..storage.frames import animated_range, clip_frames, clip_range
 
 
 def name_for(rig: Any, source: Action | None) -> str:
-    return f"{(source or rig).name} IK"
+    return shortened(f"{(source or rig).name} IK")
 
 
 def new_bake(

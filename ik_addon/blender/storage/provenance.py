@@ -50,6 +50,12 @@ def shield(action: Any) -> None:
     action.use_fake_user = True
 
 
+def rename(action: Any, name: str) -> None:
+    """A name that we give is no edit."""
+    action.name = name
+    action[STAMP]["name"] = action.name
+
+
 def was_made_for(action: Any, owner: Any) -> bool:
     return action.get(STAMP, {}).get("owner") == owner.name
 
@@ -71,7 +77,6 @@ def retire(old: Any, new: Any = None) -> None:
         name, is_shielded = old.name, old.use_fake_user
         bpy.data.actions.remove(old)
         if new:
-            new.name = name
-            new[STAMP]["name"] = new.name
+            rename(new, name)
             if is_shielded:
                 shield(new)
