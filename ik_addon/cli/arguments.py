@@ -88,8 +88,9 @@ def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
             parser.error(f"a .{suffix} holds one clip. Give --out a folder, with --format {suffix}.")
         if job.engine and suffix not in ("fbx", "glb", "gltf"):
             parser.error(f"an engine takes no .{suffix} from --engine. Write an FBX or a glTF, as with --format fbx.")
-        if job.root_turning and job.root_motion == "keep":
-            parser.error("--root-turning needs --root-motion extract or in-place.")
+        for name in ("root_turning", "root_axes", "root_height"):
+            if getattr(job, name) != getattr(Job, name) and job.root_motion == "keep":
+                parser.error(f"--{name.replace('_', '-')} needs --root-motion extract or in-place.")
         if job.all_actions and suffix == "bvh" and not str(job.motion or job.source).lower().endswith(".bvh"):
             parser.error("a .bvh holds one clip. Use --action, or another format.")
         if job.layer and (suffix != "blend" or job.all_actions or job.motion):

@@ -100,6 +100,26 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         help="leave the travel where it is, put it on the root bone, or take it out (default: keep)",
     )
     add("--root-turning", action="store_true", help="do the same with the body's turning")
+    add(
+        "--root-axes",
+        type=str.lower,
+        choices=("both", "ahead", "sideways", "none"),
+        default=Job.root_axes,
+        help="which level travel counts (default: both)",
+    )
+    add(
+        "--root-height",
+        type=str.lower,
+        choices=("climbs", "jumps", "none"),
+        default=Job.root_height,
+        help="which changes of height count as travel (default: climbs)",
+    )
+    add(
+        "--root-start",
+        type=str.lower,
+        choices=("origin", "keep"),
+        help="start each baked take at the origin, facing front, or where it is (default: origin with --engine)",
+    )
     add("--engine", type=str.lower, choices=ENGINES, help="set axes, units and the root bone as this engine asks")
     add("--all-bones", action="store_true", help="in FBX and glTF, keep the controls of a rig such as Rigify's")
     add("--markers", type=Path, metavar="FILE", help="a .trc or .c3d file for the stack's full_body entries to fit")

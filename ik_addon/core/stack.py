@@ -38,6 +38,7 @@ class Constraint(Protocol):
     - `reads_channels`: true if its scene must hold its targets' own channels
     - `has_angles`: true if its outcome has traces to export
     - `changes_lengths`: true if it may move a bone away from its parent
+    - `cuts_clip`: true if its result cannot join the frames around those that it solves, so a bake leaves them out
     - `joins_crowds`: true if the clips of several rigs may be solved end to end as one
     """
 

@@ -53,7 +53,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         inputs.drop_own_takes(rig)
     existing, known = inputs.existing_bakes(rig) if job.as_baked else [], set(bpy.data.actions)
     given, extras = inputs.add_extras(job)
-    job, brought = given, set(bpy.data.actions) - known
+    job = given = inputs.with_root_start(given, extras.source or rig)
+    brought = set(bpy.data.actions) - known
     is_done = existing and (actions.playing_bake(rig) or not stored.entries(rig))
     own = [] if extras.takes or is_done else inputs.chosen_clips(rig, job)
     chosen = list(extras.takes.items()) if extras.takes else [(clip.name if clip else "", clip) for clip in own]
@@ -133,7 +134,7 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
         if extras.source:
             bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
     elif stack:
-        if any(extras) or job.fit_steps or job.root_motion != "keep" or not stored.entries(rig):
+        if any(extras) or job.fit_steps or job.root_motion != "keep" or job.root_start or not stored.entries(rig):
             with strips.as_active(rig):
                 stored.write_stack(rig, stack)
         summary.remember(rig, bakes[-1].reports)

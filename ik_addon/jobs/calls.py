@@ -48,6 +48,9 @@ class Job:
     map: Path | None = None
     root_motion: str = "keep"
     root_turning: bool = False
+    root_axes: str = "both"
+    root_height: str = "climbs"
+    root_start: str | None = None  # as Root Motion's `start`; see `inputs.with_root_start` for the default
     engine: str | None = None
     all_bones: bool = False
     fit_steps: bool = False

@@ -67,6 +67,14 @@ def add_extras(job: Job) -> tuple[Job, Extras]:
     return job, Extras(recipe.load(job.recipe) if job.recipe else None, capture, source, takes=listed, pairs=pairs)
 
 
+def with_root_start(job: Job, animated: Any) -> Job:
+    """An engine's takes start at the origin. Those of a set are placed to fit each other, so only strays are moved."""
+    if job.root_start or not job.engine:
+        return job
+    is_set = animated.get(importing.TAKES, len(actions.actions_of(animated))) > 1
+    return replace(job, root_start="near_origin" if is_set else "origin")
+
+
 def add_ground(job: Job) -> tuple[Any, str | None]:
     """The collection that a ground file was imported into, if there is one, and the ground's name."""
     imported = importing.add_ground(Path(job.ground)) if job.ground and _is_file(job.ground) else None

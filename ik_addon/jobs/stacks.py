@@ -17,8 +17,13 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
             (n for n, entry in enumerate(stack.entries, 1) if isinstance(entry.constraint, Retarget)), default=0
         )
         stack = replace(stack, entries=(*stack.entries[:after], Entry(Smooth()), *stack.entries[after:]))
-    if job.root_motion != "keep":
-        last = Entry(RootMotion(job.root_motion.replace("-", "_"), job.root_turning))
+    if job.root_motion == "keep" and job.root_start == "origin" and not job.engine:  # whose export places the take
+        is_new = not _has(stack, RootMotion)
+        stack = replace(stack, entries=(*stack.entries, *[Entry(RootMotion("keep"))] * is_new))
+        stack = with_settings(stack, RootMotion, start="origin")
+    elif job.root_motion != "keep":
+        mode, start = job.root_motion.replace("-", "_"), job.root_start or "keep"
+        last = Entry(RootMotion(mode, job.root_turning, axes=job.root_axes, height=job.root_height, start=start))
         stack = replace(
             stack, entries=(*(each for each in stack.entries if not isinstance(each.constraint, RootMotion)), last)
         )

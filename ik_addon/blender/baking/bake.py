@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import IKError, Pose, Reason, Report, Scene, Stack
+from ...core import IKError, Pose, Reason, Report, RootMotion, Scene, Stack
 from ...core.arrays import Bools, Floats
 from .. import notices
 from ..scene import clips, curves, gather, overriding, read, timing, write
@@ -106,9 +106,10 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
             strips.leave_bakes(rig)
         with strips.as_active(rig):
             previous, setting_keys = actions.assigned_bake(rig), clips.setting_curves(rig)
-            retargeted, layer = any(report.angles for report in work.reports), layer or layers.is_layer(previous)
+            layer = layer or layers.is_layer(previous)
+            cut = not layer and any(getattr(entry.constraint, "cuts_clip", False) for _, entry in work.stack.active())
             action, source = keying.new_bake(
-                rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _stances(work), retargeted, held
+                rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _facts(work), held, cut
             )
             replaced = [previous] if actions.source_of(previous) else []
             if replaced and provenance.has_new_settings(previous) and not layer:
@@ -146,6 +147,17 @@ def _held(work: Work) -> dict[str, Bools]:
     followers = [*work.clip.controls.moves_with.items()] if work.clip.controls else []
     followers += [(each.control, each.end) for each in work.clip.own_ik.reaches] if work.clip.own_ik else []
     return dict(found) | {control: found[leader] for control, leader in followers if leader in found}
+
+
+def _facts(work: Work) -> dict[str, Any]:
+    """What an export needs to know of a bake."""
+    placed = any(
+        entry.constraint.start == "origin"
+        or (report.outcome.carried is not None and not np.allclose(report.outcome.carried[0, :3, :3], np.eye(3)))
+        for (_, entry), report in zip(work.stack.active(), work.reports, strict=True)
+        if isinstance(entry.constraint, RootMotion)
+    )
+    return {"stances": _stances(work), "retargeted": any(report.angles for report in work.reports), "placed": placed}
 
 
 def _stances(work: Work) -> list[dict[str, Any]]:

@@ -30,11 +30,14 @@ def new_bake(
     frames: Floats,
     changed: dict[str, list[str]],
     thinning: Thinning,
-    stances: list[dict[str, Any]],
-    retargeted: bool = False,
+    facts: Mapping[str, Any],
     held: Mapping[str, Bools] | None = None,
+    cut: bool = False,
 ) -> tuple[Action, Action | None]:
-    """Returns the bake, which the rig then plays, and its source. Over NLA strips it holds the whole mix."""
+    """Returns the bake, which the rig then plays, and its source. Over NLA strips it holds the whole mix.
+
+    Outside `frames` it plays as the source did, unless it is `cut` to them.
+    """
     with actions.playing_source(rig) as source:
         clip = animated_range(rig) or (frames[0], frames[-1])
         mix = _Mix(rig, solved, frames) if curves.is_layered(rig) else None
@@ -49,6 +52,9 @@ def new_bake(
             Playing(action, source.slot).apply(rig)
             if mix:
                 mix.write(rig, thinning)
+            if cut and (clip[0] < frames[0] or clip[1] > frames[-1]):
+                curves.cut(rig, frames, clips.SETTINGS)
+                clip, action.use_frame_range = (frames[0], frames[-1]), False
             write.write_pose(rig, solved, frames, changed, thinning, clip, held)
         except BaseException:
             bpy.data.actions.remove(action)
@@ -60,9 +66,7 @@ def new_bake(
     if not action.use_frame_range and any(map(curves.is_endless, compat.curves(rig))):
         # Such a curve got keys past the ends of the clip, which must not lengthen it.
         action.use_frame_range, action.frame_range = True, (min(clip[0], frames[0]), max(clip[1], frames[-1]))
-    actions.mark_baked(
-        action, rig, source, unkeyed=unkeyed, stances=stances, layered=mix is not None, solo=solo, retargeted=retargeted
-    )
+    actions.mark_baked(action, rig, source, unkeyed=unkeyed, layered=mix is not None, solo=solo, **facts)
     return action, source.action
 
 

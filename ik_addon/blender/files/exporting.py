@@ -51,7 +51,8 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, eng
     if not all_bones:
         _drop_controls(rig)
     extra, names = _add_contact_bones(rig, bakes) if contacts else [], fbx.take_names(rig)
-    retargeted = [baked.action for baked in bakes if baked.action[actions.MARK].get("retargeted")]
+    marks = {baked.action: baked.action[actions.MARK] for baked in bakes}
+    retargeted = [action for action, mark in marks.items() if mark.get("retargeted") and not mark.get("placed")]
     readying.cover_whole_frames(rig, bakes)
     readying.key_held_pose(rig, bakes)
     _replace_sources(rig, bakes)

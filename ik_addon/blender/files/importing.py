@@ -25,6 +25,7 @@ from . import bvh_import, failures, fbx, readying
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
 CARRIED = "ik_stack_gltf"  # on the scene: what its glTF had, for an export to have too
+TAKES = "ik_stack_takes"  # on an imported armature: how many its file has, of which some may not have been kept
 MAX_BYTES = 8 * 2**30
 
 
@@ -120,6 +121,7 @@ def add_source(path: Path, take: str | None = None, up: str = "", every: bool = 
     if len(rigs) != 1:
         raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
     offered = {action.name: action for action in actions.actions_of(rigs[0]) if action not in names}
+    rigs[0][TAKES] = len(offered)
     if take:
         chosen = {take: take_named(take, rigs[0].name, offered)}
     elif len(offered) == 1:

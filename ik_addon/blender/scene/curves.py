@@ -82,6 +82,15 @@ def fill(curve: Any, frames: Floats, values: Floats, interpolation: int = LINEAR
     curve.update()
 
 
+def cut(owner: Any, frames: Floats, spared: str) -> None:
+    """Leave the active Action with what it plays on `frames` alone, but for paths that start with `spared`."""
+    for (path, index), curve in playing(owner).items():
+        first, last = curve.range()
+        if not path.startswith(spared) and (first < frames[0] or last > frames[-1] or is_endless(curve)):
+            values = sample(curve, frames)
+            fill(compat.new_curve(owner, path, index, curve.group.name if curve.group else "Keys"), frames, values)
+
+
 def shape(curve: Any, first: int, slopes: Floats) -> None:
     """Make Bézier keys of those from `first` on, with `slopes` `(keys, 2)` before and after each."""
     points, own = keys(curve), slice(first, first + len(slopes))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mathutils import Matrix
 
 from ...core import Entry, IKError, Pair, Pose, Retarget, Stack, recipe
 from ...core.body import game
@@ -59,6 +60,7 @@ def add_root(rig: Any) -> str:
     with editing_bones(rig) as bones:
         tops, root = [bone for bone in bones if bone.parent is None], bones.new(game.ROOT)
         root.tail, root.use_deform, name = (0.0, 2 * tops[0].length, 0.0), False, root.name
+        root.matrix = Matrix(game.upright_root(rest.to_world[0]).tolist())
         for bone in tops:
             bone.parent = root
     return name

@@ -5,11 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import dot, norm
+from .. import quaternions
+from ..arrays import Floats, dot, norm
 from ..skeleton import Bone, Skeleton
 
 SAME_PLACE = 1e-4  # of the rig's size
 ROOT = "root"
+Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # the axes of a Y-up file, as columns
+
+
+def upright_root(to_world: Floats) -> Floats:
+    """The rest matrix of a root bone with the axes of a Y-up file. Engines turn a character about the root's own Y."""
+    rest = np.eye(4)
+    rest[:3, :3] = quaternions.rigid_part(to_world)[:3, :3].T @ Y_UP
+    return rest
 
 
 def hierarchy(skeleton: Skeleton, kept: Collection[int], root: int) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Where a clip's travel is: on the root bone, or nowhere."""
+"""Where a clip's travel is: on the root bone, or nowhere. And where the clip starts."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Self
@@ -7,24 +7,40 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, inverted, norm, transform
-from ..body import followers
-from ..body.anatomy import anatomy_of, size_of
+from ..body import followers, humanoid
+from ..body.anatomy import anatomy_of
 from ..body.controls import ControlRig
-from ..body.reference import orient_in_world, turns_of
-from ..contacts import takes, travel
+from ..body.legs import with_tips
+from ..body.reference import orient_in_world
 from ..errors import IKError
+from ..locomotion.root_path import Body, RootPath, root_path
 from ..outcome import Outcome
 from ..pose import Pose
 from ..retargeting.transfer import place
 from ..scene import Scene
 from ..settings import BoneName, Choice, Flag
-from ..solvers.smooth import smoothest
 
 MODES = (
     ("extract", "The root bone travels under the body, which moves as before"),
     ("in_place", "The body stays over the rig's origin"),
+    ("keep", "The travel stays on the bones that have it"),
 )
-STEADY = 0.3  # seconds: the sway and the twist of a step stay with the hips, and a change of course does not
+AXES = (
+    ("both", "Ahead and sideways"),
+    ("ahead", "Only along the way that the take faces at its start"),
+    ("sideways", "Only across that way"),
+    ("none", "Neither"),
+)
+HEIGHTS = (
+    ("climbs", "Stairs, slopes and ladders; a jump stays with the body"),
+    ("jumps", "Jumps as well"),
+    ("none", "All height stays with the body"),
+)
+STARTS = (
+    ("keep", "Where the clip has it"),
+    ("origin", "At the rig's origin, facing as the rig does at rest"),
+    ("near_origin", "The same, unless it starts within a leg's length of there, as a keyed take does"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,69 +51,102 @@ class RootMotion:
     whole_clip: ClassVar[bool] = True
     reads_skins: ClassVar[bool] = True
     changes_lengths: ClassVar[bool] = True
+    cuts_clip: ClassVar[bool] = True
 
     mode: Annotated[str, Choice("What becomes of the travel", MODES)] = "extract"
     turns: Annotated[bool, Flag("The same for the body's turning")] = False
     root: Annotated[str, BoneName("Bone that takes the travel; empty for the topmost", advanced=True)] = ""
     pelvis: Annotated[str, BoneName("Bone that carries the body; empty to find it", advanced=True)] = ""
+    axes: Annotated[str, Choice("Which level travel counts", AXES)] = "both"
+    height: Annotated[str, Choice("Which changes of height count as travel", HEIGHTS)] = "climbs"
+    start: Annotated[str, Choice("Where the take starts", STARTS)] = "keep"
 
     def on_controls(self, controls: ControlRig) -> Self:
         return replace(self, root=self.root or "root", pelvis=self.pelvis or controls.body)
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        skeleton = pose.skeleton
-        carriers = (
-            [skeleton.index(self.pelvis)] if self.pelvis else anatomy_of(pose, scene.skin, needs_legs=False).carriers
-        )
-        pelvis = carriers[0]
+        skeleton, (tipped, carriers, body) = pose.skeleton, self._body(pose, scene)
+        pelvis = body.pelvis
         root = skeleton.index(self.root) if self.root else skeleton.lineage(pelvis)[0]
         if root in skeleton.subtree(pelvis) and (self.root or self.mode == "extract"):
             raise IKError(
                 f'"{skeleton.name}" has no root bone above "{skeleton.names[pelvis]}" to take the travel. '
                 "Press Add Root Bone, or give --root-motion, which adds one."
             )
-        solved, stage = pose.copy().precise(), pose.to_world[:1]
-        under = transform(stage, skeleton.rest[pelvis, :3, 3])
-        path = _path(pose, pelvis, scene.step, under)
-        motion = travel.rigid(quaternions.about(UP, path[:, 3] * self.turns), under + 0 * path[:, :3], path[:, :3])
-        back = inverted(motion) if self.mode == "in_place" else np.tile(np.eye(4), (len(pose), 1, 1))
+        path = root_path(tipped, body, scene.step, self.height == "jumps")
+        is_near, is_moved = abs(path.level[path.first]) < body.size, self.start != "keep"
+        if is_near and (self.start == "near_origin" or (path.is_idle_loop and not is_moved)):
+            path = path.from_rest(turned=is_moved)  # a pose that sits or leans beside the origin is meant to
+        start = path.matrices(body.origin)[path.first] if is_moved else np.eye(4)
+        motion = self._counted(path, pose).matrices(body.origin)
+        back = inverted(motion if self.mode == "in_place" else np.tile(start, (len(pose), 1, 1)))
+        outcome = Outcome.reached(len(pose))
+        if self.mode == "keep" and np.allclose(start, np.eye(4)):
+            return pose.copy(), outcome
+
         # Keyed controls beside the body go with it. What hangs from the root without keys goes with that.
         beside = [each for each in skeleton.children(root) if root in skeleton.lineage(pelvis)[:-1]]
         beside = [
             each for each in beside if pelvis not in skeleton.subtree(each) and _is_keyed(pose, skeleton.subtree(each))
         ]
-        tops = sorted({*carriers, *beside})
-        wanted = {bone: back @ pose.world_matrices([bone])[:, 0] for bone in tops}
+        wanted = {bone: back @ pose.world_matrices([bone])[:, 0] for bone in sorted({*carriers, *beside})}
         if root != pelvis:
-            rest = stage @ skeleton.rest[root]
-            height = (pose.heads([root])[:, 0] - rest[:, :3, 3]) * UP
-            wanted = {root: travel.shift(height) @ back @ motion @ rest} | wanted
+            rest, given = pose.to_world[0] @ skeleton.rest[root], pose.world_matrices([root])[:, 0]
+            if self.mode == "keep":
+                rooted = back @ given @ inverted(given[path.first]) @ start @ rest
+            else:
+                rooted = back @ motion @ rest
+                if self.height == "climbs" and not path.height.any():  # a root that is keyed to hop goes on doing so
+                    rooted[:, 2, 3] = given[:, 2, 3]
+            wanted = {root: rooted} | wanted
+        solved = pose.copy().precise()
         for bone, matrices in wanted.items():
             orient_in_world(solved, bone, quaternions.from_matrix(matrices))
             place(solved, bone, matrices[:, :3, 3] - solved.heads([bone])[:, 0])
         followers.follow(solved, followers.following(pose))
-        outcome = Outcome.reached(len(pose))
-        return solved, replace(outcome, carried=back) if self.mode == "in_place" else outcome
+        return solved, replace(outcome, carried=back) if self.mode == "in_place" or is_moved else outcome
+
+    def _body(self, pose: Pose, scene: Scene) -> tuple[Pose, list[int], Body]:
+        """Also the pose with the bones that `Body` counts, and the bones that move the whole body."""
+        skeleton, stage = pose.skeleton, pose.to_world[0]
+        try:
+            anatomy = anatomy_of(pose, scene.skin, needs_legs=False)
+        except IKError:
+            if not self.pelvis:
+                raise
+            pelvis = skeleton.index(self.pelvis)  # of a prop or a vehicle, which may be one bone
+            carriers, feet, joints = [pelvis], [pelvis], skeleton.subtree(pelvis)
+            size = skeleton.bones[pelvis].length * float(norm(stage[:3, 0]))
+        else:
+            carriers = [skeleton.index(self.pelvis)] if self.pelvis else anatomy.carriers
+            feet, joints, size = [leg.ankle for leg in anatomy.legs] or carriers[:1], anatomy.joints, anatomy.size
+            pose = with_tips(pose, anatomy.tips)
+        # A BVH may rest where its capture began, far from the origin.
+        aside = (transform(stage, skeleton.rest[carriers[0], :3, 3]) - stage[:3, 3]) * LEVEL
+        origin = stage[:3, 3] + aside * (norm(aside) < 1.5 * size)
+        origin -= UP * stage[2, 3] * (not rests_on_origin(pose, joints, size))
+        return pose, carriers, Body(carriers[0], feet, joints, size, origin)
+
+    def _counted(self, path: RootPath, pose: Pose) -> RootPath:
+        """The part of the path that the settings ask for. What is left out stays as it is at the start."""
+        first, front = path.level[path.first], path.heading[path.first]
+        level = path.level
+        if self.axes != "both":
+            x, y, _ = pose.to_world[0, :3, :3] @ humanoid.facing(pose.skeleton, pose.to_world[0])[:, 0]
+            left = np.exp(1j * (np.arctan2(y, x) + front))
+            own = (level - first) / left
+            level = first + left * (own.real * (self.axes == "sideways") + 1j * own.imag * (self.axes == "ahead"))
+        still: Floats = np.full(len(pose), float(self.start != "keep"))
+        height = still * path.height[path.first] if self.height == "none" else path.height
+        return RootPath(level, height, path.heading if self.turns else still * front)
 
 
-def _path(pose: Pose, pelvis: int, step: float, under: Floats) -> Floats:
-    """`(frames, 4)`: the body's level shift from its rest, and its heading."""
-    rest = replace(Pose.at_rest(pose.skeleton), to_world=pose.to_world[:1])
-    turn = quaternions.multiply(turns_of(pose, [pelvis])[:, 0], quaternions.inverse(turns_of(rest, [pelvis])[0]))
-    # The twist about the vertical, which says little while the body is upside down.
-    twist = (turn[:, 0] + 1j * turn[:, 3]) ** 2
-    raw = np.column_stack([(pose.heads([pelvis])[:, 0] - under) * LEVEL, twist.real, twist.imag])
-    path, joints = raw.copy(), pose.skeleton.subtree(pelvis)
-    size = size_of(pose)
-    for span in takes.unbroken(pose, joints, size):
-        take = takes.take(pose, span, joints, size, step, None)
-        own = raw[take.frames]
-        if take.laps is not None:  # a loop's path goes on through its ends, so it closes as the clip does
-            own[:, :3] = (transform(take.laps, own[:, :3] + under) - under) * LEVEL
-            heading = (own[:, 3] + 1j * own[:, 4]) * (take.laps[:, 0, 0] + 1j * take.laps[:, 1, 0])
-            own[:, 3], own[:, 4] = heading.real, heading.imag
-        path[span] = smoothest(own, STEADY / step)[take.own]
-    return np.column_stack([path[:, :3], np.unwrap(np.arctan2(path[:, 4], path[:, 3]))])
+def rests_on_origin(pose: Pose, joints: list[int], size: float) -> bool:
+    """Whether the rig's origin is on its floor, and not in its pelvis as a Biped's is, which keys carry about."""
+    stage, sampled = pose.to_world[0], pose[:: len(pose) // 50 + 1]
+    at_rest = transform(stage, pose.skeleton.rest[joints, :3, 3])[:, 2].min() - stage[2, 3]
+    posed = (sampled.heads(joints)[..., 2].min(1) - sampled.to_world[:, 2, 3]).max()
+    return bool(max(at_rest, posed) > -0.25 * size)
 
 
 def _is_keyed(pose: Pose, bones: list[int]) -> bool:
