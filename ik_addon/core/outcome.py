@@ -31,6 +31,9 @@ class Reason(IntEnum):
     KEPT_AS_IT_WAS = 12  # wholly or in part, since the result was worse
     DOUBTFUL_MAP = 13
     NO_FOOTHOLD = 14
+    LEANING = 15  # these three are of a retargeted body
+    OFF_THE_FLOOR = 16
+    PULLED_APART = 17
 
     @property
     def label(self) -> str:

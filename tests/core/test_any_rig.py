@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 from support import bodies, feet, people
 from support.kinematics import angle, distance, heads, joints, placing, world
+from support.retargeting import WALK, degrees, directions, retarget, turned
 
 from ik_addon.core import (
     FootPlant,
     IKError,
     Pair,
     Pose,
-    Retarget,
     RootMotion,
-    Scene,
     Skeleton,
     Stack,
     TwoBone,
@@ -22,28 +21,7 @@ from ik_addon.core import (
 )
 from ik_addon.examples import faller, walker
 
-WALK = walker.walk(2.2)
 ARM, LEG = ("Arm.L", "Forearm.L", "Hand.L"), ("Thigh.R", "Shin.R", "Foot.R")
-
-
-def retarget(pose, source, skin=None, source_skin=None, then=(), **settings):
-    skins = {"Source": source_skin} if source_skin else {}
-    scene = Scene(np.arange(float(len(source))), skin=skin, rigs={"Source": source}, skins=skins)
-    solved, reports = Stack.of(Retarget("Source", **settings), *then).solve(pose[np.zeros(len(source), int)], scene)
-    return solved, reports[0]
-
-
-def directions(pose, names):
-    return np.diff(heads(pose, *names), axis=0)
-
-
-def turned(pose, name):
-    """`(frames, 3, 3)`: how a bone has turned from rest, in the world."""
-    return (world(pose)[name] @ np.linalg.inv(pose.skeleton.rest[pose.skeleton.index(name)]))[:, :3, :3]
-
-
-def degrees(turns):
-    return np.degrees(np.arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1) - 1) / 2, -1, 1)))
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,13 @@ class Figure:
     def limbs(self) -> list[Limb]:
         return [limb for twins in (*self.legs, self.arms, self.wings) for limb in twins or ()]
 
+    @property
+    def trunk_ends(self) -> tuple[list[int], list[int]]:
+        """Bones around the rear or lower end of the trunk, and around the other."""
+        shoulders = self.legs[-1] if len(self.legs) > 1 else self.arms
+        front = [limb.joints[0] for limb in shoulders] if shoulders else [(self.chest, *self.neck, *self.head)[-1]]
+        return [leg.joints[0] for leg in self.legs[0]], front
+
     def of_legs(self, joint: int) -> list[int]:
         return [leg.joints[joint] for twins in self.legs for leg in twins]
 

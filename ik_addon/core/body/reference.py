@@ -44,7 +44,7 @@ def reference_of(clip: Pose, figure: Figure, learns: bool) -> Reference:
     clip = rest.copy() if is_rest and not learns else clip
     pose = rest.copy() if is_rest else _usual(clip, figure)
     pose = _squared(pose, figure, is_rest)
-    hips, chest = (_middle(pose, bones) for bones in _trunk(figure))
+    hips, chest = (_middle(pose, bones) for bones in figure.trunk_ends)
     is_upright = len(figure.legs) == 1 and bool(angle_between(chest - hips, UP) < np.radians(50))
     if is_upright and not is_rest:
         _straighten_trunk(pose, figure)
@@ -88,16 +88,9 @@ def _span(pose: Pose, start: int, end: int) -> Floats:
     return np.asarray(np.diff(pose.heads([start, end])[0], axis=0)[0])
 
 
-def _trunk(figure: Figure) -> tuple[list[int], list[int]]:
-    """Bones around the two ends of the trunk."""
-    shoulders = figure.legs[-1] if len(figure.legs) > 1 else figure.arms
-    front = [limb.joints[0] for limb in shoulders] if shoulders else [(figure.chest, *figure.neck, *figure.head)[-1]]
-    return [leg.joints[0] for leg in figure.legs[0]], front
-
-
 def _stands(rest: Pose, figure: Figure) -> bool:
     heads, (left, right) = rest.heads()[0], figure.legs[0]
-    hips, chest = (heads[bones].mean(0) for bones in _trunk(figure))
+    hips, chest = (heads[bones].mean(0) for bones in figure.trunk_ends)
     aside = unit(heads[left.joints[0]] - heads[right.joints[0]])
     ones, others = (
         np.concatenate(
@@ -147,7 +140,7 @@ def _is_heap(clip: Pose, figure: Figure) -> bool:
 
 def _squared(pose: Pose, figure: Figure, is_rest: bool) -> Pose:
     """Turned to face the usual way."""
-    hips, chest = (_middle(pose, bones) for bones in _trunk(figure))
+    hips, chest = (_middle(pose, bones) for bones in figure.trunk_ends)
     left = unit(_span(pose, *(leg.joints[0] for leg in figure.legs[0][::-1])))
     rise = _middle(pose, figure.of_legs(0)) - _middle(pose, figure.of_legs(-1))
     if is_rest:

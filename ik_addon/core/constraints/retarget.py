@@ -12,7 +12,7 @@ from ..body.reference import orient_in_world, turns_of
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
-from ..retargeting import status
+from ..retargeting import posture, status
 from ..retargeting.builds import builds_of
 from ..retargeting.grounding import grounded
 from ..retargeting.pairs import Pair, is_copied, mapped
@@ -89,13 +89,18 @@ class Retarget:
                 study.pose,
                 {f"{name} on a level floor": each for name, each in study.figures.named().items()},
             )
+        faults = posture.faults(transfer, solved, source, scene.step, self.travel)
         solved = without_tips(solved, pose.skeleton)
         followers.follow(solved, followers.of(pose.skeleton, unless=transfer.drivers))
         doubts = status.doubts(transfer, bool(self.pairs))
+        reasons = np.where(limited, Reason.JOINT_LIMIT, Reason.DOUBTFUL_MAP if doubts else Reason.REACHED)
+        for fault in faults:
+            reasons[fault.frames], missed[fault.frames] = fault.reason, fault.lengths[fault.frames]
+        notes = [f"The map is doubtful: {each}. Check it under Pairs, or give one with --map." for each in doubts]
         return solved, Outcome(
             missed,
-            np.where(limited, Reason.JOINT_LIMIT, Reason.DOUBTFUL_MAP if doubts else Reason.REACHED),
-            tuple(f"The map is doubtful: {each}. Check it under Pairs, or give one with --map." for each in doubts),
+            reasons,
+            (*notes, *(fault.note for fault in faults)),
             figures=figures,
             angles=lambda final: status.angles(transfer, own.tipped(final), source),
             unmapped=status.unmapped(transfer, len(pose.skeleton)),

@@ -9,6 +9,7 @@ import numpy as np
 from .. import quaternions
 from ..arrays import LEVEL, UP, Bools, Floats, angle_between, applied, inverted, norm, smoothstep, transform
 from ..body import chains, limb
+from ..body.anatomy import size_of
 from ..body.figure import Limb
 from ..body.reference import LEFT, orient_in_world, turn_in_world, turns_of
 from ..pose import Pose
@@ -52,6 +53,10 @@ class Transfer:
             for each, bones in ((self.own, self.drivers), (self.other, self.drivers.values()))
         )
         return float(own / other) if other else 1.0
+
+    @cached_property
+    def size(self) -> float:
+        return self.own.figure.anatomy.size if self.own.figure else size_of(self.own.reference.pose)
 
     def posed(self, pose: Pose, source: Pose, shares: list[Floats], travels: bool) -> tuple[Pose, Bools]:
         """Also returns the frames on which joint limits had a say."""

@@ -26,6 +26,9 @@ WAYS_OUT = {
     Reason.MOVED_BY_KEY_REDUCTION: "Bake again with more keys.",
     Reason.DOUBTFUL_MAP: "Check the Pairs.",
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
+    Reason.LEANING: "Turn on Show Reference, and check the Pairs.",
+    Reason.OFF_THE_FLOOR: "Turn on Contacts, and check the hips' pair.",
+    Reason.PULLED_APART: "Parent the loose bone to the body.",
 }
 FOR_FEET, FOR_FITTED = "Turn on Fit Steps, or press Move Footprint there.", "Press Move Footprint there."
 FOR_HARM = "Watch it there. Key Contacts corrects what rests."
