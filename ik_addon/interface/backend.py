@@ -9,7 +9,7 @@ from ..blender.live import handlers, state
 from ..blender.scene import gather
 from ..blender.scene.rig import selection
 from ..blender.scene.thinning import Thinning
-from ..blender.storage import actions, references, schema, stored
+from ..blender.storage import actions, objects, references, schema, stored
 from ..blender.storage.frames import is_animated, stack_frames
 from ..blender.tools import contacts, controls, entries, fitting, pin, retargeting, tables, targets, walking
 from ..core import constraints, robot
@@ -37,6 +37,7 @@ __all__ = [
     "handlers",
     "is_animated",
     "markers",
+    "objects",
     "overlay",
     "pin",
     "playground",

@@ -13,7 +13,7 @@ from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import exporting, importing
 from ..blender.scene import gather, takes, timing
-from ..blender.storage import actions, layers, provenance, stored, strips
+from ..blender.storage import actions, layers, orphans, provenance, stored, strips
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, source_frames, stack_frames
 from ..blender.tools import tables
@@ -56,6 +56,9 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     job = given = inputs.with_root_start(given, extras.source or rig)
     brought = set(bpy.data.actions) - known
     is_done = existing and (actions.playing_bake(rig) or not stored.entries(rig))
+    if not (extras.takes or extras.capture or is_done):
+        orphans.adopt(rig, extras.recipe)
+        existing = [each for each in existing if actions.is_bake(each.action)]
     own = [] if extras.takes or is_done else inputs.chosen_clips(rig, job)
     chosen = list(extras.takes.items()) if extras.takes else [(clip.name if clip else "", clip) for clip in own]
     imported, ground = inputs.add_ground(job)  # after the clips are listed, since a ground file may bring Actions

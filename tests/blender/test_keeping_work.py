@@ -180,8 +180,10 @@ def use_by_driver(rig, target):
         lambda rig, target: setattr(bpy.data.objects["Ground"].modifiers.new("", "HOOK"), "object", target),
         lambda rig, target: target.keyframe_insert("location"),
         lambda rig, target: target.constraints.new("LIMIT_LOCATION"),
+        lambda rig, target: setattr(target.location, "z", 1.5),
+        lambda rig, target: setattr(target, "rotation_quaternion", (0, 1, 0, 0)),
     ],
-    ids=["bone constraint", "driver", "modifier", "keys", "own constraint"],
+    ids=["bone constraint", "driver", "modifier", "keys", "own constraint", "moved", "turned"],
 )
 def test_removing_an_entry_keeps_a_target_that_is_used_or_worked_on(rig, use):
     scenes.activate(rig, "Hand.L")

@@ -104,6 +104,12 @@ def test_sources_of_one_name_or_of_long_ones_each_get_a_take(call, tmp_path):
         assert speed_of(out, take) == pytest.approx(speed, abs=0.05)
 
 
+def test_a_blend_of_takes_has_no_captures_and_is_planted_under_the_same_names(call, tmp_path):
+    assert bake(*call, "--out", tmp_path / "all.blend") == 0
+    assert bake(tmp_path / "all.blend", "--action=run", "--out", tmp_path / "planted.glb") == 0
+    assert speed_of(tmp_path / "planted.glb", "run") == pytest.approx(1, abs=0.1)
+
+
 def test_a_take_keeps_its_name_as_other_sources_come_and_go():
     def named(earlier, *sources):
         return take_names.distinct({each: [each.rpartition("/")[2][:-4]] for each in sources}, earlier)

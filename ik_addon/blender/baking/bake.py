@@ -1,5 +1,6 @@
-"""The bake, in three steps: read the scene in bulk, solve, and write a new Action. Only the last changes the file."""
+"""The bake, in three steps: read the scene in bulk, solve, and write a new Action. Only the last changes any keys."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,7 +16,7 @@ from ..scene import clips, curves, gather, overriding, read, timing, write
 from ..scene.clips import Playing
 from ..scene.gather import Clip
 from ..scene.thinning import EVERY_FRAME, LOOSE, Thinning, height_of
-from ..storage import actions, edits, helper, layers, provenance, stored, strips
+from ..storage import actions, edits, helper, layers, orphans, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, clip_range, source_frames, stack_frames
 from . import corrections, keying
@@ -30,6 +31,7 @@ class Work:
     scene: Scene
     solved: Pose | None = None
     reports: list[Report] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def solve(self) -> None:
         solved, self.reports = self.stack.solve(self.clip.pose, self.scene)
@@ -71,6 +73,8 @@ def read_work(
     """
     check_rig(rig)
     with edits.paused():
+        with notices.collected() as warnings:
+            orphans.adopt(rig, stack, without_stack=bool(stack or stored.entries(rig)))
         frames = source_frames(rig, frame_range) if stack or frame_range else stack_frames(rig)
         if rate:
             spacing = timing.key_rate() / rate
@@ -87,7 +91,7 @@ def read_work(
                 clip = gather.read_clip(rig, frames, bones)
                 stack = replace(stack, entries=tuple(map(clip.adapted, stack.entries)))
                 scene = gather.read_scene(rig, clip, stack.active(), shown)
-    return Work(stack, clip, replace(scene, frames=frames))
+    return Work(stack, clip, replace(scene, frames=frames), warnings=warnings)
 
 
 def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer: bool = False) -> Baked:
@@ -97,6 +101,7 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
         raise IKError(f'a layer would not play while the NLA track "{track.name}" is soloed. Turn its star off.')
     frames, held = work.clip.frames, _held(work) if thinning.editable else {}
     with edits.paused(), notices.collected() as warnings:
+        warnings += work.warnings
         strips.unpush(rig)
         changed = write.changed_channels(work.solved, work.clip.pose)
         warnings += overriding.defeated(rig, changed)
@@ -111,6 +116,7 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
             action, source = keying.new_bake(
                 rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _facts(work), held, cut
             )
+            action[actions.MARK]["captures"] = json.dumps(orphans.captures_of(rig, work.stack))
             replaced = [previous] if actions.source_of(previous) else []
             if replaced and provenance.has_new_settings(previous) and not layer:
                 clips.replace_setting_curves(rig, setting_keys)

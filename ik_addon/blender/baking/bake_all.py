@@ -9,7 +9,7 @@ from .. import notices
 from ..scene import curves, takes
 from ..scene.clips import Playing
 from ..scene.thinning import Thinning
-from ..storage import actions, edits, layers, provenance, stored, strips
+from ..storage import actions, edits, layers, orphans, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, stack_frames
 from . import crowds
@@ -29,12 +29,14 @@ def baking(
     """Yields the share that is done. Closed before it returns, it leaves the file as it was."""
     check_rig(rig)
     actions.follow_renames(rig)
+    with edits.paused(), notices.collected() as warnings:
+        orphans.adopt(rig, without_stack=bool(stored.entries(rig)))
     sources: list[Any] = actions.actions_of(rig) if every_action else [None]
     if not sources:
         raise IKError(f'no Action animates the bones of "{rig.name}". Import a clip, or bake the present pose alone.')
     if every_action and _plays_a_mix(rig):
         sources.append(None)
-    works, warnings, tailoring = {}, list[str](), Tailoring(rig)
+    works, tailoring = {}, Tailoring(rig)
     for number, clip in enumerate(sources):
         with ExitStack() as inside:
             stack, frames = None, frame_range
@@ -55,6 +57,7 @@ def baking(
         raise IKError("every constraint was keyed for the clip that is playing. Bake that one alone.")
     if not every_action:
         baked = write_work(rig, works[None], thinning, as_layer)
+        baked.warnings.extend(warnings)
         if as_strip:
             strips.push(rig)
         return [baked]

@@ -173,7 +173,9 @@ def strip_paths(owner: Any) -> set[str]:
 def is_blended(owner: Any) -> bool:
     """Whether the active Action mixes with what lies under it."""
     animation = owner.animation_data
-    return bool(animation and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1))
+    if not (animation and animation.action):
+        return False
+    return animation.action_blend_type != "REPLACE" or animation.action_influence < 1
 
 
 def is_layered(owner: Any) -> bool:

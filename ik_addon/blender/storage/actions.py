@@ -91,7 +91,8 @@ def is_clip_beside(holder: Any, strip: Any) -> bool:
     keyed, baked = (
         {clips.bone_of(curve.data_path) for curve in compat.curves_played_by(each)} for each in (holder, strip)
     )
-    return getattr(holder, "blend_type", "REPLACE") == "REPLACE" and 2 * len(keyed & baked - {""}) > len(baked - {""})
+    blend = getattr(holder, "blend_type", None) or holder.action_blend_type
+    return blend == "REPLACE" and 2 * len(keyed & baked - {""}) > len(baked - {""})
 
 
 def _is_whole(strip: Any) -> bool:

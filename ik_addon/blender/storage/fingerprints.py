@@ -72,7 +72,7 @@ def _modifier(modifier: Any) -> object:
 
 
 def of_object(thing: Any) -> str:
-    """Without its transform and its Action. Where a target stands is a setting of its entry, like any other."""
+    """Without its transform and its Action."""
     animation = thing.animation_data
     facts = (
         thing.name,

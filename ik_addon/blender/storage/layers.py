@@ -19,6 +19,12 @@ def playing_strip(rig: Any) -> Any:
     return next((strip for strip in curves.strips(rig)[::-1] if is_layer(strip.action)), None)
 
 
+def is_source_track(track: Any, layer: Any) -> bool:
+    """Whether `lay` made this track for the source of that Action."""
+    holds = is_layer(layer) and _only_strip(track, lambda each: each == layer[origins.BAKE].get("source"))
+    return bool(holds) and track.name.startswith(SOURCE)
+
+
 def lay(rig: Any, source: Playing, frames: Floats, is_whole: bool) -> None:
     """Put the source and the active layer on top of the NLA. One that was left there lends its keyed influence."""
     playing, tracks = Playing.of(rig), rig.animation_data.nla_tracks
@@ -38,7 +44,7 @@ def lay(rig: Any, source: Playing, frames: Floats, is_whole: bool) -> None:
             _cover(rig, _new_strip(rig, SOURCE, source), source, frames)
         _place(strip := _new_strip(rig, TRACK, playing._replace(blend="COMBINE")), frames[0], frames[-1])
     strip.extrapolation = "HOLD" if is_whole else "NOTHING"
-    Playing(None).apply(rig)
+    Playing(None, blend="COMBINE").apply(rig)  # so that the next key polishes the result, and does not replace it
 
 
 def leave(rig: Any) -> None:
@@ -52,9 +58,11 @@ def leave(rig: Any) -> None:
         strip.mute = True
         return
     is_on_top = not rig.animation_data.action and all(track.mute for track in tracks[at + 1 :])
-    if is_on_top and at and tracks[at - 1].name.startswith(SOURCE):
-        under = _only_strip(tracks[at - 1], lambda each: each == mark.get("source"))
-        if under and (under.frame_start, under.scale, under.repeat) == (under.action_frame_start, 1.0, 1.0):
+    if is_on_top:
+        Playing(None).apply(rig)
+    if is_on_top and at and is_source_track(tracks[at - 1], layer):
+        under = tracks[at - 1].strips[0]
+        if (under.frame_start, under.scale, under.repeat) == (under.action_frame_start, 1.0, 1.0):
             ours.append(tracks[at - 1])
             Playing(under.action, mark["slot"], mark["blend"], mark["influence"]).apply(rig)
     is_edited = strip.use_animated_influence or strip.blend_in or strip.blend_out or not provenance.is_untouched(layer)

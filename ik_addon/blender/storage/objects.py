@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import bpy
+import numpy as np
 
 from .. import compat, notices
-from ..scene import clips
+from ..scene import channels, clips, curves
 from ..scene.clips import Playing
 from . import fingerprints, provenance
 
 MADE = "ik_stack_target"  # the custom property of objects that we made
 STATE = "ik_stack_state"  # and the one that holds their fingerprint
+PLACE = "ik_stack_place"  # and their transform, channel by channel, as the tool left it
 
 
 def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES", size: float = 1.0) -> Any:
@@ -29,6 +31,27 @@ def new_object(rig: Any, name: str, data: Any = None, shape: str = "PLAIN_AXES",
 def vouch_for(thing: Any) -> None:
     """Say that an object that we made is as we left it."""
     thing[STATE] = fingerprints.of_object(thing)
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Note where the objects that are made inside end up. One that is moved from there is the user's."""
+    known = {thing.session_uid for thing in bpy.data.objects}
+    yield
+    things: Any = bpy.data.objects
+    for thing in things:
+        if thing.session_uid not in known and thing.get(MADE):
+            thing[PLACE] = {name: getattr(thing, name)[:] for name in channels.in_use(thing)}
+
+
+def _was_moved(thing: Any) -> bool:
+    """Keyed channels are the business of its Action."""
+    keyed, place = {path for path, _ in curves.playing(thing)}, thing.get(PLACE, {})
+    return any(
+        name not in place or not np.allclose(place[name], getattr(thing, name), rtol=0, atol=1e-6)
+        for name in channels.in_use(thing)
+        if name not in keyed
+    )
 
 
 @contextmanager
@@ -58,8 +81,8 @@ def discard_unused(things: list[Any]) -> None:
     for thing in made:
         if any(not isinstance(user, bpy.types.Collection | bpy.types.Scene) for user in users[thing] - {thing}):
             continue
-        if thing.get(STATE) != fingerprints.of_object(thing) or not _has_our_keys(thing):
-            notices.say(f'"{thing.name}" is kept, since it may have keys or settings of yours.')
+        if thing.get(STATE) != fingerprints.of_object(thing) or _was_moved(thing) or not _has_our_keys(thing):
+            notices.say(f'"{thing.name}" is kept, since you may have placed, keyed or changed it.')
             continue
         owned = [thing.data, Playing.of(thing).action]
         bpy.data.objects.remove(thing)

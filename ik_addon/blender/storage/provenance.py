@@ -27,7 +27,9 @@ def stamp(action: Any, owner: Any) -> None:
 def is_untouched(action: Any) -> bool:
     """Keys on the stack's settings do not count; see `has_new_settings`."""
     made = action.get(STAMP)
-    if made is None or clips.is_linked(action) or (action.use_fake_user and not made.get("shielded")):
+    if made is None or "released" in made or clips.is_linked(action):
+        return False
+    if action.use_fake_user and not made.get("shielded"):
         return False
     return made["name"] == action.name and made["keys"] == fingerprints.of_action(action)
 
@@ -50,6 +52,13 @@ def shield(action: Any) -> None:
     action.use_fake_user = True
 
 
+def release(action: Any, reason: str) -> None:
+    """Never delete this Action, though it is as we left it. `reason` follows "since"."""
+    action.use_fake_user = True
+    if STAMP in action:
+        action[STAMP]["released"] = reason
+
+
 def rename(action: Any, name: str) -> None:
     """A name that we give is no edit."""
     action.name = name
@@ -63,7 +72,9 @@ def was_made_for(action: Any, owner: Any) -> bool:
 def keep(action: Any) -> None:
     """Make sure that an Action which we stop playing is saved, and say so."""
     action.use_fake_user = True
-    if STAMP in action:
+    if reason := action.get(STAMP, {}).get("released"):
+        notices.say(f'"{action.name}" is kept, since {reason}.')
+    elif STAMP in action:
         notices.say(f'Your edits to "{action.name}" are kept in that Action.')
     else:
         notices.say(f'"{action.name}" is kept, since there is no telling whether it was edited.')

@@ -40,9 +40,9 @@ def _groups(rig: Any, muted: bool = True, first: int = 0) -> Iterator[tuple[Any,
             yield getattr(entry, entry.type), kind
 
 
-def followed_objects(rig: Any, muted: bool = False) -> list[Any]:
+def followed_objects(rig: Any, muted: bool = False, kinds: tuple[type, ...] = FOLLOWED) -> list[Any]:
     """The entries' targets, poles and curves."""
-    pointers = (each for group in _groups(rig, muted) for each in pointers_in(*group, FOLLOWED))
+    pointers = (each for group in _groups(rig, muted) for each in pointers_in(*group, kinds))
     return [thing for each in pointers if (thing := getattr(each.group, each.name))]
 
 

@@ -90,6 +90,20 @@ def _holders(rig: Any) -> list[Any]:
     return [] if is_input or has_clips else holding
 
 
+def layers_over(rig: Any) -> list[Any]:
+    """The Actions in which the user has keyed bones over a bake that lies in strips."""
+    if not (holding := _topmost(rig)):
+        return []
+    playing = curves.strips(rig)
+    above = [*playing[playing.index(holding[0]) + 1 :], *[rig.animation_data] * (not curves.solo_track(rig))]
+    return [
+        each.action
+        for each in above
+        if each.action and not (actions.is_bake(each.action) or actions.is_clip_beside(each, holding[0]))
+        if any(clips.bone_of(curve.data_path) for curve in compat.curves_played_by(each))
+    ]
+
+
 def in_scene(rig: Any, frames: Floats) -> Floats:
     """When the strip in which a bake is made again first plays these frames of it."""
     strip = next(iter(_holders(rig)), None)
@@ -124,6 +138,8 @@ class Lift:
         lowest = next(index for index, track in enumerate(tracks) if self._strips[0] in curves.strips_in(track))
         # The tracks below went into the bake, unless they came after it.
         below = lowest if playing.action[actions.MARK].get("layered", True) else 0
+        if below and layers.is_source_track(tracks[below - 1], playing.action):
+            below -= 1  # the source plays as the active Action instead
         Arrangement(playing, tuple(index >= below or each.mute for index, each in enumerate(tracks)), None).apply(rig)
         _reset(rig, animated - _animated(rig))
 

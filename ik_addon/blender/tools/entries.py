@@ -8,26 +8,48 @@ from typing import Any
 import bpy
 
 from ...core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, RootMotion, recipe, settings
+from ...core.errors import listing
 from ...core.joints import FREE
-from .. import compat
+from .. import compat, notices
 from ..scene.rig import own_joint, selection
-from ..storage import actions, edits, helper, objects, provenance, references, stored, strips
+from ..storage import actions, edits, helper, objects, orphans, provenance, references, stored, strips
 from ..storage.frames import stack_frames
 from . import targets
 
 
-def go_live(rig: Any) -> None:
-    """Leave a bake, since a change to the stack would not show on it."""
-    if actions.playing_bake(rig):
-        strips.leave_bakes(rig)
-        for entry in rig.ik_stack.entries:
-            entry.report = ""
+def go_live(rig: Any, without_stack: bool = True) -> None:
+    """Leave a bake, since a change to the stack would not show on it. For `without_stack`, see `orphans.adopt`."""
+    if not actions.playing_bake(rig):
+        return
+    orphans.adopt(rig, without_stack=without_stack)
+    if layers := strips.layers_over(rig):
+        names = listing([each.name for each in layers])
+        notices.say(f"Your keys in {names} now play before the stack, which may undo them on the bones that it solves.")
+    strips.leave_bakes(rig)
+    for entry in rig.ik_stack.entries:
+        entry.report = ""
+    edits.touch(rig)
+
+
+def prepare_to_add(rig: Any) -> None:
+    """Go live with the pose as it shows, so that a new entry works on that."""
+    is_baked = actions.playing_bake(rig)
+    if not stored.entries(rig):
+        orphans.adopt_playing(rig, "it has no stack")
+    elif strips.layers_over(rig):
+        # Under the stack, a layer's keys would be solved away wherever an entry has a say.
+        orphans.adopt_playing(rig, "your layer is keyed over it")
+        notices.say("The constraints that it was baked from are muted, so that none is applied twice.")
+        for entry in stored.entries(rig):
+            entry.mute, entry.report = True, ""
+    if is_baked:
         edits.touch(rig)
+    go_live(rig)
 
 
 def add(rig: Any, type_name: str) -> str:
     """Add an entry, set up on the selection. Returns why it could not be set up, if so."""
-    go_live(rig)
+    prepare_to_add(rig)
     entry, (active, selected) = stored.add_entry(rig, type_name), selection(rig)
     index = len(stored.entries(rig)) - 1
     if entry.type == Retarget.type_name:
@@ -51,6 +73,8 @@ def remove(rig: Any, collection: Any, indices: Iterable[int]) -> None:
     followed = references.followed_objects(rig, muted=True)
     stored.remove_items(rig, collection, indices)
     objects.discard_unused(followed)
+    if not stored.entries(rig):
+        orphans.note_stack_removed(rig)
 
 
 def remove_stack(rig: Any) -> None:

@@ -17,7 +17,7 @@ from ..baking.bake import check_rig
 from ..scene import clips, curves, gather, overriding, read, timing, write
 from ..scene.clips import Playing
 from ..scene.splines import read_curve
-from ..storage import actions, edits, fingerprints, objects, origins, provenance, references, strips
+from ..storage import actions, edits, fingerprints, objects, origins, orphans, provenance, references, strips
 from ..storage.frames import clip_frames
 from ..storage.objects import MADE
 from .paces import Manner, pace_of
@@ -30,6 +30,7 @@ def walk_along(
 ) -> Floats:
     """Play the active cycle along the curve `path`, or straight ahead, at the rig's speed."""
     check_rig(rig)
+    orphans.adopt(rig)
     strips.unpush(rig)
     if not (rig.animation_data and rig.animation_data.action) or curves.is_layered(rig):
         raise IKError(

@@ -189,7 +189,7 @@ class IK_STACK_OT_restore_source(RigOperator, Operator):
         return bool(lazy.actions.playing_bake(active_rig(context)))
 
     def run(self, rig: Any) -> None:
-        lazy.entries.go_live(rig)
+        lazy.entries.go_live(rig, without_stack=False)
 
 
 class IK_STACK_OT_export(FileOperator, Operator):

@@ -83,7 +83,7 @@ class RigOperator:
         rig = active_rig(context)
         context.view_layer.update()  # so that the preview hears of a script's edits before it is paused
         try:
-            with edits.paused(), notices.collected() as said:
+            with edits.paused(), notices.collected() as said, lazy.objects.setting_up():
                 self.run(rig)
         except lazy.core.IKError as error:
             self.report({"ERROR"}, str(error))

@@ -22,7 +22,7 @@ class IK_STACK_OT_plant_feet(RigOperator, Operator):
 
         if not lazy.is_animated(rig):
             raise lazy.core.IKError(f'"{rig.name}" has no animation. Import a clip, or assign an Action to it.')
-        lazy.entries.go_live(rig)
+        lazy.entries.prepare_to_add(rig)
         index = lazy.stored.planting_entry(rig)
         lazy.handlers.refresh(rig)
         preview = lazy.state.of(rig)

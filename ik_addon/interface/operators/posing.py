@@ -18,7 +18,7 @@ class IK_STACK_OT_set_up_character(RigOperator, Operator):
 
     def run(self, rig: Any) -> None:
 
-        lazy.entries.go_live(rig)
+        lazy.entries.prepare_to_add(rig)
         self.report({"INFO"}, f"Added {lazy.targets.set_up_character(rig)} constraints")
 
 
@@ -147,7 +147,7 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
 
         if not (bone := self.bone or lazy.selection(rig)[0]):
             raise lazy.core.IKError("no bone is active. Select the hand or foot in Pose Mode.")
-        lazy.entries.go_live(rig)
+        lazy.entries.prepare_to_add(rig)
         lazy.pin.pin(
             rig,
             bone,
