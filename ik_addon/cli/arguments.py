@@ -95,8 +95,12 @@ def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
             parser.error("a .bvh holds one clip. Use --action, or another format.")
         if job.layer and (suffix != "blend" or job.all_actions or job.motion):
             parser.error("--layer lies over one clip in a .blend. Write a .blend, with no --all-actions or --source.")
-        if (job.speed or job.start_stop) and not job.walk_along:
-            parser.error("--speed and --start-stop are for a cycle. Add --walk-along ahead, or with a curve.")
+        if job.start_stop and not job.walk_along:
+            parser.error("--start-stop is for a cycle. Add --walk-along ahead, or with a curve.")
+        if (job.loop or job.find_loop) and job.walk_along:
+            parser.error("--walk-along repeats a loop. Make the loop first, and use --walk-along on the result.")
+        if suffix in paths.TABLE_FORMATS and (job.loop or job.find_loop or job.mirror or job.fps or job.length):
+            parser.error("a table of angles has the clip as it is. Bake the clip first, or use --rate for its rows.")
         if job.motion and job.walk_along:
             parser.error("--source takes a clip as it is. Use --walk-along on the result.")
         if job.preview and suffix in paths.TABLE_FORMATS:

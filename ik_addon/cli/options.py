@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..core.sizes import MAX_FRAMES
-from ..jobs.calls import AHEAD, ENGINES, Job
+from ..jobs.calls import AHEAD, ENGINES, HANDS, Job
 from .paths import OUTPUT_FORMATS
 
 COMMANDS = ("bake", "check")
@@ -32,6 +32,7 @@ def read(arguments: Sequence[str]) -> tuple[argparse.ArgumentParser, argparse.Na
     )
     _add_common(bake)
     _add_baking(bake)
+    _add_game_clips(bake)
     _add_common(check)
     _add_limits(check)
     given = parser.parse_args(_with_negative_frames(arguments))
@@ -140,7 +141,6 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
     add("--layer", action="store_true", help="in a .blend, the correction alone, as a Combine strip over the source")
     add("--walk-along", metavar="CURVE", help=f'first repeat the cycle along this curve object, or "{AHEAD}"')
     add("--travel", choices=("object", "root"), default="object", help="what carries that walk (default: the object)")
-    add("--speed", type=_amount, default=0.0, metavar="X", help="of that walk, in units a second (default: its own)")
     add("--start-stop", action="store_true", help="begin and end that walk standing")
     add("--fit-steps", action="store_true", help="shorten and lengthen steps to suit stairs, gaps and obstacles")
     add("--contacts", action="store_true", help="in FBX and glTF, add a bone for each part that says when it rests")
@@ -160,6 +160,23 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         help="also render before and after: to a .png, .jpg or .mp4 file, or in such a format beside each output",
     )
     add("--preview-width", type=_width, metavar="PIXELS", help="default: 1500 for a picture, 800 for a video")
+
+
+def _add_game_clips(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--loop", action="store_true", help="make a loop of the clip's best cycle, or of all of --frames")
+    add("--find-loop", action="store_true", help="make a loop of the best cycle within --frames")
+    add("--mirror", action="store_true", help="swap left and right")
+    add(
+        "--hands",
+        type=str.lower,
+        choices=HANDS,
+        help="hold the fingers in this pose (default: relaxed where a --source has no fingers)",
+    )
+    add("--fps", type=_rate, default=0.0, metavar="N", help="keys in a second (default: as the clip has)")
+    pace = parser.add_mutually_exclusive_group().add_argument
+    pace("--length", type=_amount, default=0.0, metavar="S", help="play faster or slower, to take so many seconds")
+    pace("--speed", type=_amount, default=0.0, metavar="X", help="or to cover so many units a second, also on a curve")
 
 
 def _with_negative_frames(arguments: Sequence[str]) -> list[str]:
@@ -202,6 +219,12 @@ def _scale(text: str) -> float:
 def _amount(text: str) -> float:
     if not _number(text) >= 0:
         raise argparse.ArgumentTypeError(f'"{text}" will not do. Give a number from zero up, as in 0.001 or 50.')
+    return _number(text)
+
+
+def _rate(text: str) -> float:
+    if not 1 <= _number(text) <= 1000:
+        raise argparse.ArgumentTypeError(f'"{text}" is no frame rate. Give a number from 1 to 1000, as in 30.')
     return _number(text)
 
 

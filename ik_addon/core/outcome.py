@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Bools, Floats, Ints, norm
 from .pose import Pose
+from .recut import Recut
 
 # Of the rig's size, about 1 mm on a human: more than single precision and Blender's own IK leave, and unseen.
 UNMOVED = 5e-4
@@ -34,6 +35,7 @@ class Reason(IntEnum):
     LEANING = 15  # these three are of a retargeted body
     OFF_THE_FLOOR = 16
     PULLED_APART = 17
+    ENDS_UNLIKE = 18  # the frames that were joined into a loop
 
     @property
     def label(self) -> str:
@@ -119,6 +121,7 @@ class Outcome:
     unmapped: tuple[str, ...] = ()  # the bones that a retarget has no driver for
     lines: Floats | None = None  # (count, 2, 3) in the world, for the viewport
     carried: Floats | None = None  # (frames, 4, 4): a motion of the whole body, which is no fault of earlier entries
+    recut: Recut | None = None  # the clip that the stack goes on with, which may have other frames
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":

@@ -16,6 +16,7 @@ from .pose import Pose
 from .scene import Scene
 from .settings import Factor, Flag, Text
 from .text import matches
+from .timeline import scene_on
 from .values import Number
 
 
@@ -69,6 +70,8 @@ class Entry:
         influence = scene.sample(self.influence)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
         blended = pose.blended(full, influence)
+        if outcome.recut and (influence < 1).any():  # only clips on the same frames can be blended
+            outcome = replace(outcome, recut=None)
         if (gap := outcome.gap) and (influence < 1).any():
             # A blend is meant to stop short, so only a change from where it stops counts.
             meant, is_used = np.where(influence < 1, gap(blended) - outcome.missed, 0.0), influence > 0
@@ -186,17 +189,27 @@ class Stack:
         if len(scene.frames) != len(pose):
             raise IKError(f"the scene has {len(scene.frames)} frames and the pose {len(pose)}. Give both the same.")
         pose.check(scene.frames)
-        active, solved, reports = self.active(), with_joints(pose, self.joints), []
-        solving = stages(solved, [_having(entry, scene) for _, entry in active])
-        for index, (title, _) in enumerate(active):
+        active, solved = self.active(), with_joints(pose, self.joints)
+        reports, pending = list[Report](), list[Report]()
+        for index, (title, entry) in enumerate(active):
+            given = solved
             with within(title), progress.part(index, len(active)):
-                solved, report = _accepted(next(solving), title)
-            reports.append(report)
-        reports = [
-            replace(report, carried=carried_after(each.outcome for each in reports[number:]))
-            for number, report in enumerate(reports, 1)
-        ]
-        return replace(solved, skeleton=pose.skeleton), [report.measured_on(solved) for report in reports]
+                solved, report = _accepted(next(stages(given, [_having(entry, scene)])), title)
+                if recut := report.outcome.recut:
+                    reports += [*_measured(pending, given), report]
+                    scene = scene_on(scene, recut.frames, (each.constraint for _, each in active[index + 1 :]))
+                    solved, pending = recut.pose, []
+                else:
+                    pending.append(report)
+            del given
+        return replace(solved, skeleton=pose.skeleton), reports + _measured(pending, solved)
+
+
+def _measured(reports: list[Report], final: Pose) -> list[Report]:
+    return [
+        replace(report, carried=carried_after(each.outcome for each in reports[number:])).measured_on(final)
+        for number, report in enumerate(reports, 1)
+    ]
 
 
 def _having(entry: Entry, scene: Scene) -> Reader:

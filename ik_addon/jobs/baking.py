@@ -85,7 +85,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
             )
         if left_out and not tailored.active() and job.all_actions:
             continue
-        stack = stacks.completed(tailored, rig, extras, job)
+        stack = stacks.completed(tailored, rig, extras, replace(job, frames=given.frames))
         if out.suffix.lower() in tables.FORMATS:
             work = tables.save_angles(out, rig, stack, (frames[0], frames[-1]), job.rate, job.unit or "")
             name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
@@ -137,7 +137,8 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
         if extras.source:
             bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
     elif stack:
-        if any(extras) or job.fit_steps or job.root_motion != "keep" or job.root_start or not stored.entries(rig):
+        is_asked = job.fit_steps or job.root_motion != "keep" or job.root_start or stacks.game_flags(job)
+        if any(extras) or is_asked or not stored.entries(rig):
             with strips.as_active(rig):
                 stored.write_stack(rig, stack)
         summary.remember(rig, bakes[-1].reports)

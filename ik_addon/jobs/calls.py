@@ -8,6 +8,7 @@ from ..core.drafts import discard_drafts
 
 EXAMPLE, AHEAD = "example:", "ahead"
 ENGINES = ("unity", "unreal", "godot")
+HANDS = ("relaxed", "fist", "flat", "grip", "keep")
 # "input", and either "error", or "armature" and "clips". A bake also has its "output", and "files" for the ledger.
 Result: TypeAlias = dict[str, Any]
 
@@ -58,6 +59,12 @@ class Job:
     start_stop: bool = False
     editable_keys: bool = False
     layer: bool = False
+    loop: bool = False
+    find_loop: bool = False  # also among the `frames` that are given
+    mirror: bool = False
+    hands: str | None = None
+    fps: float = 0.0
+    length: float = 0.0
     from_library: bool = False  # whether `motion` is one of many, which then names the job
     merged_into: Path | None = None  # the file of takes for which `out` holds this job's alone
     parts: tuple[str, ...] = ()  # such outputs, for the job that gathers them

@@ -1,6 +1,5 @@
 """Opening a job's input, and picking its armature and clips."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -150,4 +149,4 @@ def play_source(rig: Any, job: Job, source: Any, name: str, action: Any) -> Job:
     takes.play_alone(source, action)
     takes.play_alone(rig, bpy.data.actions.new(shortened(name)))
     frames = clip_frames(source)
-    return job if job.frames else replace(job, frames=(math.ceil(frames[0]), math.floor(frames[-1])))
+    return job if job.frames else replace(job, frames=(frames[0], frames[-1]))

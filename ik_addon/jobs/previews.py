@@ -15,6 +15,7 @@ from ..blender.files import failures, importing
 from ..blender.storage import stored
 from ..blender.storage.actions import Baked
 from ..core import GroundChoice, Stack, drafts
+from ..core.timeline import since_recut
 from .calls import Job, Result
 
 
@@ -47,7 +48,8 @@ def afterwards(
 def _subject(rig: Any, stack: Stack, baked: Baked) -> Subject:
     choices = (getattr(entry.constraint, "ground_choice", None) for _, entry in stack.active())
     measured = next((summary.as_data(each) for each in baked.reports if each.before), {})
-    steps = [step for report in baked.reports for step in report.outcome.steps if step.is_foot]
+    final = baked.reports[since_recut([report.outcome for report in baked.reports]) :]
+    steps = [step for report in final for step in report.outcome.steps if step.is_foot]
     figures = measured.get("before_mm", {}), measured.get("after_mm", {})
     return Subject(
         rig.name, baked.action.name, baked.frames, next(filter(None, choices), GroundChoice()), steps, figures

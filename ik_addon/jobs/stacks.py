@@ -4,7 +4,22 @@ from dataclasses import replace
 from typing import Any
 
 from ..blender.storage import stored
-from ..core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, RootMotion, Smooth, Stack
+from ..core import (
+    Cycle,
+    Entry,
+    FootPlant,
+    FullBody,
+    Gait,
+    HandPose,
+    IKError,
+    Mirror,
+    Retarget,
+    Retime,
+    RootMotion,
+    Smooth,
+    Stack,
+)
+from ..core.constraints import order
 from .calls import Job
 from .inputs import Extras
 
@@ -27,6 +42,7 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
         stack = replace(
             stack, entries=(*(each for each in stack.entries if not isinstance(each.constraint, RootMotion)), last)
         )
+    stack = for_a_game(stack, job)
     if job.fit_steps:
         if not _has(stack, FootPlant):
             raise IKError("the stack plants no feet, so there are no steps to fit. Add a foot_plant to it.")
@@ -34,6 +50,7 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
     stack = with_settings(stack, FootPlant | Gait, ground=extras.ground) if extras.ground else stack
     stack = on_own_joints(stack, rig) if extras.recipe else stack
     stack = driven_by(stack, extras.source.name) if extras.source else stack
+    stack = with_settings(stack, Retarget, relax_hands=False) if job.hands == "keep" else stack
     if extras.pairs is not None:
         if not _has(stack, Retarget):
             raise IKError("there is nothing to retarget with the map. Give a --source.")
@@ -43,6 +60,30 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
     if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):
         raise IKError("the stack ties no markers to bones. Give a --recipe whose full_body lists them.")
     return with_settings(stack, FullBody, capture=extras.capture.name)
+
+
+def for_a_game(stack: Stack, job: Job) -> Stack:
+    """With the entries that the call's flags stand for. One that the stack has already takes the flags' values."""
+    for kind, values in game_flags(job).items():
+        if not _has(stack, kind):
+            index = order.place_for(kind, [entry.constraint for entry in stack.entries])
+            stack = replace(stack, entries=(*stack.entries[:index], Entry(kind()), *stack.entries[index:]))
+        stack = with_settings(stack, kind, **values)
+    return stack
+
+
+def game_flags(job: Job) -> dict[type, dict[str, Any]]:
+    speed, wanted = 0.0 if job.walk_along else job.speed, dict[type, dict[str, Any]]()
+    if job.hands not in (None, "keep"):
+        wanted[HandPose] = {"pose": job.hands}
+    if job.mirror:
+        wanted[Mirror] = {}
+    if job.loop or job.find_loop:
+        wanted[Cycle] = {"find": job.find_loop, "first": 0, "last": 0} if job.frames else {}
+    if job.fps or job.length or speed:
+        pace = {"length": job.length, "speed": speed} if job.length or speed else {}
+        wanted[Retime] = pace | ({"fps": job.fps} if job.fps else {})
+    return wanted
 
 
 def _has(stack: Stack, kind: type) -> bool:
@@ -73,9 +114,8 @@ def on_own_joints(stack: Stack, rig: Any) -> Stack:
             forward=stored_gait.forward if gait.forward == Gait.forward else gait.forward,
         )
 
-    return Stack(
-        tuple(replace(each, constraint=with_servos(each.constraint)) for each in stack.entries), tuple(joints.values())
-    )
+    entries = tuple(replace(each, constraint=with_servos(each.constraint)) for each in stack.entries)
+    return replace(stack, entries=entries, joints=tuple(joints.values()))
 
 
 def with_settings(stack: Stack, kind: Any, **values: Any) -> Stack:

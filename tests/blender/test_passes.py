@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import bpy
 import numpy as np
@@ -6,10 +7,11 @@ import pytest
 from support import data, feet, scenes
 from support.command import bake, opened
 from support.kinematics import angle, distance
-from support.samples import SAMPLES
+from support.samples import SAMPLES, with_fingers
 
 from ik_addon import api
-from ik_addon.examples import archer
+from ik_addon.blender.scene.rig import build_rig
+from ik_addon.examples import archer, walker
 
 ops = bpy.ops.ik_stack
 
@@ -17,7 +19,9 @@ ops = bpy.ops.ik_stack
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_type_is_stored_live_and_baked_alike(name, tmp_path):
     scenes.walking(1.0, speed=0.5).name = "Other"
-    rig = scenes.walking(1.0, speed=0.0)
+    rig = scenes.walking(1.0, speed=float(name == "root_motion"))
+    if name == "hand_pose":
+        rig = build_rig(replace(with_fingers(walker.walk(0.1)).skeleton, name="Handy"))
     scenes.key(rig.pose.bones["Hand.L"], "rotation_quaternion", {1: (1, 0, 0.5, 0)})
     scenes.key(scenes.link("Lure"), "location", {1: (0.4, -0.3, 1.2), 31: (0.3, -0.2, 1.4)})
     scenes.curve("Path", [(0.2, 0, 1.4), (0.9, -0.4, 1.4)])

@@ -1,6 +1,7 @@
 """One use of every constraint type on the example walker, in a scene that can be moved and scaled."""
 
 from dataclasses import fields, is_dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -32,6 +33,10 @@ SAMPLES = {
         core.Smooth(),
         core.Retarget("Other"),
         core.RootMotion("in_place", turns=True),
+        core.Cycle(find=False, plant=False, starts="right"),
+        core.Mirror(),
+        core.Retime(length=0.5),
+        core.HandPose("grip"),
         core.Gait(period=0.8),
         core.ServoLeg("Thigh.L", "Foot.L", Target(bone="Hips", offset=(0.15, -0.8, 0.1))),
         core.FullBody(
@@ -42,10 +47,26 @@ SAMPLES = {
 FRAMES = 31
 
 
-def staged(space=None):
-    """The walking pose and its scene, after a turn about Z, a uniform scale and a shift."""
+def with_fingers(pose):
+    """The walker with a thumb and two fingers on each hand."""
+    bones = list(pose.skeleton.bones)
+    for side, finger in product("LR", range(3)):
+        hand = above = pose.skeleton.index(f"Hand.{side}")
+        for joint in (1, 2):
+            rest = placing(shift=(0, 0.02 * finger - 0.04, -0.03 * (joint + 2 * bool(finger)))) @ bones[hand].rest
+            bones.append(core.Bone(f"Finger{finger}{joint}.{side}", above, rest, 0.03))
+            above = len(bones) - 1
+    whole = core.Pose.at_rest(replace(pose.skeleton, bones=tuple(bones)), len(pose))
+    own = slice(len(pose.skeleton))
+    whole.translation[:, own], whole.rotation[:, own] = pose.translation, pose.rotation
+    return replace(whole, to_world=pose.to_world)
+
+
+def staged(space=None, name=""):
+    """The walking pose and its scene for a type, after a turn about Z, a uniform scale and a shift."""
     space = np.eye(4) if space is None else space
     pose = walker.walk(1.0, speed=1.1)
+    pose = with_fingers(pose) if name == "hand_pose" else pose
     pose.rotation[:, pose.skeleton.index("Hand.L")] = [np.cos(0.4), 0, np.sin(0.4), 0]
     other = walker.walk(2.0)[9 : 9 + FRAMES]
     lure = pose.to_world @ np.array(
@@ -63,7 +84,7 @@ def staged(space=None):
         objects={("Lure", ""): space @ lure},
         grounds={GroundChoice(): HeightField(height)},
         rigs={"Other": replace(other, to_world=space @ other.to_world)},
-        skin=feet.skin(pose.skeleton),
+        skin=None if name == "hand_pose" else feet.skin(pose.skeleton),
         curves={"Path": Curve(moved(space, path), np.tile(along, (FRAMES, 1)))},
     )
     return replace(pose, to_world=space @ pose.to_world), scene

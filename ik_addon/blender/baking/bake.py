@@ -11,15 +11,17 @@ from bpy.types import Object
 
 from ...core import IKError, Pose, Reason, Report, RootMotion, Scene, Stack
 from ...core.arrays import Bools, Floats
+from ...core.recut import Recut
+from ...core.timeline import final_steps, since_recut
 from .. import notices
-from ..scene import clips, curves, gather, overriding, read, timing, write
+from ..scene import clips, curves, gather, overriding, read, sampling, timing, write
 from ..scene.clips import Playing
 from ..scene.gather import Clip
 from ..scene.thinning import EVERY_FRAME, LOOSE, Thinning, height_of
 from ..storage import actions, edits, helper, layers, orphans, provenance, stored, strips
 from ..storage.actions import Baked
-from ..storage.frames import clip_frames, clip_range, source_frames, stack_frames
-from . import corrections, keying
+from ..storage.frames import clip_frames, clip_range, source_frames, spaced, stack_frames
+from . import corrections, keying, recutting
 
 
 @dataclass(eq=False)
@@ -34,8 +36,25 @@ class Work:
     warnings: list[str] = field(default_factory=list)
 
     def solve(self) -> None:
-        solved, self.reports = self.stack.solve(self.clip.pose, self.scene)
-        self.solved = self.clip.keyed(solved)
+        self.finish(*self.stack.solve(self.clip.pose, self.scene))
+
+    def finish(self, solved: Pose, reports: list[Report]) -> None:
+        self.reports = reports
+        self.solved = self.clip.keyed(solved, self.input_pose)
+
+    @property
+    def recuts(self) -> list[Recut]:
+        return [report.outcome.recut for report in self.reports if report.outcome.recut]
+
+    @property
+    def frames(self) -> Floats:
+        """Of the result."""
+        return self.recuts[-1].frames if self.recuts else self.clip.frames
+
+    @property
+    def input_pose(self) -> Pose:
+        """On the frames of the result."""
+        return recutting.input_of(self.clip.pose, self.recuts)
 
 
 def bake(
@@ -79,9 +98,11 @@ def read_work(
         if rate:
             spacing = timing.key_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
-        shown = strips.in_scene(rig, frames)
         with strips.as_active(rig):
             stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
+        frames = frames if rate else spaced(rig, frames, sampling.spacing_for(stack))
+        shown = strips.in_scene(rig, frames)
+        with strips.as_active(rig):
             if not stack.active():
                 raise IKError(f'"{rig.name}" has no constraint to bake. Press Plant Feet, or add or unmute one.')
             with actions.playing_source(rig):
@@ -99,11 +120,16 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
     assert work.solved is not None
     if layer and (track := curves.solo_track(rig)):
         raise IKError(f'a layer would not play while the NLA track "{track.name}" is soloed. Turn its star off.')
-    frames, held = work.clip.frames, _held(work) if thinning.editable else {}
+    frames, held = work.frames, _held(work) if thinning.editable else {}
+    is_retimed = recutting.changes_time(work.recuts, work.clip.frames)
+    if is_retimed and (layer or layers.is_layer(actions.playing_bake(rig))):
+        raise IKError(
+            "a layer lies over the clip's own frames, and a loop or a retimed clip has others. Bake an Action."
+        )
     with edits.paused(), notices.collected() as warnings:
         warnings += work.warnings
         strips.unpush(rig)
-        changed = write.changed_channels(work.solved, work.clip.pose)
+        changed = _changed(rig, work, is_retimed)
         warnings += overriding.defeated(rig, changed)
         if edits.is_enabled():
             helper.remove(rig)
@@ -113,8 +139,9 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
             previous, setting_keys = actions.assigned_bake(rig), clips.setting_curves(rig)
             layer = layer or layers.is_layer(previous)
             cut = not layer and any(getattr(entry.constraint, "cuts_clip", False) for _, entry in work.stack.active())
+            retiming = keying.Retiming(work.clip, work.recuts) if is_retimed else None
             action, source = keying.new_bake(
-                rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _facts(work), held, cut
+                rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _facts(work), held, cut, retiming
             )
             action[actions.MARK]["captures"] = json.dumps(orphans.captures_of(rig, work.stack))
             replaced = [previous] if actions.source_of(previous) else []
@@ -142,14 +169,28 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
     return Baked(action, source, frames, reports, warnings)
 
 
+def _changed(rig: Any, work: Work, is_retimed: bool) -> dict[str, list[str]]:
+    """The channels to key. A retimed clip needs all that move: mixing the components of a rotation would not do."""
+    assert work.solved is not None
+    given = work.input_pose
+    solved = overriding.without_results(rig, work.solved, given) if work.recuts else work.solved
+    changed = write.changed_channels(solved, given)
+    if is_retimed:
+        moving = overriding.without_results(rig, solved[np.zeros(len(solved), int)], solved)
+        for name, kinds in write.changed_channels(moving, solved).items():
+            changed[name] = sorted({*kinds, *changed.get(name, ())})
+    return changed
+
+
 def _held(work: Work) -> dict[str, Bools]:
     """The frames on which each part rests, or a limb's end is at its target. A control is held as its bone is."""
-    found: dict[str, Bools] = defaultdict(lambda: np.zeros(len(work.clip.frames), bool))
-    for (_, entry), report in zip(work.stack.active(), work.reports, strict=True):
-        for step in report.outcome.steps:
-            found[step.foot][step.frames] = True
-        if "target" in report.outcome.places and (tip := getattr(entry.constraint, "tip", "")):
-            found[tip] |= work.scene.sample(entry.influence) >= 1
+    found: dict[str, Bools] = defaultdict(lambda: np.zeros(len(work.frames), bool))
+    outcomes = [report.outcome for report in work.reports]
+    for step in final_steps(outcomes):
+        found[step.foot][step.frames] = True
+    for (_, entry), outcome in list(zip(work.stack.active(), outcomes, strict=True))[since_recut(outcomes) :]:
+        if "target" in outcome.places and (tip := getattr(entry.constraint, "tip", "")):
+            found[tip] |= replace(work.scene, frames=work.frames).sample(entry.influence) >= 1
     followers = [*work.clip.controls.moves_with.items()] if work.clip.controls else []
     followers += [(each.control, each.end) for each in work.clip.own_ik.reaches] if work.clip.own_ik else []
     return dict(found) | {control: found[leader] for control, leader in followers if leader in found}
@@ -157,7 +198,7 @@ def _held(work: Work) -> dict[str, Bools]:
 
 def _facts(work: Work) -> dict[str, Any]:
     """What an export needs to know of a bake."""
-    placed = any(
+    placed = any(each.cycle for each in work.recuts) or any(
         entry.constraint.start == "origin"
         or (report.outcome.carried is not None and not np.allclose(report.outcome.carried[0, :3, :3], np.eye(3)))
         for (_, entry), report in zip(work.stack.active(), work.reports, strict=True)
@@ -167,7 +208,7 @@ def _facts(work: Work) -> dict[str, Any]:
 
 
 def _stances(work: Work) -> list[dict[str, Any]]:
-    steps, frames = (step for report in work.reports for step in report.outcome.steps), work.clip.frames
+    steps, frames = final_steps(report.outcome for report in work.reports), work.frames
     return [
         {"foot": each.foot, "first": frames[each.frames[0]].item(), "last": frames[each.frames[-1]].item()}
         for each in steps
@@ -184,7 +225,8 @@ def _as_played(rig: Any, work: Work, thinning: Thinning, frames: Floats) -> list
         return work.reports
     played = read.read_pose(rig, work.clip.pose.skeleton, frames)
     slack = (thinning.error or LOOSE * height_of(played)) if thinning.editable else 0.0
-    return [report.measured_on(played, mover, slack) for report in work.reports]
+    first = since_recut([report.outcome for report in work.reports])
+    return work.reports[:first] + [report.measured_on(played, mover, slack) for report in work.reports[first:]]
 
 
 def check_rig(rig: Any) -> None:

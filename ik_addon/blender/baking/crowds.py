@@ -58,4 +58,4 @@ def waves(
 def _solve(works: list[Work]) -> None:
     members = [crowd.Member(work.stack, work.clip.pose, work.scene) for work in works]
     for work, (solved, reports) in zip(works, crowd.solve(members), strict=True):
-        work.solved, work.reports = work.clip.keyed(solved), reports
+        work.finish(solved, reports)

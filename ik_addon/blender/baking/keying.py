@@ -1,23 +1,33 @@
 """Making a bake's Action: a copy of the source, with the solved channels replaced."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import bpy
 from bpy.types import Action
 
 from ...core import Pose
 from ...core.arrays import Bools, Floats
+from ...core.recut import Recut
 from ...core.text import shortened
 from .. import compat
 from ..scene import channels, clips, curves, overriding, read, write
 from ..scene.clips import Arrangement, Playing
+from ..scene.gather import Clip
 from ..scene.rig import read_skeleton
 from ..scene.thinning import EVERY_FRAME, Thinning
 from ..storage import actions, layers, provenance
 from ..storage.actions import Baked
 from ..storage.frames import animated_range, clip_frames, clip_range
+from . import recutting
+
+
+class Retiming(NamedTuple):
+    """What a bake on other frames than its source's was made from."""
+
+    clip: Clip
+    recuts: Sequence[Recut]
 
 
 def name_for(rig: Any, source: Action | None) -> str:
@@ -33,6 +43,7 @@ def new_bake(
     facts: Mapping[str, Any],
     held: Mapping[str, Bools] | None = None,
     cut: bool = False,
+    retiming: Retiming | None = None,
 ) -> tuple[Action, Action | None]:
     """Returns the bake, which the rig then plays, and its source. Over NLA strips it holds the whole mix.
 
@@ -40,7 +51,8 @@ def new_bake(
     """
     with actions.playing_source(rig) as source:
         clip = animated_range(rig) or (frames[0], frames[-1])
-        mix = _Mix(rig, solved, frames) if curves.is_layered(rig) else None
+        given = (retiming.clip.pose, retiming.clip.frames) if retiming else (solved, frames)
+        mix = _Mix(rig, *given) if curves.is_layered(rig) else None
         unkeyed = _unkeyed(rig, [*changed, *(mix.bones if mix else ())])
         original = None if curves.solo_track(rig) else source.action  # a silenced Action has no part in the clip
         action = original.copy() if original else bpy.data.actions.new("")
@@ -52,7 +64,11 @@ def new_bake(
             Playing(action, source.slot).apply(rig)
             if mix:
                 mix.write(rig, thinning)
-            if cut and (clip[0] < frames[0] or clip[1] > frames[-1]):
+            if retiming:
+                recutting.warn_of_companions(rig, original)
+                solved = recutting.move_curves(rig, retiming.clip.frames, retiming.recuts, solved)
+                clip = frames[0], frames[-1]
+            elif cut and (clip[0] < frames[0] or clip[1] > frames[-1]):
                 curves.cut(rig, frames, clips.SETTINGS)
                 clip, action.use_frame_range = (frames[0], frames[-1]), False
             write.write_pose(rig, solved, frames, changed, thinning, clip, held)

@@ -53,6 +53,7 @@ def as_data(report: Report) -> dict[str, Any]:
 def feet(report: Report, frames: Floats, as_given: bool = False) -> list[dict[str, Any]]:
     """Each foot's height and contacts, on few enough frames to plot: as solved, or as the entry was given them."""
     millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+    frames = frames if report.frames is None else report.frames  # an entry above a loop has more than the bake
     every = -(-len(frames) // PLOTTED_FRAMES)
     return [
         {

@@ -6,8 +6,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import IKError, Pose, Reason, quaternions
+from ...core import Cycle, IKError, Pose, Reason, Retime, quaternions
 from ...core.arrays import Floats, dot
+from ...core.timeline import since_recut
 from ..scene import evaluating, gather, overriding, read, timing
 from ..scene.gather import Clip
 from ..scene.rig import read_skeleton
@@ -46,7 +47,7 @@ def measure_draft(rig: Any) -> None:
     if preview.clip and preview.played is not None:
         with evaluating.without_stepping():
             played = read.step_pose(rig, preview.clip.pose.skeleton, frames, with_preview=True)
-        for solved in preview.entries:
+        for solved in preview.entries[since_recut([each.stage.outcome for each in preview.entries]) :]:
             solved.draft = solved.draft and solved.draft.measured_on(played, Reason.MOVED_BY_THE_RIG)
 
 
@@ -93,7 +94,11 @@ def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_
     is_fitted = any(
         getattr(each.stage.entry and each.stage.entry.constraint, "fit_steps", False) for each in preview.entries
     )
-    if first_changed is not None and first_changed <= last and not is_fitted:
+    # Nor is a window of a clip its loop, or as long as the clip.
+    is_recut = any(
+        each.stage.entry and isinstance(each.stage.entry.constraint, Cycle | Retime) for each in preview.entries
+    )
+    if first_changed is not None and first_changed <= last and not (is_fitted or is_recut):
         near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * timing.key_rate())
         start = (preview.entries[first_changed - 1].stage.pose if first_changed else clip.pose)[near]
         pose = _through(
@@ -105,7 +110,7 @@ def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_
     pose = _through(
         rig, preview, clip, replace(pose, skeleton=skeleton), range(last + 1, len(preview.entries)), np.array([frame])
     )
-    for solved in preview.entries[:-1]:
+    for solved in preview.entries[since_recut([each.stage.outcome for each in preview.entries]) : -1]:
         solved.draft = solved.draft and solved.draft.measured_on(pose, Reason.MOVED_BY_A_LATER_ENTRY)
     if clip.is_indirect:
         pose = tweaked(clip.keyed(pose, cached), cached, present)

@@ -3,6 +3,7 @@
 import traceback
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import bpy
@@ -10,6 +11,7 @@ import numpy as np
 
 from ...core import IKError, Pose
 from ...core.stack import Stage, carried_after
+from ...core.timeline import since_recut
 from ..scene import copying, gather, overriding, read, timing, write
 from ..scene.gather import Clip
 from ..scene.ground import ground_objects, may_have_faces
@@ -19,7 +21,7 @@ from ..storage import actions, edits, helper, ordering, references, stored, vers
 from ..storage.frames import stack_frames
 from . import cache, solving, state
 from .cache import Cache
-from .state import Solved, State, results_of
+from .state import Results, Solved, State, results_of
 
 
 def is_live(rig: Any) -> bool:
@@ -108,17 +110,24 @@ def _solve(rig: Any, preview: State) -> None:
 
     final = entries[-1].stage.pose
     keyed = overriding.with_drivers(clip.keyed(final), clip.pose, overriding.driven_channels(rig))
+    if since_recut([each.stage.outcome for each in entries]):
+        keyed = overriding.without_results(rig, keyed, clip.pose)
     if _show(rig, preview, clip, keyed, solver.key) or preview.played is None or preview.clip_stale:
         is_moved = overriding.moves_bones(rig)
         preview.played = read.step_pose(rig, clip.pose.skeleton, clip.frames, with_preview=True) if is_moved else None
     results = results_of(final, preview.played)
-    preview.entries = [
-        replace(each, draft=None, results=results, carried=carried_after(e.stage.outcome for e in entries[number:]))
-        for number, each in enumerate(entries, 1)
-    ]
+    preview.entries = [_judged(each, entries[number:], results) for number, each in enumerate(entries, 1)]
     preview.watched = {thing: index for index in range(len(entries))[::-1] for thing in entries[index].watched}
     preview.input_key, preview.current = shape, len(entries)
     preview.meshes = frozenset(each.session_uid for each in meshes_of(rig)) if clip.skins else frozenset()
+
+
+def _judged(solved: Solved, later: list[Solved], results: Results) -> Solved:
+    """An entry above one that recuts the clip is judged by the pose that goes into that one."""
+    stages = list(takewhile(lambda stage: not (stage.outcome and stage.outcome.recut), (each.stage for each in later)))
+    if len(stages) < len(later):
+        results = results_of(later[len(stages)].stage.input_pose, None)
+    return replace(solved, draft=None, results=results, carried=carried_after(each.outcome for each in stages))
 
 
 def _described(rig: Any, clip: Clip, index: int, stage: Stage, solver: Cache) -> Solved:
@@ -135,7 +144,10 @@ def _described(rig: Any, clip: Clip, index: int, stage: Stage, solver: Cache) ->
     elif stage.entry:
         skeleton = stage.pose.skeleton
         turning: list[int] = getattr(stage.entry.constraint, "turning", lambda _: [])(skeleton)
-        changed = write.changed_channels(clip.keyed(stage.pose, stage.input_pose), stage.input_pose)
+        keyed = clip.keyed(stage.pose, stage.input_pose)
+        if stage.outcome and stage.outcome.recut:
+            keyed = overriding.without_results(rig, keyed, stage.input_pose)
+        changed = write.changed_channels(keyed, stage.input_pose)
         solved.cached, solved.warnings = solver.last, overriding.defeated(rig, changed)
         solved.turned = [skeleton.names[bone] for bone in turning]
     return solved

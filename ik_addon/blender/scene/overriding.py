@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import Pose
 from ...core.arrays import Floats
+from ...core.body.controls import quietened
 from ...core.errors import listing
 from . import channels, copying, curves
 
@@ -63,6 +64,13 @@ def with_drivers(solved: Pose, input_pose: Pose, driven: list[Driven]) -> Pose:
         result = solved.copy() if result is solved else result
         getattr(result, channel)[:, bone] = channels.rotations(values, mode) if channel == "rotation" else values
     return result
+
+
+def without_results(rig: Any, solved: Pose, input_pose: Pose) -> Pose:
+    """A clip that was remade as a whole, but for the bones that only show the result of Blender's constraints."""
+    started = {bone.name for chain, _ in passed_on(rig) for bone in chain}  # Blender's IK starts from their keys
+    names = moved_bones(rig) - started
+    return quietened(solved.copy(), input_pose, list(map(solved.skeleton.index, names))) if names else solved
 
 
 def defeated(rig: Any, names: Collection[str]) -> list[str]:

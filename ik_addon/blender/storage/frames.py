@@ -18,6 +18,15 @@ def clip_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> Flo
     return _frames(rig, *(frame_range or clip_range(rig)), is_given=frame_range is not None)
 
 
+def spaced(rig: Any, frames: Floats, spacing: float) -> Floats:
+    """From the first of `frames` to the last, about so many frames apart."""
+    if spacing == 1 or len(frames) < 2:
+        return frames
+    count = max(round((frames[-1] - frames[0]) / spacing), 1) + 1
+    sizes.check_frames(count, len(rig.pose.bones), way_out="give a lower rate with --fps")
+    return np.linspace(frames[0], frames[-1], count)
+
+
 def _frames(rig: Any, start: float, end: float, is_given: bool = False) -> Floats:
     if not start <= end:
         raise IKError(f"the frame range {start:g} to {end:g} ends before it starts. Give the first frame first.")

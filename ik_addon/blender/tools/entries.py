@@ -1,13 +1,29 @@
 """Adding, removing and filling in the entries of a stored stack."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ...core import Entry, FootPlant, FullBody, Gait, IKError, Retarget, RootMotion, recipe, settings
+from ...core import (
+    Cycle,
+    Entry,
+    FootPlant,
+    FullBody,
+    Gait,
+    HandPose,
+    IKError,
+    Mirror,
+    Retarget,
+    Retime,
+    RootMotion,
+    recipe,
+    settings,
+)
+from ...core.constraints import order
 from ...core.errors import listing
 from ...core.joints import FREE
 from .. import compat, notices
@@ -58,6 +74,8 @@ def add(rig: Any, type_name: str) -> str:
         entry.retarget.source = others[0] if len(others) == 1 else None
         entry.retarget.contacts = entry.retarget.touching = True
         stored.move_item(rig, stored.entries(rig), index, 0)  # it replaces the whole pose
+    elif (kind := references.kind_of(entry)) in (Cycle, HandPose, Mirror, Retime):
+        stored.move_item(rig, stored.entries(rig), index, order.place_for(kind, _constraints(rig)[:-1]))
     elif entry.type == FullBody.type_name:
         targets.set_up_full_body(rig, index, selected)
     elif active and entry.type not in (FootPlant.type_name, Gait.type_name, RootMotion.type_name):
@@ -66,6 +84,16 @@ def add(rig: Any, type_name: str) -> str:
         except IKError as error:
             return str(error)
     return ""
+
+
+def _constraints(rig: Any) -> list[object]:
+    """None for an entry that cannot be read, as one that is not set up yet."""
+    found, frames = list[object](), stack_frames(rig)
+    for entry in stored.entries(rig):
+        found.append(None)
+        with suppress(IKError):
+            found[-1] = stored.read_entry(entry, frames).constraint
+    return found
 
 
 def remove(rig: Any, collection: Any, indices: Iterable[int]) -> None:

@@ -7,9 +7,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import FootPlant, IKError, Pose, quaternions
-from ...core.arrays import LEVEL, Floats, inverted, norm
-from ...core.body.anatomy import size_of
+from ...core import FootPlant, IKError, quaternions
+from ...core.arrays import Floats, inverted
 from ...core.contacts.travel import rigid
 from ...core.locomotion import along, walk
 from .. import compat
@@ -88,7 +87,7 @@ def _walk(rig: Any, planting: FootPlant, path: Any, manner: Manner, keyed_speed:
         raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
     adapted = planting.on_controls(clip.controls) if clip.controls else planting
     spacing, start = clip.frames[1] - clip.frames[0], round(clip.frames[0])
-    gait = walk.gait(_closed(clip.pose), clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
+    gait = walk.gait(clip.pose, clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
     line = read_curve(path, clip.frames[:1]) if path else None
     pace, come = pace_of(rig, clip, gait, planting, line, manner, keyed_speed)
     frames = clip_frames(rig, (start, start + len(pace.phases) - 1))
@@ -157,17 +156,6 @@ def _walk(rig: Any, planting: FootPlant, path: Any, manner: Manner, keyed_speed:
     provenance.stamp(action, rig)
     timing.set_scene_range(start, frames[-1])
     return frames
-
-
-def _closed(pose: Pose) -> Pose:
-    """The cycle with its first frame again at its end."""
-    if walk.repeats_first_frame(pose):
-        return pose
-    cycle, (first, last) = pose[np.arange(len(pose) + 1) % len(pose)], pose[np.array([0, -1])].heads()
-    lap = (last - first).mean(0) * LEVEL * len(pose) / (len(pose) - 1)
-    to_world = cycle.to_world.copy()
-    to_world[-1, :3, 3] += lap * (norm(lap) > 0.2 * size_of(pose))
-    return replace(cycle, to_world=to_world)
 
 
 def _unmirrored(matrices: Floats, rig: Any) -> Floats:

@@ -12,9 +12,13 @@ from .following import Aim, Convert, Copy
 from .foot_plant import FootPlant
 from .full_body import FullBody
 from .gait import Gait
+from .hand_pose import HandPose
 from .iterative import Ccd, Fabrik, Jacobian
 from .look_at import LookAt
+from .loop import Cycle
+from .mirror import Mirror
 from .retarget import Retarget
+from .retime import Retime
 from .root_motion import RootMotion
 from .servo_leg import ServoLeg
 from .smooth import Smooth
@@ -29,13 +33,17 @@ __all__ = [
     "Ccd",
     "Convert",
     "Copy",
+    "Cycle",
     "Fabrik",
     "FootPlant",
     "FullBody",
     "Gait",
+    "HandPose",
     "Jacobian",
     "LookAt",
+    "Mirror",
     "Retarget",
+    "Retime",
     "RootMotion",
     "ServoLeg",
     "Smooth",
@@ -69,6 +77,10 @@ BUILT_IN: tuple[type[Constraint], ...] = (
     Gait,
     Smooth,
     RootMotion,
+    Cycle,
+    Mirror,
+    Retime,
+    HandPose,
 )
 TYPES = list(BUILT_IN)  # and those that users add
 RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from .. import progress
-from ..body import followers
+from ..body import followers, hand_poses
 from ..body.legs import without_tips
 from ..body.reference import orient_in_world, turns_of
 from ..errors import IKError
@@ -44,6 +44,7 @@ class Retarget:
     show_reference: Annotated[bool, Flag("In place of the clip, show the two poses that are taken to be the same")] = (
         False
     )
+    relax_hands: Annotated[bool, Flag("Fingers that the source lacks curl a little, and open on the floor")] = True
 
     @property
     def whole_clip(self) -> bool:
@@ -74,6 +75,8 @@ class Retarget:
         source, by_hand = other.tipped(scene.rig(self.source)), {pair.bone: pair for pair in self.pairs}
         shares = [scene.sample(by_hand.get(pair.bone, pair).share) for pair in transfer.pairs]
         solved, limited = transfer.posed(own.tipped(pose).precise(), source.precise(), shares, self.travel)
+        if self.relax_hands and own.figure:
+            hand_poses.relax(solved, own.figure, {*transfer.drivers, *map(pose.skeleton.index, by_hand)})
         arms = [
             (arm, driver)
             for name, arm, driver in transfer.limbs

@@ -1,12 +1,12 @@
 """What the feet of a walk cycle imply: its speed, and when each passes under the body."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import quaternions
 from ..arrays import LEVEL, UP, Floats, Ints, dot, norm
 from ..body import legs
 from ..body.anatomy import Anatomy, anatomy_of
@@ -19,6 +19,7 @@ from ..contacts.travel import shift
 from ..errors import IKError
 from ..pose import Pose
 from ..skin import Skin
+from . import cycles
 
 
 class WalkCycle(NamedTuple):
@@ -33,21 +34,22 @@ class WalkCycle(NamedTuple):
     flattest: Ints  # for each foot, a frame on which it stands under the body
 
 
-def repeats_first_frame(cycle: Pose) -> bool:
-    """Whether the last frame is the first again, and not the one before it."""
-    first, second, before, last = (
-        each.rotation[0] for each in map(cycle.__getitem__, np.array([[0], [1], [-2], [-1]]))
-    )
-
-    def apart(a: Floats, b: Floats) -> float:
-        return float(norm(quaternions.to_vector(quaternions.multiply(a, quaternions.inverse(b)))).sum())
-
-    return apart(first, last) <= 0.4 * min(apart(first, second), apart(before, last))
+def velocity(pose: Pose, skin: Skin | None, step: float) -> Floats:
+    """The mean velocity of a clip over the floor: by its travel, or by the feet of a cycle that stays in place."""
+    anatomy = anatomy_of(pose, skin, needs_legs=False)
+    first, last = pose[np.array([0, -1])].heads(anatomy.hips).mean(1) * LEVEL
+    if norm(last - first) > cycles.NOWHERE * anatomy.size:
+        return np.asarray((last - first) / ((len(pose) - 1) * step))
+    if anatomy.legs and (cycle := cycles.as_loop(pose, anatomy)):
+        with suppress(IKError):  # its feet imply no travel
+            return gait(cycle, skin, (), "", step).velocity
+    return np.zeros(3)
 
 
 def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step: float) -> WalkCycle:
-    """Measure a cycle whose last frame repeats its first."""
+    """Measure a cycle whose last frame repeats its first, or comes just before it."""
     anatomy = anatomy_of(cycle, skin, given, pelvis)
+    cycle = cycles.as_loop(cycle, anatomy) or cycles.with_first_frame(cycle, anatomy)
     pose, size = legs.with_tips(cycle, anatomy.tips), anatomy.leg
     hips, period = pose.heads(anatomy.hips), len(pose) - 1
     lap = (hips[-1] - hips[0]).mean(0) * LEVEL

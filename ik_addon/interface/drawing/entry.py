@@ -23,6 +23,10 @@ ICONS = {
     "spring": "FORCE_HARMONIC",
     "retarget": "CON_ARMATURE",
     "root_motion": "CON_FOLLOWPATH",
+    "loop": "FILE_REFRESH",
+    "mirror": "MOD_MIRROR",
+    "retime": "TIME",
+    "hand_pose": "VIEW_PAN",
 }
 FINDERS = {
     ("foot_plant", "legs"): "ik_stack.find_legs",

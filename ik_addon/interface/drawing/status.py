@@ -25,6 +25,7 @@ WAYS_OUT = {
     Reason.MOVED_BY_THE_RIG: "Mute the rig's own constraint on these bones.",
     Reason.MOVED_BY_KEY_REDUCTION: "Bake again with more keys.",
     Reason.DOUBTFUL_MAP: "Check the Pairs.",
+    Reason.ENDS_UNLIKE: "Give other frames, or turn on Find.",
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
     Reason.LEANING: "Turn on Show Reference, and check the Pairs.",
     Reason.OFF_THE_FLOOR: "Turn on Contacts, and check the hips' pair.",
