@@ -101,6 +101,8 @@ def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
             parser.error("--walk-along repeats a loop. Make the loop first, and use --walk-along on the result.")
         if suffix in paths.TABLE_FORMATS and (job.loop or job.find_loop or job.mirror or job.fps or job.length):
             parser.error("a table of angles has the clip as it is. Bake the clip first, or use --rate for its rows.")
+        if job.actor and not job.motion:
+            parser.error("--actor picks an armature of --source. For one of the input, give --armature.")
         if job.motion and job.walk_along:
             parser.error("--source takes a clip as it is. Use --walk-along on the result.")
         if job.preview and suffix in paths.TABLE_FORMATS:

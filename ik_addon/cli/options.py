@@ -92,6 +92,8 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         metavar="CLIPS",
         help="retarget a .bvh, .fbx or glTF clip onto the input; or a folder or a pattern of them",
     )
+    add("--actor", metavar="NAME", help="which armature of --source, if it has several")
+    add("--arm-spacing", type=_spacing, default=0.0, metavar="DEG", help="how much further out retargeted arms hang")
     add("--map", type=Path, metavar="FILE", help="pairs of bones for --source, as the panel's Save Map writes them")
     add(
         "--root-motion",
@@ -208,6 +210,12 @@ def _frames(text: str) -> tuple[float, float]:
     if max(-_number(start), _number(end)) > MAX_FRAMES:
         raise argparse.ArgumentTypeError(f'"{text}" goes past frame {MAX_FRAMES:,}, which is the limit. Give fewer.')
     return _number(start), _number(end)
+
+
+def _spacing(text: str) -> float:
+    if not -45 <= _number(text) <= 90:
+        raise argparse.ArgumentTypeError(f'"{text}" will not do. Give degrees from -45 to 90, as in 10.')
+    return _number(text)
 
 
 def _scale(text: str) -> float:

@@ -47,6 +47,8 @@ class Job:
     force: bool = False  # whether it may replace the others
     smooth: bool = False
     map: Path | None = None
+    actor: str | None = None  # the source's armature
+    arm_spacing: float = 0.0  # in degrees
     root_motion: str = "keep"
     root_turning: bool = False
     root_axes: str = "both"

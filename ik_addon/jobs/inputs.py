@@ -60,7 +60,9 @@ def add_extras(job: Job) -> tuple[Job, Extras]:
     if capture and not job.frames:
         job = replace(job, frames=timing.scene_range())
     source, listed = (
-        importing.add_source(job.motion, job.action, job.up or "", job.all_actions) if job.motion else (None, None)
+        importing.add_source(job.motion, job.action, job.up or "", job.all_actions, job.actor)
+        if job.motion
+        else (None, None)
     )
     pairs = recipe.load_map(job.map) if job.map else None
     return job, Extras(recipe.load(job.recipe) if job.recipe else None, capture, source, takes=listed, pairs=pairs)

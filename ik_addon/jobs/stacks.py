@@ -1,5 +1,6 @@
 """Fitting a stack to what the call and the input bring."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +56,10 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
         if not _has(stack, Retarget):
             raise IKError("there is nothing to retarget with the map. Give a --source.")
         stack = with_settings(stack, Retarget, pairs=extras.pairs)
+    if job.arm_spacing:
+        if not _has(stack, Retarget):
+            raise IKError("--arm-spacing is for a retarget. Give a --source.")
+        stack = with_settings(stack, Retarget, arm_spacing=math.radians(job.arm_spacing))
     if not extras.capture:
         return stack
     if not any(isinstance(each.constraint, FullBody) and each.constraint.markers for each in stack.entries):

@@ -53,6 +53,33 @@ def test_each_source_gets_a_file_with_its_take_alone(tmp_path, library):
     assert list(outside.read(tmp_path / "out/quick/stride.fbx")["takes"]) == ["stride"]
 
 
+@pytest.mark.parametrize("suffix", ["glb", "fbx"])
+def test_one_of_two_actors_is_picked_and_the_other_is_not_exported(tmp_path, library, suffix, capsys):
+    empty_scene()
+    for name, seconds in (("Lead", 0.5), ("Follow", 0.9)):
+        rig = scenes.walking(seconds, 1.0)
+        rig.name = rig.animation_data.action.name = name
+    options = (
+        {"export_anim_single_armature": False}
+        if suffix == "glb"
+        else {"bake_anim_use_all_actions": False, "bake_anim_use_nla_strips": False}
+    )
+    getattr(bpy.ops.export_scene, "gltf" if suffix == "glb" else "fbx")(
+        filepath=str(tmp_path / f"pair.{suffix}"), **options
+    )
+    call = [library[0], "--source", tmp_path / f"pair.{suffix}", "--out", tmp_path / "out.blend"]
+    assert bake(*call) == 1
+    assert "--actor" in capsys.readouterr().err
+    for words, way in ((["--actor", "Lead"], 0.5), (["--action" if suffix == "glb" else "--actor", "Follow"], 0.9)):
+        assert bake(*call, *words, "--arm-spacing", "20") == 0
+        opened(tmp_path / "out.blend")
+        (rig,) = (each for each in bpy.data.objects if each.ik_stack.entries)
+        assert len(bpy.data.armatures) - sum(not each.users for each in bpy.data.armatures) == 2
+        posed = scenes.posed(rig, range(*map(int, rig.animation_data.action.frame_range)))
+        assert np.ptp(posed["Hips"][:, 1, 3]) == pytest.approx(way, abs=0.1)
+        assert np.mean(posed["Forearm.L"][:, 0, 3] - posed["Arm.L"][:, 0, 3]) > 0.08
+
+
 def test_every_take_of_a_source_is_retargeted(tmp_path):
     (tmp_path / "r.toml").write_text('leave_out_clips = ["Sur*"]\n[[constraint]]\ntype = "retarget"')
     call = [data("characters/dragon.glb"), "--source", data("characters/fox.glb"), "--all-actions"]

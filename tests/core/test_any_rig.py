@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import bodies, feet, people
 from support.kinematics import angle, distance, heads, joints, placing, world
-from support.retargeting import WALK, degrees, directions, retarget, turned
+from support.retargeting import WALK, degrees, directions, retarget, turned, with_rest
 
 from ik_addon.core import (
     FootPlant,
@@ -62,17 +62,6 @@ def test_a_character_that_faces_the_other_way_keeps_its_left(acting):
     rows = {name: [above, np.multiply(head, (-1, -1, 1))] for name, (above, head) in people.person().items()}
     pose, skin, names = people.rigged(rows, rename=people.numbered())
     assert angle(directions(retarget(pose, acting, skin)[0], map(names.get, ARM)), directions(acting, ARM)).max() < 0.1
-
-
-def with_rest(pose, rests):
-    """The same motion in the world, on a skeleton whose rest matrices are `rests`."""
-    bones = tuple(replace(bone, rest=rest) for bone, rest in zip(pose.skeleton.bones, rests, strict=True))
-    other, matrices = Pose.at_rest(Skeleton("Other", bones), len(pose)), list(world(pose).values())
-    for index, bone in enumerate(bones):
-        above = np.eye(4) if bone.parent < 0 else matrices[bone.parent] @ np.linalg.inv(rests[bone.parent])
-        own = np.linalg.inv(above @ rests[index]) @ matrices[index]
-        other.rotation[:, index], other.translation[:, index] = quaternions.from_matrix(own), own[:, :3, 3]
-    return other
 
 
 def heaped(pose):

@@ -1,8 +1,10 @@
 """Retargeting one pose onto another in the core, and reading the result."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ik_addon.core import Retarget, Scene, Stack
+from ik_addon.core import Pose, Retarget, Scene, Skeleton, Stack, quaternions
 from ik_addon.examples import walker
 
 from .kinematics import heads, world
@@ -28,3 +30,14 @@ def turned(pose, name):
 
 def degrees(turns):
     return np.degrees(np.arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1) - 1) / 2, -1, 1)))
+
+
+def with_rest(pose, rests):
+    """The same motion in the world, on a skeleton whose rest matrices are `rests`."""
+    bones = tuple(replace(bone, rest=rest) for bone, rest in zip(pose.skeleton.bones, rests, strict=True))
+    other, matrices = Pose.at_rest(Skeleton("Other", bones), len(pose)), list(world(pose).values())
+    for index, bone in enumerate(bones):
+        above = np.eye(4) if bone.parent < 0 else matrices[bone.parent] @ np.linalg.inv(rests[bone.parent])
+        own = np.linalg.inv(above @ rests[index]) @ matrices[index]
+        other.rotation[:, index], other.translation[:, index] = quaternions.from_matrix(own), own[:, :3, 3]
+    return other

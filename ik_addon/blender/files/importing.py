@@ -20,7 +20,7 @@ from .. import compat
 from ..scene import clips, curves, takes, timing
 from ..scene.rig import editing_bones
 from ..storage import actions
-from . import bvh_import, failures, fbx, readying
+from . import actors, bvh_import, failures, fbx, readying
 
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
@@ -105,10 +105,12 @@ def take_named(take: str, rig: str, available: dict[str, Any]) -> Any:
     return named[0]
 
 
-def add_source(path: Path, take: str | None = None, up: str = "", every: bool = False) -> tuple[Any, dict[str, Any]]:
+def add_source(
+    path: Path, take: str | None = None, up: str = "", every: bool = False, actor: str | None = None
+) -> tuple[Any, dict[str, Any]]:
     """Import one clip, or `every` one, beside what the scene has and at its frame rate.
 
-    Returns the armature, and the Actions by the names of their takes.
+    Returns the armature, and the Actions by the names of their takes. Of several actors, one is kept.
     """
     _checked(path, CLIP_FORMATS[1:])
     names, before = {action: action.name for action in bpy.data.actions}, set(bpy.data.objects)
@@ -118,10 +120,12 @@ def add_source(path: Path, take: str | None = None, up: str = "", every: bool = 
         _import_clip(path, up=up)
     added = set(bpy.data.objects) - before
     rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
-    if len(rigs) != 1:
-        raise IKError(f"{path.name} has {len(rigs)} animated armatures. Give a source with just one.")
+    if not rigs:
+        raise IKError(f"{path.name} has 0 animated armatures. Give a source with a skeleton and a clip.")
     offered = {action.name: action for action in actions.actions_of(rigs[0]) if action not in names}
-    rigs[0][TAKES] = len(offered)
+    if len(rigs) > 1 or actor:
+        rigs[0], offered = actors.pick(path, rigs, set(bpy.data.actions) - set(names), take, actor)
+        added = actors.remove_others(rigs[0], added, set(bpy.data.actions) - set(names))
     if take:
         chosen = {take: take_named(take, rigs[0].name, offered)}
     elif len(offered) == 1:

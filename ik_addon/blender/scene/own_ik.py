@@ -42,6 +42,8 @@ def own_ik(rig: Any) -> OwnIK | None:
             for each in last.children
             if (each.bone.head_local - last.bone.tail_local).length < 0.1 * last.bone.length
         ]
+        # The foot may be the target itself, under the root.
+        below = below or [bones[constraint.subtarget]] * bones[constraint.subtarget].bone.use_deform
         end = max(below, key=lambda each: each.bone.use_deform) if below and len(chain) > 1 else last
         pole = constraint.pole_subtarget * (constraint.pole_target == rig and constraint.pole_subtarget in bones)
         reaches.append(Reach(tuple(each.name for each in chain), end.name, constraint.subtarget, control.name, pole))

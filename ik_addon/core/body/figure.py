@@ -20,6 +20,7 @@ from .branches import is_rigify
 from .legs import Leg, LegBones, with_tips
 
 ZIGZAG = np.radians(25)  # a hock is bent further at rest, and the seam in a split thigh or shin less
+ALIGNED = 0.7  # the cosine between two axes that count as one
 RIGIFY_LEGS = tuple(Leg(f"ORG-foot.{side}", f"ORG-thigh.{side}", f"ORG-shin.{side}") for side in "LR")
 
 
@@ -138,11 +139,39 @@ class _Finder:
 
     def _leg(self, leg: LegBones) -> Limb:
         joints, rest = list(leg.joints), self._tree.rest
+        if hinged := self._hinged_leg(leg):
+            return hinged
         steps = np.diff(rest[joints], axis=0)
         if len(joints) > 3 and (angle_between(steps[:-1], steps[1:]) > ZIGZAG).sum() < 2:
             along = np.cumsum(norm(steps))
             joints = [joints[0], joints[1 + np.abs(along[:-1] - along[-1] / 2).argmin()], joints[-1]]
         return Limb((), tuple(joints), leg.ankle, leg.toes[:1])
+
+    def _hinged_leg(self, leg: LegBones) -> Limb | None:
+        """A robot's leg, whose hip is a row of hinges. It has one knee, however its links zigzag."""
+        skeleton, heads = self._skeleton, self._skeleton.rest[:, :3, 3]
+        chain = skeleton.chain(leg.joints[0], leg.ankle)
+        joints = {bone: skeleton.bones[bone].joint for bone in (*chain, *leg.toes)}
+        axes = {
+            bone: skeleton.rest[bone, :3, :3] @ joint.frame[:, joint.hinge]
+            for bone, joint in joints.items()
+            if joint.hinge is not None
+        }
+        along = dict(zip(chain, np.cumsum([0.0, *norm(np.diff(heads[chain], axis=0))]), strict=True))
+        # A hinge whose axis runs down the leg only twists it.
+        swinging = [
+            bone
+            for bone in chain[:-1]
+            if bone in axes and abs(axes[bone] @ unit(heads[leg.ankle] - heads[bone])) < ALIGNED
+        ]
+        if chain[0] not in axes or len(swinging) < 2:
+            return None
+        knee = min(swinging[1:], key=lambda bone: abs(along[bone] - along[leg.ankle] / 2))
+        hip = swinging[swinging.index(knee) - 1]
+        if along[hip] > along[knee] / 2:  # a second knee
+            return None
+        toes = tuple(toe for toe in leg.toes[:1] if toe not in axes or abs(axes[toe] @ axes[knee]) > ALIGNED)
+        return Limb((), (hip, knee, leg.ankle), leg.ankle, toes)
 
     def _paired_legs(self) -> list[list[Limb]]:
         """Twins are equally long, and equally far from the root. The hindmost come first."""

@@ -15,7 +15,7 @@ LEG_WORDS = {"leg", "thigh", "shin", "calf", "knee", "foot", "ankle"}
 
 def facing(skeleton: Skeleton, to_world: Floats) -> Floats:
     """The character's left, back and up as columns, in the rig's space, from its rest pose."""
-    up = _up(to_world)
+    up = up_axis(to_world)
     heads, sides = skeleton.rest[:, :3, 3], np.array([side_of(name) for name in skeleton.names])
     left = _usual_left(up)
     if (sides == "left").any() and (sides == "right").any():
@@ -29,7 +29,7 @@ def bend_direction(skeleton: Skeleton, joints: Sequence[int], to_world: Floats) 
 
     None for a chain that is neither. Only the bones above the tip count, since a bake may read no others.
     """
-    heads, up = skeleton.rest[:, :3, 3], _up(to_world)
+    heads, up = skeleton.rest[:, :3, 3], up_axis(to_world)
     start, tip = heads[joints[0]], heads[joints[-1]]
     outward, length = across(start - heads[skeleton.lineage(joints[0])[0]], up), float(norm(tip - start))
     named = {word for joint in joints for word in words(skeleton.names[joint])}
@@ -51,7 +51,7 @@ def bend_direction(skeleton: Skeleton, joints: Sequence[int], to_world: Floats) 
     return -back if (start - tip) @ up > 0.95 * length else back
 
 
-def _up(to_world: Floats) -> Floats:
+def up_axis(to_world: Floats) -> Floats:
     """The rig's axis that is nearest to the world's vertical."""
     upward = np.linalg.solve(to_world[:3, :3], [0.0, 0.0, 1.0])
     axis = int(np.abs(upward).argmax())

@@ -22,6 +22,7 @@ SHOWN = np.radians(12)  # the mean bend that shows a hinge's axis
 ASKEW = np.radians(20)  # a hinge that is turned less from its usual place was only keyed loosely
 MOST_TILT = np.radians(35)  # a foot that always stands further from its likely pose is not standing
 CRANED = np.radians(60)  # no one holds their head so far from neutral for a whole clip
+RELAXED = 0.2  # the quantile of a collar bone's height at which it is relaxed
 INSTEP = np.radians(25)  # by which the line from ankle to ball falls in a flat foot
 
 
@@ -31,6 +32,8 @@ class Reference:
     is_rest: bool  # or else it comes from the clip
     is_upright: bool
     stances: Floats  # the heights of the ankles where the clip has them standing
+    arm_elevation: float = 0.0  # from hanging, before the arms were spread. The collar bones are as they were then
+    collar_drop: float = 0.0  # by which the clip usually has both of those lower
 
     def places(self, bones: list[int]) -> Floats:
         return self.pose.heads(bones)[0]
@@ -40,7 +43,7 @@ def reference_of(clip: Pose, figure: Figure, learns: bool) -> Reference:
     """Unless it `learns`, the clip has no say where the rest pose can be trusted."""
     clip = clip[:: len(clip) // SAMPLES + 1].precise()
     rest = replace(Pose.at_rest(clip.skeleton), to_world=clip.to_world[:1].copy())
-    is_rest = _stands(rest, figure)
+    is_rest = stands(rest, figure)
     clip = rest.copy() if is_rest and not learns else clip
     pose = rest.copy() if is_rest else _usual(clip, figure)
     pose = _squared(pose, figure, is_rest)
@@ -54,9 +57,12 @@ def reference_of(clip: Pose, figure: Figure, learns: bool) -> Reference:
         heights += clip[stance].heads([leg.end])[:, 0, 2].tolist() if len(stance) else []
         is_flat = figure.anatomy.stands_on_origin and (is_rest or not len(stance))
         _stand(pose, leg, clip, stance[:0] if is_flat else stance, is_rest, is_flat)
-    for arm, side in zip(figure.arms or (), (1, -1), strict=False) if is_upright else ():
+    arms = (figure.arms or ()) if is_upright else ()
+    elevation = float(sum(angle_between(_span(pose, *arm.joints[:2]), -UP) for arm in arms) / 2)
+    drop = _settle_collars(pose, figure, clip, is_rest) if arms and all(arm.girdle for arm in arms) else 0.0
+    for arm, side in zip(arms, (1, -1), strict=False):
         _spread(pose, arm, side * LEFT, clip, is_rest)
-    return Reference(pose, is_rest, is_upright, np.array(heights))
+    return Reference(pose, is_rest, is_upright, np.array(heights), elevation, drop)
 
 
 def plain(clip: Pose, facing: Floats) -> Reference:
@@ -88,7 +94,8 @@ def _span(pose: Pose, start: int, end: int) -> Floats:
     return np.asarray(np.diff(pose.heads([start, end])[0], axis=0)[0])
 
 
-def _stands(rest: Pose, figure: Figure) -> bool:
+def stands(rest: Pose, figure: Figure) -> bool:
+    """Whether a rest pose is symmetric and unfolded, as one that was made is."""
     heads, (left, right) = rest.heads()[0], figure.legs[0]
     hips, chest = (heads[bones].mean(0) for bones in figure.trunk_ends)
     aside = unit(heads[left.joints[0]] - heads[right.joints[0]])
@@ -180,6 +187,30 @@ def _straighten_trunk(pose: Pose, figure: Figure) -> None:
             _aim(pose, bone, span, UP)
     if figure.arms and figure.spine:
         _roll(pose, figure.chest, UP, _span(pose, *(arm.joints[0] for arm in figure.arms[::-1])), LEFT)
+
+
+def _settle_collars(pose: Pose, figure: Figure, clip: Pose, is_rest: bool) -> float:
+    """Returns the `collar_drop`.
+
+    A clip's mean would take in its shrugs and a hanging shoulder. So where the rest pose says nothing, both collars
+    get one direction, from the lower part of their range.
+    """
+    ends = [(arm.girdle[0], arm.joints[0]) for arm in figure.arms or ()]
+    back = quaternions.multiply(
+        turns_of(pose, [figure.chest])[0], quaternions.inverse(turns_of(clip, [figure.chest])[:, 0])
+    )
+    spans = np.stack([unit(quaternions.rotate(back, np.diff(clip.heads(each), axis=1)[:, 0])) for each in ends], axis=1)
+    heights, mirror = np.pi / 2 - angle_between(spans, UP), np.array([[1.0, 1.0, 1.0], [-1.0, 1.0, 1.0]])
+    if is_rest:
+        at_rest = np.array([np.pi / 2 - angle_between(_span(pose, *each), UP) for each in ends])
+        return max(float((at_rest - np.median(heights, axis=0)).min()), 0.0)
+    height = np.quantile(heights, RELAXED, axis=0).mean()
+    relaxed = unit((spans * mirror).mean((0, 1)) * LEVEL) * np.cos(height) + UP * np.sin(height)
+    for (collar, arm), side in zip(ends, mirror, strict=True):
+        kept = turns_of(pose, [arm])[:, 0]
+        _aim(pose, collar, _span(pose, collar, arm), relaxed * side)
+        orient_in_world(pose, arm, kept)
+    return 0.0
 
 
 def _hinge(pose: Pose, limb: Limb, clip: Pose) -> Floats | None:

@@ -63,8 +63,10 @@ class Twist:
                 along = (skeleton.rest[each, :3, 3] - rest[-2, :3, 3]) @ line / (norm(last) + 1e-300)
                 shares |= {bone: 0.0, each: float(np.clip(along, 0.0, 1.0))}
             for each, part in shares.items():
-                own = quaternions.from_matrix(pose.matrices([each])[:, 0])
-                solved.orient(each, quaternions.multiply(quaternions.about(unit(span), part * twist), own))
+                own, turn = quaternions.from_matrix(pose.matrices([each])[:, 0]), part * twist
+                if each != bone:  # a retarget may have given it its share already
+                    turn = turn - quaternions.twist_angle(pose.rotation[:, each], line @ skeleton.rest[each, :3, :3])
+                solved.orient(each, quaternions.multiply(quaternions.about(unit(span), turn), own))
         solved.orient(bones[-1], quaternions.from_matrix(matrices[:, -1]))
         return solved, Outcome.reached(len(pose))
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body import followers, legs
 from ..body.anatomy import Anatomy, anatomy_of
+from ..body.binding import on_bound_skeleton
 from ..body.controls import ControlRig
 from ..body.legs import Leg
 from ..contacts import findings
@@ -117,6 +118,7 @@ class FootPlant:
             mapped.append(replace(leg, **names))
         return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body, parts="feet")
 
+    @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         anatomy = anatomy_of(pose, scene.skin, self.legs, self.pelvis, needs_legs=self.parts == "feet")
         options = self._options(anatomy.named, pose, scene)

@@ -1,13 +1,13 @@
 """Driving a rig from another armature, whatever their bones' names, rest poses, rolls and proportions."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 
 from .. import progress
 from ..body import followers, hand_poses
-from ..body.legs import without_tips
 from ..body.reference import orient_in_world, turns_of
 from ..errors import IKError
 from ..outcome import Outcome, Reason
@@ -16,13 +16,21 @@ from ..retargeting import posture, status
 from ..retargeting.builds import builds_of
 from ..retargeting.grounding import grounded
 from ..retargeting.pairs import Pair, is_copied, mapped
+from ..retargeting.shoulders import with_arm_spacing
 from ..retargeting.touching import keep_touching
-from ..retargeting.transfer import Transfer, correct
+from ..retargeting.transfer import Transfer, correct, travels_twice
+from ..retargeting.twist import share_twist
 from ..scene import Scene
-from ..settings import ArmatureName, Flag, Items
+from ..settings import Angle, ArmatureName, Flag, Items
 from ..skeleton import Skeleton
+from ..values import Number
 
 __all__ = ["Pair", "Retarget"]
+
+BOTH_TRAVEL = (
+    "The rig's object travels, and so does the source. The body goes the source's way alone. "
+    "To add the two, turn on Rides."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,14 @@ class Retarget:
         False
     )
     relax_hands: Annotated[bool, Flag("Fingers that the source lacks curl a little, and open on the floor")] = True
+    arm_spacing: Annotated[
+        Number,
+        Angle("How much further from the body the arms hang than the source's", low=-math.pi / 4, high=math.pi / 2),
+    ] = 0.0
+    rides: Annotated[
+        bool,
+        Flag("Add the source's travel to that of the rig's object, as for a walk along a moving train", advanced=True),
+    ] = False
 
     @property
     def whole_clip(self) -> bool:
@@ -52,31 +68,33 @@ class Retarget:
 
     def mapped(self, skeleton: Skeleton, source: Skeleton) -> list[Pair]:
         """Every pair, from parent to child, as far as two bare skeletons at rest show them."""
-        return mapped(
-            skeleton, source, *builds_of(Pose.at_rest(skeleton), None, Pose.at_rest(source), None), self.pairs
-        )
+        return mapped(*builds_of(Pose.at_rest(skeleton), None, Pose.at_rest(source), None), self.pairs)
 
     def transfer(self, pose: Pose, scene: Scene) -> Transfer:
         if not self.source:
             raise IKError('"source" is not set. Pick the armature that plays the clip.')
         source = scene.rig(self.source)
         own, other = builds_of(pose, scene.skin, source, scene.skins.get(self.source))
-        return Transfer(
-            own, other, mapped(pose.skeleton, source.skeleton, own, other, self.pairs), other.tipped(source)
-        )
+        transfer = Transfer(own, other, mapped(own, other, self.pairs), other.prepared(source))
+        is_pinned = self.travel and not self.rides and travels_twice(transfer, pose)
+        return replace(transfer, stage=pose.to_world[0].copy()) if is_pinned else transfer
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         transfer = scene.learnt("transfer", lambda: self.transfer(pose, scene))
         own, other, missed = transfer.own, transfer.other, np.zeros(len(pose))
         if self.show_reference:
-            shown = _reference(transfer, own.tipped(pose))
+            shown = _reference(transfer, own.prepared(pose))
+            self._correct_undriven(shown)
             lines = status.reference_lines(transfer, shown)
-            return without_tips(shown, pose.skeleton), Outcome(missed, np.zeros(len(pose), int), lines=lines)
-        source, by_hand = other.tipped(scene.rig(self.source)), {pair.bone: pair for pair in self.pairs}
+            return own.restored(shown, pose), Outcome(missed, np.zeros(len(pose), int), lines=lines)
+        source, by_hand = other.prepared(scene.rig(self.source)), {pair.bone: pair for pair in self.pairs}
         shares = [scene.sample(by_hand.get(pair.bone, pair).share) for pair in transfer.pairs]
-        solved, limited = transfer.posed(own.tipped(pose).precise(), source.precise(), shares, self.travel)
+        spaced = with_arm_spacing(source.precise(), other, scene.sample(self.arm_spacing))
+        solved, limited = transfer.posed(own.prepared(pose).precise(), spaced, shares, self.travel)
         if self.relax_hands and own.figure:
-            hand_poses.relax(solved, own.figure, {*transfer.drivers, *map(pose.skeleton.index, by_hand)})
+            left_alone = (own.skeleton.index(pair.bone) for pair in self.pairs if not any(pair.correction))
+            hand_poses.relax(solved, own.figure, {*transfer.drivers, *left_alone})
+        self._correct_undriven(solved)
         arms = [
             (arm, driver)
             for name, arm, driver in transfer.limbs
@@ -92,22 +110,33 @@ class Retarget:
                 study.pose,
                 {f"{name} on a level floor": each for name, each in study.figures.named().items()},
             )
+        if own.figure and not own.figure.is_control_rig:
+            share_twist(solved, own.figure, {*transfer.drivers, *map(own.skeleton.index, by_hand)})
         faults = posture.faults(transfer, solved, source, scene.step, self.travel)
-        solved = without_tips(solved, pose.skeleton)
-        followers.follow(solved, followers.of(pose.skeleton, unless=transfer.drivers))
+        solved = own.restored(solved, pose)
+        followers.follow(
+            solved, followers.of(pose.skeleton, unless=[pose.skeleton.index(pair.bone) for pair in transfer.pairs])
+        )
         doubts = status.doubts(transfer, bool(self.pairs))
         reasons = np.where(limited, Reason.JOINT_LIMIT, Reason.DOUBTFUL_MAP if doubts else Reason.REACHED)
         for fault in faults:
             reasons[fault.frames], missed[fault.frames] = fault.reason, fault.lengths[fault.frames]
         notes = [f"The map is doubtful: {each}. Check it under Pairs, or give one with --map." for each in doubts]
+        if transfer.stage is not None:
+            notes.append(BOTH_TRAVEL)
         return solved, Outcome(
             missed,
             reasons,
             (*notes, *(fault.note for fault in faults)),
             figures=figures,
-            angles=lambda final: status.angles(transfer, own.tipped(final), source),
+            angles=lambda final: status.angles(transfer, own.prepared(final), source),
             unmapped=status.unmapped(transfer, len(pose.skeleton)),
         )
+
+    def _correct_undriven(self, pose: Pose) -> None:
+        """A bone with no source, such as a finger that a capture lacks, is turned from the pose that it has."""
+        for pair in (each for each in self.pairs if not each.source and any(each.correction)):
+            correct(pose, pose.skeleton.index(pair.bone), pair)
 
 
 def _reference(transfer: Transfer, pose: Pose) -> Pose:

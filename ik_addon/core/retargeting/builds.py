@@ -1,16 +1,19 @@
 """What retargeting knows of each of its two rigs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats
 from ..body import humanoid
+from ..body.binding import Binding, binding_of
 from ..body.figure import Figure, figure_of
-from ..body.legs import with_tips
+from ..body.legs import with_tips, without_tips
 from ..body.reference import Reference, plain, reference_of
 from ..errors import IKError
 from ..pose import Pose
+from ..skeleton import Skeleton
 from ..skin import Skin
 
 
@@ -19,6 +22,7 @@ class Build:
     figure: Figure | None  # None for both rigs if either has no legs
     reference: Reference
     skin: Skin | None
+    binding: Binding | None
     refusal: str = ""  # why it has no figure
 
     @property
@@ -26,8 +30,23 @@ class Build:
         assert self.figure is not None
         return self.figure
 
-    def tipped(self, pose: Pose) -> Pose:
-        return with_tips(pose, self.figure.anatomy.tips if self.figure else ())
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """That of the `binding`, without tips."""
+        tipped = self.reference.pose.skeleton
+        return tipped.only(range(len(tipped) - len(self.figure.anatomy.tips if self.figure else ())))
+
+    def prepared(self, pose: Pose) -> Pose:
+        """A pose of the rig, on the skeleton that retargeting works with."""
+        return with_tips(
+            self.binding.applied(pose) if self.binding else pose, self.figure.anatomy.tips if self.figure else ()
+        )
+
+    def restored(self, solved: Pose, given: Pose) -> Pose:
+        """`solved` on the rig's own skeleton, as the pose that was `given` is."""
+        if self.binding:
+            return self.binding.undone(without_tips(solved, self.binding.skeleton), given)
+        return without_tips(solved, given.skeleton)
 
     @property
     def centre(self) -> Floats:
@@ -42,17 +61,21 @@ class Build:
 
 
 def builds_of(pose: Pose, skin: Skin | None, source: Pose, source_skin: Skin | None) -> tuple[Build, Build]:
-    rigs = ((pose, skin, False), (source, source_skin, True))
+    bindings = binding_of(pose, skin), binding_of(source, source_skin)
+    rigs = [
+        (binding.applied(clip), binding.skin, binding) if binding else (clip, flesh, None)
+        for binding, clip, flesh in zip(bindings, (pose, source), (skin, source_skin), strict=True)
+    ]
     try:
-        figures = [figure_of(each, flesh) for each, flesh, _ in rigs]
+        figures = [figure_of(clip, flesh) for clip, flesh, _ in rigs]
     except IKError as error:
         own, other = (
-            Build(None, plain(each, humanoid.facing(each.skeleton, each.to_world[0])), flesh, str(error))
-            for each, flesh, _ in rigs
+            Build(None, plain(clip, humanoid.facing(clip.skeleton, clip.to_world[0])), flesh, binding, str(error))
+            for clip, flesh, binding in rigs
         )
         return own, other
     own, other = (
-        Build(figure, reference_of(with_tips(each, figure.anatomy.tips), figure, learns), flesh)
-        for figure, (each, flesh, learns) in zip(figures, rigs, strict=True)
+        Build(figure, reference_of(with_tips(clip, figure.anatomy.tips), figure, learns), flesh, binding)
+        for figure, (clip, flesh, binding), learns in zip(figures, rigs, (False, True), strict=True)
     )
     return own, other

@@ -6,12 +6,13 @@ from typing import Annotated, TypeVar
 
 import numpy as np
 
+from ..body import hints
 from ..body.figure import Figure, Limb
 from ..errors import IKError
 from ..settings import BoneName, Factor, SourceBone, Turn
-from ..skeleton import Skeleton
 from ..values import Number, Triple
 from .builds import Build
+from .shoulders import collar_share
 
 T = TypeVar("T")
 Link = tuple[int, int, float]  # a bone, its driver and the share
@@ -30,8 +31,9 @@ class Pair:
     )
 
 
-def mapped(skeleton: Skeleton, source: Skeleton, own: Build, other: Build, by_hand: Sequence[Pair]) -> list[Pair]:
+def mapped(own: Build, other: Build, by_hand: Sequence[Pair]) -> list[Pair]:
     """Every pair, from parent to child."""
+    skeleton, source = own.skeleton, other.skeleton
     namesakes = {name: Pair(name, name) for name in skeleton.names if name in source.names}
     if own.figure and other.figure:
         found = {
@@ -45,12 +47,28 @@ def mapped(skeleton: Skeleton, source: Skeleton, own: Build, other: Build, by_ha
         ]
         if len(joints[0] & joints[1]) >= ONE_KIND * min(map(len, joints)) and not own.figure.is_control_rig:
             found = {name: namesakes[name] for name in joints[0] & joints[1]} | found
+        found |= _held(own, other, found)
     elif by_hand or 2 * len(namesakes) >= min(len(skeleton), len(source)):
         found = namesakes  # two rigs of one kind need no legs
     else:
         raise IKError(own.refusal)
     found |= {pair.bone: pair for pair in by_hand}
     return sorted((pair for pair in found.values() if pair.source), key=lambda pair: skeleton.index(pair.bone))
+
+
+def _held(own: Build, other: Build, found: dict[str, Pair]) -> dict[str, Pair]:
+    """Prop bones and sockets, which often have no skin: those of one name under hands that are paired."""
+    skeleton, source, held = own.skeleton, other.skeleton, dict[str, Pair]()
+    taken = {pair.source for pair in found.values()}
+    for arm, driver in zip(own.body.arms or (), other.body.arms or (), strict=False):
+        ours, theirs = (
+            {rig.names[bone] for bone in rig.subtree(limb.joints[-1])}
+            for rig, limb in ((skeleton, arm), (source, driver))
+        )
+        above_fingers = {skeleton.names[bone] for bone in skeleton.above(sum(arm.fingers, ()))}
+        names = (ours & theirs) - set(found) - taken - above_fingers
+        held |= {name: Pair(name, name) for name in names if not hints.says(name, hints.CONTROL | hints.NUB)}
+    return {} if own.body.is_control_rig else held
 
 
 def matched_limbs(own: Figure, other: Figure) -> Iterator[tuple[str, Limb, Limb]]:
@@ -85,8 +103,10 @@ def _links(own: Build, other: Build) -> Iterator[Link]:
         bones, drivers = (
             (*each.joints[:count], each.joints[-1] if each is limb else each.end) for each in (limb, driver)
         )
-        chains = [(bones, drivers), (limb.girdle, driver.girdle), (limb.toes, driver.toes)]
+        chains = [(bones, drivers), (limb.toes, driver.toes)]
         yield from ((*each, 1.0) for chain in chains for each in zip(*chain, strict=False))
+        if limb.girdle and driver.girdle:
+            yield limb.girdle[0], driver.girdle[0], collar_share(own, other, limb, driver)
         if len(limb.fingers) > 1 and len(driver.fingers) > 1:
             drivers_of = [driver.fingers[0], *_spread(driver.fingers[1:], len(limb.fingers) - 1)]
             for finger, driving in zip(limb.fingers, drivers_of, strict=True):

@@ -16,11 +16,10 @@ UNLIKE = 2.5  # times: segments of one limb that are further out of proportion w
 def unmapped(transfer: Transfer, count: int) -> tuple[str, ...]:
     """The body's bones that nothing moves on purpose, of the first `count`. Ends, twist bones and cloth ride along."""
     skeleton, figure = transfer.own.reference.pose.skeleton, transfer.own.figure
-    moved = {*transfer.drivers, *(bone for _, limb, _ in transfer.limbs for bone in limb.joints)}
     pool = range(count) if figure is None else figure.anatomy.joints
     if figure and figure.is_control_rig:
         pool = [bone for limb in figure.limbs for bone in (*limb.joints, *sum(limb.fingers, ()))]
-    left = (skeleton.names[bone] for bone in pool if bone < count and bone not in moved)
+    left = (skeleton.names[bone] for bone in pool if bone < count and bone not in transfer.moved)
     return tuple(name for name in left if not says(name, NUB | TWIST | CLOTH_WORDS))
 
 
