@@ -5,9 +5,13 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
-import bpy
+import bpy  # first, since the wheel has no addon_utils before
+
+# isort: split
+import addon_utils
 
 SLOTTED = bpy.app.version >= (4, 4, 0)
+ADD_ONS = {"gltf": "io_scene_gltf2", "fbx": "io_scene_fbx", "bvh": "io_anim_bvh"}  # by the names of their operators
 
 
 def slot_of(animation: Any) -> str:
@@ -115,8 +119,25 @@ def new_curve(owner: Any, path: str, index: int, group: str) -> Any:
 
 def call(operator: Any, **options: Any) -> set[str]:
     """Run an importer or exporter with those of `options` that this version has."""
-    known = operator.get_rna_type().properties
-    return operator(**{name: value for name, value in options.items() if name in known})
+    with _enabled(ADD_ONS.get(operator.idname_py().partition(".")[2], "")):
+        known = operator.get_rna_type().properties
+        return operator(**{name: value for name, value in options.items() if name in known})
+
+
+@contextmanager
+def _enabled(add_on: str) -> Iterator[None]:
+    """The user's preferences may have one of Blender's own add-ons turned off. They are left as they are."""
+    preferences = bpy.context.preferences
+    if not add_on or addon_utils.check(add_on)[1]:
+        yield
+        return
+    was_dirty = preferences.is_dirty
+    addon_utils.enable(add_on, default_set=True)  # it reads its own entry there
+    try:
+        yield
+    finally:
+        addon_utils.disable(add_on, default_set=True)
+        preferences.is_dirty = was_dirty
 
 
 @contextmanager

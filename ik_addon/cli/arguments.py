@@ -86,6 +86,8 @@ def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
         suffix = out.suffix.lower()[1:] if (out := job.merged_into or job.out) else ""
         if job.merged_into and suffix in ("bvh", *paths.TABLE_FORMATS):
             parser.error(f"a .{suffix} holds one clip. Give --out a folder, with --format {suffix}.")
+        if suffix == "vrm" and not job.source.lower().endswith(".vrm"):
+            parser.error(f"a .vrm needs the humanoid map of a .vrm input, and {job.source} is none. Write a .glb.")
         if job.engine and suffix not in ("fbx", "glb", "gltf"):
             parser.error(f"an engine takes no .{suffix} from --engine. Write an FBX or a glTF, as with --format fbx.")
         for name in ("root_turning", "root_axes", "root_height"):

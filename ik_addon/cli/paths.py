@@ -8,7 +8,7 @@ from ..jobs.calls import EXAMPLE, Job
 from ..jobs.ledger import Ledger
 
 TABLE_FORMATS = ("csv", "mot", "h")
-OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", *TABLE_FORMATS)
+OUTPUT_FORMATS = ("blend", "bvh", "fbx", "glb", "gltf", "vrm", *TABLE_FORMATS)
 INPUT_SUFFIXES = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 PREVIEW_FORMATS = ("png", "jpg", "mp4")
 

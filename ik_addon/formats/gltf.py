@@ -1,46 +1,38 @@
-"""What a glTF file says of itself, and what it carries that Blender would drop."""
+"""What a glTF file says of itself, and a copy of it for Blender's importer."""
 
-import json
 import struct
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-from urllib.parse import unquote
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from ..core import sizes
-from . import rates
+from ..core.text import shortened
+from . import gltf_nodes, rates
+from .gltf_document import read_binary, read_json, write_glb
+from .gltf_takes import DEFAULTS, transform_of
 
 SUFFIXES = (".glb", ".gltf", ".vrm")
 USUAL_RATE = 30.0
 # Keys that all lie evenly are the frames of a clip down to 8 a second, which is film on threes. Where tracks differ,
 # a slow even one is a few poses set by hand, and the clip needs frames between them.
 SLOWEST, SLOWEST_OF_MIXED = 8, 20
-NAMED = ("scenes", "nodes", "meshes", "materials", "skins", "animations", "cameras", "images", "textures")
-# These say how the data is stored, and add none.
-ENCODINGS = {"KHR_mesh_quantization", "KHR_draco_mesh_compression", "EXT_meshopt_compression"}
+NODE = "ik_stack_node"  # in the extras of a marked node, and so on its bone or object
 DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error)
-Carried: TypeAlias = dict[str, Any]
 
 
 class Survey(NamedTuple):
     rate: float = USUAL_RATE  # the one that keeps most keys on whole frames
-    mirrored: bool = False  # whether a node right above a joint is
 
 
 def survey(path: Path) -> Survey:
     """Refuses a rig or a clip that is past the limits."""
     try:
-        document = _document(path)
+        document = read_json(path)
         sizes.check_bones(max((len(skin["joints"]) for skin in document.get("skins", [])), default=0))
-        joints = {joint for skin in document.get("skins", []) for joint in skin["joints"]}
-        above = [node for node in document.get("nodes", []) if joints.intersection(node.get("children", ()))]
-        mirrored = any(
-            max(node.get("scale", [1])) < 0 or np.linalg.det(np.reshape(node.get("matrix", np.eye(4)), (4, 4))) < 0
-            for node in above
-        )
         tracks = [
             document["accessors"][sampler["input"]]
             for animation in document.get("animations", [])
@@ -52,71 +44,101 @@ def survey(path: Path) -> Survey:
     except DAMAGE:
         return Survey()  # the importer says what is wrong with the file
     slowest = SLOWEST if len(found) == 1 else SLOWEST_OF_MIXED
-    return Survey(next((rate for rate, _ in found.most_common() if slowest <= rate <= 1000), USUAL_RATE), mirrored)
+    return Survey(next((rate for rate, _ in found.most_common() if slowest <= rate <= 1000), USUAL_RATE))
 
 
 def resources(path: Path) -> list[Path]:
     """The files beside it that hold its buffers and images."""
     with suppress(*DAMAGE):
-        document = _document(path)
+        document = read_json(path)
         uris = [each.get("uri", "data:") for kind in ("buffers", "images") for each in document.get(kind, [])]
         return [path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")]
     return []
 
 
-def carried_by(path: Path) -> Carried:
-    """What a file has that Blender drops, or writes only when it is asked to."""
-    document = _document(path)
-    parts = [part for mesh in document.get("meshes", []) for part in mesh["primitives"]]
-    attributes = {name for part in parts for name in part["attributes"]}
-    attributes |= {f"morph {name}" for part in parts for target in part.get("targets", []) for name in target}
-    return {
-        "asset": {key: value for key, value in document["asset"].items() if key in ("copyright", "extras")},
-        "extras": {place: holder["extras"] for place, holder in _holders(document).items() if "extras" in holder},
-        "attributes": sorted(attributes),
-        "extensions": document.get("extensionsUsed", []),
-    }
+def is_editable(path: Path) -> bool:
+    """Whether a `Document` can hold it. Meshopt compresses the keys too, and we have no decoder."""
+    with suppress(*DAMAGE):
+        return not any("meshopt" in name for name in read_json(path).get("extensionsUsed", []))
+    return False
 
 
-def put_back(path: Path, carried: Carried) -> list[str]:
-    """Give an exported file the copyright and the extras of its input. Returns the extensions that it lacks."""
-    document = _document(path)
-    document["asset"] |= carried["asset"]
-    for holder in (each for kind in NAMED for each in document.get(kind, []) if "extras" in each):
-        holder["extras"] = {key: value for key, value in holder["extras"].items() if not key.startswith("ik_stack")}
-        if not holder["extras"]:
-            del holder["extras"]
-    for place, holder in _holders(document).items():
-        if place in carried["extras"]:
-            given = carried["extras"][place]  # as they were typed: Blender turns some values into others
-            holder["extras"] = holder.get("extras", {}) | given if isinstance(given, dict) else given
-    text, data = json.dumps(document, separators=(",", ":")).encode(), path.read_bytes()
-    if data.startswith(b"glTF"):
-        text += b" " * (-len(text) % 4)
-        rest = data[20 + struct.unpack_from("<I", data, 12)[0] :]
-        text = struct.pack("<4s3I4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON") + text + rest
-    path.write_bytes(text)
-    return sorted(set(carried["extensions"]) - set(document.get("extensionsUsed", [])) - ENCODINGS)
+def take_names(tree: Any) -> list[str]:
+    """For each animation a name that Blender keeps as it is."""
+    given = [each.get("name") or f"Anim_{index}" for index, each in enumerate(tree.get("animations", []))]
+    return [shortened(f"{name}.{index}" if name in given[:index] else name) for index, name in enumerate(given)]
 
 
-def _holders(document: Any) -> dict[str, Any]:
-    """What may have extras, by what identifies it in another file: its name, or being the only one of its kind."""
-    found = {"": document}
-    for kind in NAMED:
-        listed = document.get(kind, [])
-        names = Counter(each.get("name") for each in listed)
-        found |= {f"{kind}/{each['name']}": each for each in listed if "name" in each and names[each["name"]] == 1}
-        found |= {kind: listed[0]} if len(listed) == 1 else {}
-    for place, mesh in [(place, each) for place, each in found.items() if place.startswith("meshes")]:
-        found |= {f"{place}/{number}": part for number, part in enumerate(mesh["primitives"])}
-    return found
+def for_import(path: Path, folder: Path, is_clip: bool, only: str | None = None, marked: bool = False) -> Path:
+    """The file itself, or a copy in `folder` of which Blender's importer makes what we need.
+
+    With `only`, all takes but that one and the first keep just enough keys to be listed. In a `marked` copy, each
+    node has its index in its extras, and the takes have their `take_names`.
+    """
+    try:
+        tree = read_json(path)
+        for index, node in enumerate(tree.get("nodes", []) if marked else ()):
+            node["extras"] = {NODE: index}
+        changes = [is_clip and _add_skins(tree), _unmirror(tree), only is not None and _abridge(tree, only)]
+        if not (marked or any(changes)):
+            return path
+        for animation, name in zip(tree.get("animations", []), take_names(tree), strict=True) if marked else ():
+            animation["name"] = name
+        for each in (each for kind in ("buffers", "images") for each in tree.get(kind, [])):
+            if not each.get("uri", "data:").startswith("data:"):
+                each["uri"] = quote((path.resolve().parent / unquote(each["uri"])).as_posix())
+        binary = read_binary(path)
+    except DAMAGE:
+        return path  # the importer says what is wrong with the file
+    write_glb(folder / path.name, tree, binary)
+    return folder / path.name
 
 
-def _document(path: Path) -> Any:
-    with path.open("rb") as file:
-        header = file.read(20)
-        size = min(struct.unpack("<I", header[12:16])[0], path.stat().st_size)
-        return json.loads(file.read(size) if header.startswith(b"glTF") else header + file.read())
+def _add_skins(tree: Any) -> bool:
+    """Libraries of clips come with no mesh, and so with no skin. Blender makes bones of a skin's joints alone."""
+    if tree.get("skins"):
+        return False
+    targets = (channel["target"] for each in tree.get("animations", []) for channel in each["channels"])
+    nodes, turning = tree.get("nodes", []), {each.get("node") for each in targets if each["path"] == "rotation"}
+    tree["skins"], parents = [], gltf_nodes.parents_of(tree)
+    for top in (each for each in range(len(nodes)) if each not in parents):
+        inside = gltf_nodes.below(tree, [top])
+        if len(keyed := inside & turning) < 2:
+            continue
+        # The topmost node stands for the armature, unless it turns with the body.
+        lines = {each for node in keyed for each in (*gltf_nodes.above(tree, node), node)} - ({top} - turning)
+        ends = {each for each in gltf_nodes.below(tree, lines) if not {"mesh", "camera"} & nodes[each].keys()}
+        tree["skins"].append({"joints": sorted(lines | ends)})
+    return bool(tree["skins"])
+
+
+def _unmirror(tree: Any) -> bool:
+    """The importer would give the bones of a mirrored armature negative lengths, so the mirroring goes to a parent."""
+    nodes, count = tree.get("nodes", []), len(tree.get("nodes", []))
+    joints = {joint for skin in tree.get("skins", []) for joint in skin["joints"]}
+    for index, node in enumerate(nodes[:]):
+        tops = [each for each in node.get("children", ()) if each in joints and index not in joints]
+        if tops and np.prod(transform_of(node)["scale"]) < 0:
+            gltf_nodes.insert(tree, node.get("name", "Armature"), np.eye(4), tops)
+            node["name"] = "Mirror"
+            for skin in (each for each in tree["skins"] if each.get("skeleton") == index):
+                del skin["skeleton"]
+    return len(nodes) > count
+
+
+def _abridge(tree: Any, only: str) -> bool:
+    animations, skins = tree.get("animations", []), [set(skin["joints"]) for skin in tree.get("skins", [])]
+    names = take_names(tree)
+    if len(animations) < 2:
+        return False
+    first = {channel["target"].get("node") for channel in animations[0]["channels"]}
+    if only not in names if only else not all(first & skin for skin in skins):
+        return False  # which take is meant shows only after the import
+    for animation in (each for each, name in zip(animations[1:], names[1:], strict=True) if name != only):
+        turning = [each for each in animation["channels"] if each["target"]["path"] in DEFAULTS]
+        firsts = (next((each for each in turning if each["target"].get("node") in skin), None) for skin in skins)
+        animation["channels"] = list({id(each): each for each in firsts if each}.values()) or animation["channels"]
+    return True
 
 
 def _whole(rate: float) -> float:

@@ -11,7 +11,7 @@ from ..blender import notices
 from ..blender.baking import keying, summary, verdicts
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
-from ..blender.files import exporting, importing
+from ..blender.files import carrying, exporting, importing
 from ..blender.scene import gather, takes, timing
 from ..blender.storage import actions, layers, orphans, provenance, stored, strips
 from ..blender.storage.actions import Baked
@@ -43,7 +43,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     importing.show_pose(rig)
     strips.unpush(rig)
     actions.follow_renames(rig)
-    if job.root_motion == "extract":
+    if job.root_motion == "extract" or (job.engine == "unreal" and carrying.is_carried()):
         add_root(rig)
     if job.parts:
         guard.note_scene()
@@ -101,6 +101,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
             raise IKError("the recipe leaves out every clip. Narrow its leave_out_clips.")
         raise IKError("every constraint was keyed for one clip. Play that clip, and bake it alone.")
 
+    for baked in bakes if job.engine else ():
+        baked.action[actions.MARK]["start"] = job.root_start
     results = [
         _describe(job, (each.source or each.action).name, each.frames, each.reports, each.warnings) for each in bakes
     ]

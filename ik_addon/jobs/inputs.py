@@ -19,8 +19,10 @@ from ..core import FootPlant, IKError, Pair, Stack, recipe, robot
 from ..core.errors import listing, suggestion
 from ..core.text import shortened
 from ..examples import EXAMPLES
-from ..formats import urdf
+from ..formats import gltf, urdf
 from .calls import EXAMPLE, Job
+
+FULL = (".blend", ".fbx", *gltf.SUFFIXES)  # formats that hold all takes
 
 
 class Extras(NamedTuple):
@@ -44,7 +46,13 @@ def open_input(job: Job) -> None:
         return
     if not job.source.startswith(EXAMPLE):
         up = "" if job.markers or job.motion else job.up or ""
-        importing.open_clip(Path(job.source), job.scale, up, job.run_scripts)
+        path, written = Path(job.source), job.out.suffix.lower() if job.out else ""
+        carry = {path.suffix.lower(), written} <= {*gltf.SUFFIXES} and gltf.is_editable(path)
+        # A take that goes out through Blender's exporters, or in a .blend, needs its keys.
+        is_alone = not job.parts and (job.merged_into or (job.from_library and written != ".blend"))
+        needs_all = (job.all_actions and not job.motion) or (written in FULL and not (carry or is_alone))
+        only = None if needs_all else "" if job.motion else job.action or ""
+        importing.open_clip(path, job.scale, up, job.run_scripts, only, carry)
         return
     name = job.source.removeprefix(EXAMPLE)
     if name not in EXAMPLES:

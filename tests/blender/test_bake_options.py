@@ -110,7 +110,7 @@ def test_export_for_engine_writes_the_character_alone_with_its_contacts(rig, tmp
     assert {each.name for each in bpy.context.scene.objects} - {"Icosphere"} == {"Walker", "Body"}
     assert sorted(rig.pose.bones.keys()) == sorted([*names, "contact_Foot.L", "contact_Foot.R"])
     assert len(bpy.data.actions) == 1
-    frames = np.arange(61) + (suffix == "glb")
+    frames = np.arange(61)
     assert distance(scenes.posed(rig, frames)["Toe.L"][:, :3, 3], expected["Toe.L"][:, :3, 3]).max() < 2e-4
     found = scenes.posed(rig, frames)
     down = distance(found["contact_Foot.L"][:, :3, 3], found["Hips"][:, :3, 3])

@@ -38,7 +38,7 @@ def test_an_export_holds_the_bake_also_between_frames(clip, tmp_path, suffix):
     frames = np.arange(1.0, 61.0, 0.5)
     assert bake(clip, "--out", tmp_path / "out.blend") == bake(clip, "--out", tmp_path / f"out.{suffix}") == 0
     baked = scenes.joints(opened(tmp_path / "out.blend"), frames)
-    first = 0 if suffix == "fbx" else 1  # an FBX take starts at time zero
+    first = 1 if suffix == "bvh" else 0  # a take starts at time zero
     apart = distance(scenes.joints(opened(tmp_path / f"out.{suffix}"), frames - 1 + first), baked)
     assert apart[::2].max() < 2e-4
     assert apart.max() < 2e-3

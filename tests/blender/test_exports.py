@@ -2,12 +2,16 @@
 
 import json
 
-import bpy
+import bpy  # first, since the wheel has no addon_utils before
+
+# isort: split
+import addon_utils
 import numpy as np
 import pytest
 from support import data, scenes, validator
 from support.command import bake
 from support.files import Take, apart, contents, exported
+from support.gltf import File
 
 TIMES = np.arange(10) / 30
 
@@ -123,3 +127,79 @@ def test_a_real_character_goes_through_every_format(tmp_path):
         assert (contents(), len(bpy.data.actions)) == (held, clips)
         assert apart(untouched, Take(tmp_path / f"out.{suffix}", other).joints(times)) < 1e-3
     assert validator.errors(tmp_path / "out.glb") == []
+
+
+@pytest.mark.parametrize("suffix", ["fbx", "glb"])
+def test_a_mesh_keeps_its_modifiers_and_its_keyed_shape_keys(tmp_path, suffix):
+    rig, half = scenes.walking(0.3), scenes.box("Mask", 1.7, (-0.2, -0.1), (0.0, 0.1))
+    half.parent = rig
+    half.vertex_groups.new(name="Arm.L").add(range(8), 1.0, "REPLACE")
+    half.vertex_groups.new(name="Arm.R")
+    half.modifiers.new("Mirror", "MIRROR")
+    half.modifiers.new("Armature", "ARMATURE").object = rig
+    half.modifiers.new("Subdivision", "SUBSURF")
+    half.shape_key_add(name="Basis")
+    for point in (wide := half.shape_key_add(name="Wide")).data:
+        point.co.x += 0.1  # which opens the seam that the mirror welds
+    scenes.key(wide, "value", {1: 0.0, 10: 1.0})
+    assert bake(exported(tmp_path / "in.blend"), "--out", tmp_path / f"out.{suffix}") == 0
+    Take(tmp_path / f"out.{suffix}", "Walk")
+    (mask,) = (each for each in bpy.data.objects if each.type == "MESH" and each.name.startswith("Mask"))
+    basis, wide = (np.array([each.co for each in block.data]) for block in mask.data.shape_keys.key_blocks)
+    assert len(mask.data.loop_triangles) >= 80
+    assert basis[:, 0].min() == pytest.approx(-basis[:, 0].max(), abs=1e-5)
+    assert np.ptp(wide[:, 0]) - np.ptp(basis[:, 0]) == pytest.approx(0.2, abs=0.04)
+    weighted = {mask.vertex_groups[each.group].name for vertex in mask.data.vertices for each in vertex.groups}
+    assert weighted == {"Arm.L", "Arm.R"}
+    assert any("Wide" in path for action in bpy.data.actions for path, _ in scenes.keys_of(action))
+
+
+def test_every_image_of_a_glb_is_in_the_fbx(tmp_path):
+    scenes.walking(0.3)
+    body, material = bpy.data.objects["Body"], scenes.compat.node_material("Cloth")
+    body.data.uv_layers.new()
+    body.data.materials.clear()
+    body.data.materials.append(material)
+    nodes, links = material.node_tree.nodes, material.node_tree.links
+    for size, name in enumerate(("Base Color", "Roughness", "Emission Color"), 2):
+        texture = nodes.new("ShaderNodeTexImage")
+        texture.image = bpy.data.images.new("Map", size, size)
+        texture.image.pixels[0] = 0.5
+        texture.image.pack()
+        links.new(texture.outputs[0], nodes["Principled BSDF"].inputs[name])
+    nodes["Principled BSDF"].inputs["Emission Strength"].default_value = 1.0
+    given = File(exported(tmp_path / "in.gltf", export_format="GLTF_SEPARATE"))
+    given.tree["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"] = [1, 0.5, 0.5, 1]
+    given.path.write_text(json.dumps(given.tree))
+    assert bake(given.path, "--out", tmp_path / "in.glb") == 0
+    assert bake(tmp_path / "in.glb", "--out", tmp_path / "out.fbx") == 0
+    assert [given.bytes_of(each) in (tmp_path / "out.fbx").read_bytes() for each in given.tree["images"]] == [True] * 3
+    Take(tmp_path / "out.fbx")
+    colour = bpy.data.materials["Cloth"].node_tree.nodes["Principled BSDF"].inputs["Base Color"]
+    assert tuple(colour.links[0].from_node.image.size) == (2, 2)
+
+
+def test_a_take_of_an_fbx_has_its_own_name_in_a_gltf_and_starts_at_zero(tmp_path):
+    scenes.walking(0.3)
+    bpy.context.scene.name = "march"
+    exported(tmp_path / "in.fbx", bake_anim_use_all_actions=False, bake_anim_use_nla_strips=False)
+    (tmp_path / "in.fbx").write_bytes(
+        (tmp_path / "in.fbx").read_bytes().replace(b"march\0\1AnimLayer", b"Base0\0\1AnimLayer")
+    )
+    assert bake(tmp_path / "in.fbx", "--out", tmp_path / "out.glb") == 0
+    assert list(File(tmp_path / "out.glb").takes) == ["march"]
+    assert bake(tmp_path / "in.fbx", "--frames", "3:8", "--engine", "godot", "--out", tmp_path / "part.glb") == 0
+    assert File(tmp_path / "part.glb").span("march") == (0, pytest.approx(5 / 30))
+
+
+def test_an_add_on_that_the_user_has_turned_off_is_used_and_stays_off(tmp_path):
+    scenes.walking(0.3)
+    source = exported(tmp_path / "in.blend")
+    addon_utils.disable("io_scene_gltf2", default_set=True)
+    try:
+        assert bake(source, "--out", tmp_path / "out.glb") == 0
+        assert bake(tmp_path / "out.glb", "--out", tmp_path / "again.glb") == 0
+        assert "io_scene_gltf2" not in bpy.context.preferences.addons
+    finally:
+        addon_utils.enable("io_scene_gltf2", default_set=True)
+    assert list(File(tmp_path / "again.glb").takes) == ["Walk"]

@@ -169,8 +169,7 @@ def test_godots_gltf_faces_front_with_nothing_above_the_skeleton(tmp_path, askew
     assert bake(askew[0], "--engine", "godot", "--out", tmp_path / "out.gltf") == 0
     assert validator.errors(tmp_path / "out.gltf") == []
     file = json.loads((tmp_path / "out.gltf").read_text())
-    (top,) = (file["nodes"][each] for each in file["scenes"][0]["nodes"])
-    assert set(top) == {"name", "children"}
+    assert [file["nodes"][each]["name"] for each in file["scenes"][0]["nodes"]] == ["Hips", "Body"]
     assert apart(Take(tmp_path / "out.gltf").joints(TIMES), askew[1]) < 1e-3
 
 

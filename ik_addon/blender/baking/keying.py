@@ -70,7 +70,7 @@ def new_bake(
                 clip = frames[0], frames[-1]
             elif cut and (clip[0] < frames[0] or clip[1] > frames[-1]):
                 curves.cut(rig, frames, clips.SETTINGS)
-                clip, action.use_frame_range = (frames[0], frames[-1]), False
+                clip, action.use_frame_range, facts = (frames[0], frames[-1]), False, {**facts, "cut": True}
             write.write_pose(rig, solved, frames, changed, thinning, clip, held)
         except BaseException:
             bpy.data.actions.remove(action)

@@ -37,7 +37,8 @@ def save(path: Path, rig: Object, frames: Floats) -> None:
         bone.name = re.sub(r"[\s{}]", "_", bone.name)  # these would end the name
     sliding = np.abs(pose.translation[:, [bone.parent >= 0 for bone in pose.skeleton.bones]]).max(initial=0.0)
     size = np.ptp(pose.skeleton.rest[:, :3, 3], axis=0).max()
-    bpy.ops.export_anim.bvh(
+    compat.call(
+        bpy.ops.export_anim.bvh,
         filepath=str(path),
         frame_start=1,
         frame_end=len(frames),

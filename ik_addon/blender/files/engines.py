@@ -1,6 +1,6 @@
 """What each game engine asks of a character, and rebuilding a rig and its takes to that. The scene is used up."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +10,15 @@ from bpy_extras.io_utils import axis_conversion
 from mathutils import Matrix
 
 from ...core import Pose, Skeleton, quaternions
-from ...core.arrays import LEVEL, Floats, determinant, inverted, norm
-from ...core.body import followers, game, humanoid
-from ...core.body.anatomy import anatomy_of
+from ...core.arrays import Floats, determinant, inverted, norm
+from ...core.body import followers, game
 from .. import compat
-from ..scene import clips, curves, overriding, read, takes, write
+from ..scene import clips, curves, overriding, read, takes, timing, write
 from ..scene.rig import deforms, editing_bones, read_skeleton
 from ..storage import actions
+from . import staging
 from .fbx import Layout
+from .readying import Exported
 from .unshearing import channels_for
 
 
@@ -38,17 +39,9 @@ def is_control_rig(rig: Any) -> bool:
 
 
 def rebuild(
-    rig: Any,
-    preset: Preset | None,
-    is_fbx: bool,
-    strips_controls: bool,
-    extra: Collection[str],
-    retargeted: Collection[Any],
+    rig: Any, preset: Preset | None, is_fbx: bool, strips_controls: bool, bakes: Mapping[Any, Exported]
 ) -> None:
-    """Key every take anew on plain bones. A `preset` puts the character at the origin, unscaled and facing front.
-
-    The bones in `extra` stay though they deform nothing. `retargeted` takes face as their sources did, and stay so.
-    """
+    """Key every take anew on plain bones. A `preset` puts the character at the origin, unscaled and facing front."""
     old, listed = read_skeleton(rig), actions.actions_of(rig)
     frames, poses, posed = {take: np.arange(take.frame_start, take.frame_end + 1) for take in listed}, {}, {}
     playing = clips.Playing.of(rig)
@@ -59,64 +52,70 @@ def rebuild(
             posed[take] = read.step_matrices(rig, old, frames[take])[2] if strips_controls else poses[take].matrices()
     last = poses.get(playing.action) or next(iter(poses.values()))
     parents = (
-        game.hierarchy(old, *_kept(rig, old, extra))
+        game.hierarchy(old, *_kept(rig, old))
         if strips_controls
         else {n: bone.parent for n, bone in enumerate(old.bones)}
     )
-    needs_root = bool(preset and preset.needs_root and not strips_controls and _is_rootless(last))
-    new, order = game.rehung(old, parents, needs_root)
+    is_rootless = not strips_controls and staging.is_rootless(last)
+    new, order = game.rehung(old, parents, bool(preset and preset.needs_root and is_rootless))
 
-    stage = last.to_world[0]
-    centring, turn, placed = (np.eye(4), np.eye(4), stage) if preset is None else _staging(last, preset, is_fbx)
-    to_new = inverted(placed) @ turn @ centring @ stage
+    stage = staging.Stage.of(last) if preset else staging.Stage(np.eye(4), np.eye(4))
+    placed = _placing(preset, is_fbx) if preset else last.to_world[0]
+    to_new = inverted(placed) @ stage.world @ last.to_world[0]
     new = _moved(new, to_new, order)
-    _refit(rig, new, turn @ centring @ stage, placed if preset else None)
-    rooted = strips_controls or not _is_rootless(last)
+    if preset and (order[0] < 0 or not is_rootless):
+        new = _with_plain_root(new, is_fbx)
+    _refit(rig, new, stage.world @ last.to_world[0], placed if preset else None)
     for take, pose in poses.items():
         # From the old rig's space to the new one's, on each frame. Without a preset the object keeps its own motion.
-        spaces = inverted(placed) @ turn @ centring @ pose.to_world if preset else np.eye(4)[None]
-        back = inverted(placed) @ inverted(turn) @ placed if take in retargeted else np.eye(4)
+        spaces = inverted(placed) @ stage.spaces(pose) if preset else np.eye(4)[None]
         moves = np.concatenate([posed[take] @ inverted(old.rest), np.tile(np.eye(4), (len(pose), 1, 1, 1))], axis=1)
         motions = spaces[:, None] @ moves[:, order] @ inverted(to_new)
-        is_body = [bone.parent >= 0 or not (rooted or was < 0) for bone, was in zip(new.bones, order, strict=True)]
-        motions = back @ motions @ np.where(np.array(is_body)[:, None, None], np.eye(4), inverted(back))
+        if order[0] < 0 and _walks_against_its_object(pose):
+            motions[:, 0] = motions[0, 0]
         compat.play(rig, take.make_local(), playing.slot)
         curves.rename_paths(compat.curves(rig), lambda path: None if preset or path.startswith("pose.") else path)
         wanted = motions @ new.rest
         if strips_controls:  # a limb that stretches would shear the bones below it, which no engine can
             sizes, wanted = np.cbrt(np.abs(determinant(wanted))), quaternions.rigid_part(wanted)
             wanted[..., :3, :3] *= sizes[..., None, None]
-        keyed = channels_for(new, wanted)
+        keyed = replace(channels_for(new, wanted), to_world=np.tile(placed, (len(pose), 1, 1)))
+        if preset and take in bakes:
+            keyed = staging.started(keyed, bakes[take], stage, frames[take] / timing.key_rate())
         write.write_pose(rig, keyed, frames[take], write.all_channels(keyed))
     playing.apply(rig)
 
 
-def _kept(rig: Any, skeleton: Skeleton, extra: Collection[str]) -> tuple[set[int], int]:
+def _walks_against_its_object(pose: Pose) -> bool:
+    """Whether the bones undo the object's travel, as they do in a clip that was put in place."""
+    in_world = pose.heads([0])[:, 0]
+    return bool(norm(np.ptp(in_world, axis=0)) < norm(np.ptp(in_world - pose.to_world[:, :3, 3], axis=0)))
+
+
+def _kept(rig: Any, skeleton: Skeleton) -> tuple[set[int], int]:
     """The bones that an engine needs, and among them the root; -1 if there is none."""
     sockets = {child.parent_bone for child in rig.children if child.parent_type == "BONE"}
-    kept = {n for n, bone in enumerate(skeleton.bones) if bone.deforms or bone.name in {*sockets, *extra}}
+    kept = {n for n, bone in enumerate(skeleton.bones) if bone.deforms or bone.name in sockets}
     free = (top for top in skeleton.children(-1) if not overriding.constrained(rig.pose.bones[skeleton.names[top]]))
     root = max(free, key=lambda top: len(skeleton.subtree(top)), default=-1)
     return (kept | set(followers.of(skeleton)) | {root}) - {-1}, root
 
 
-def _is_rootless(pose: Pose) -> bool:
-    """Whether the topmost bone is part of the body."""
-    return pose.skeleton.bones[anatomy_of(pose[:1], None, needs_legs=False).carriers[0]].parent < 0
-
-
-def _staging(pose: Pose, preset: Preset, is_fbx: bool) -> tuple[Floats, Floats, Floats]:
-    """What takes the rig to the origin, what turns it to face -Y, and the matrix that gives its node none."""
-    stage, (centring, turn, placed) = pose.to_world[0], np.tile(np.eye(4), (3, 1, 1))
-    centring[:3, 3] = -stage[:3, 3] * LEVEL
-    left = humanoid.facing(pose.skeleton, stage)[:, 0]
-    left = stage[:3, np.abs(left).argmax()] * np.sign(left[np.abs(left).argmax()])
-    turn[:3, :3] = quaternions.to_matrix(quaternions.from_vector(np.array([0, 0, -np.arctan2(left[1], left[0])])))
+def _placing(preset: Preset, is_fbx: bool) -> Floats:
+    """The rig's matrix with which its node has no transform."""
+    placed = np.eye(4)
     if is_fbx:
         axes = axis_conversion(from_forward=preset.layout.forward, from_up=preset.layout.up)
         placed[:3, :3] = np.array(axes) * preset.layout.unit / 100
     placed[:3, :3] /= bpy.context.scene.unit_settings.scale_length  # which the exporters multiply by
-    return centring, turn, placed
+    return placed
+
+
+def _with_plain_root(skeleton: Skeleton, is_fbx: bool) -> Skeleton:
+    """With the file's own axes on the root bone, since an engine takes a turn of the root in that bone's space."""
+    root, rest = skeleton.bones[0], np.eye(4) if is_fbx else game.upright_root(np.eye(4))
+    rest[:3, 3] = root.rest[:3, 3]
+    return replace(skeleton, bones=(replace(root, rest=rest), *skeleton.bones[1:]))
 
 
 def _moved(skeleton: Skeleton, matrix: Floats, order: list[int]) -> Skeleton:

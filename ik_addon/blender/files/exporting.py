@@ -1,7 +1,6 @@
 """Saving a baked scene, whole or not at all."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,21 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import drafts
-from ...core.errors import listing
-from ...formats import gltf
-from .. import compat, notices
+from ...core import IKError, drafts
+from ...formats import gltf_nodes
+from ...formats.gltf_document import Document
+from ...formats.gltf_takes import Take
+from .. import compat
 from ..scene import clips, curves, timing, write
 from ..scene.rig import belongs_to, editing_bones
 from ..storage import actions, helper
 from ..storage.actions import Baked
 from ..storage.objects import MADE
-from . import bvh_export, engines, failures, fbx, importing, readying
+from . import bvh_export, carrying, engines, failures, fbx, importing, meshes, readying
+from .readying import Exported
 from .unshearing import inherit_fully
 
-FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf")
+FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 
 
 def save(
@@ -47,24 +48,33 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, eng
     if path.suffix == ".bvh":
         bvh_export.save(path, rig, bakes[-1].frames)
         return
+    names, exported = fbx.take_names(rig), {baked.action: Exported.of(baked) for baked in bakes}
+    if carrying.is_carried():
+        changed = {baked.action: carrying.changed_bones(rig, baked) for baked in bakes}
+        _replace_sources(rig, bakes)
+        carrying.save(path, rig, exported, changed, bool(engine), contacts)
+        return
+    if path.suffix == ".vrm":
+        raise IKError("a .vrm is written only from a .vrm without meshopt compression. Write a .glb.")
     _keep_character(rig)
     if not all_bones:
         _drop_controls(rig)
-    extra, names = _add_contact_bones(rig, bakes) if contacts else [], fbx.take_names(rig)
-    marks = {baked.action: baked.action[actions.MARK] for baked in bakes}
-    retargeted = [action for action, mark in marks.items() if mark.get("retargeted") and not mark.get("placed")]
-    readying.cover_whole_frames(rig, bakes)
+    meshes.apply_modifiers(rig)
+    readying.cover_whole_frames(rig, bakes, cut=bool(engine))
     readying.key_held_pose(rig, bakes)
     _replace_sources(rig, bakes)
     preset, strips_controls = engines.PRESETS.get(engine), not all_bones and engines.is_control_rig(rig)
     if preset or strips_controls:
-        engines.rebuild(rig, preset, path.suffix == ".fbx", strips_controls, extra, retargeted)
+        engines.rebuild(rig, preset, path.suffix == ".fbx", strips_controls, exported)
     else:
         inherit_fully(rig)
+    if contacts:
+        _add_contact_bones(rig, exported)
     if path.suffix == ".fbx":
         fbx.save(path, rig, preset.layout if preset else fbx.carried(), names)
     else:
         _export_gltf(path, rig)
+        _finish_gltf(path, rig, names, bool(preset))
 
 
 def _keep_character(rig: Any) -> None:
@@ -100,29 +110,24 @@ def _drop_controls(rig: Any) -> None:
             bones.remove(bones[name])
 
 
-def _add_contact_bones(rig: Any, bakes: Sequence[Baked]) -> list[str]:
+def _add_contact_bones(rig: Any, bakes: Mapping[Any, Exported]) -> None:
     """Both formats carry animated bones to every engine, which they do not do for custom properties."""
-    stances = [[each.to_dict() for each in baked.action[actions.MARK].get("stances", ())] for baked in bakes]
     if rig.data.library or rig.data.override_library:
         rig.data = rig.data.copy().make_local()
     names = {}
     with editing_bones(rig) as bones:
-        for foot in sorted({each["foot"] for listed in stances for each in listed if each["foot"] in bones}):
-            root, bone = [bones[foot], *bones[foot].parent_recursive][-1], bones.new(f"contact_{foot}")
+        root = max((bone for bone in bones if not bone.parent), key=lambda top: len(top.children_recursive))
+        for part in readying.resting_parts(bakes.values()):
+            bone = bones.new(readying.contact_name(part))
             bone.tail, bone.parent, bone.use_deform = (0.0, root.length, 0.0), root, False
-            bone.matrix, names[foot] = root.matrix, bone.name
+            bone.matrix, names[part] = root.matrix, bone.name
     playing = clips.Playing.of(rig)
-    for baked, listed in zip(bakes, stances, strict=True):
-        compat.play(rig, baked.action, playing.slot)
-        for foot, name in names.items():
-            down = np.zeros((len(baked.frames), 3))
-            for each in listed:
-                down[(baked.frames > each["first"] - 0.01) & (baked.frames < each["last"] + 0.01), 0] += (
-                    each["foot"] == foot
-                )
-            write.write_channel(rig, rig.pose.bones[name].path_from_id("location"), name, baked.frames, down, {})
+    for action, bake in bakes.items():
+        compat.play(rig, action, playing.slot)
+        for part, name in names.items():
+            down = readying.contact_curve(bake, part, bake.frames)
+            write.write_channel(rig, rig.pose.bones[name].path_from_id("location"), name, bake.frames, down, {})
     playing.apply(rig)
-    return list(names.values())
 
 
 def _replace_sources(rig: Any, bakes: Sequence[Baked]) -> None:
@@ -164,8 +169,6 @@ def _export_gltf(path: Path, rig: Any) -> None:
         _mirror_above(rig)
     layout = "GLB" if path.suffix == ".glb" else "GLTF_SEPARATE"
     importing.scale_scene(bpy.context.scene.unit_settings.scale_length)  # glTF is in metres; the exporter ignores units
-    bpy.context.scene.pop(fbx.CARRIED, None)
-    carried = json.loads(bpy.context.scene.get(importing.CARRIED, "null"))
     with compat.gltf_timing():
         compat.call(
             bpy.ops.export_scene.gltf,
@@ -173,22 +176,19 @@ def _export_gltf(path: Path, rig: Any) -> None:
             export_format=layout,
             export_animation_mode="ACTIONS",
             export_texture_dir=f"{path.stem}_textures",  # another file's images may have the same names
-            **dict.fromkeys(_options_for(carried) if carried else (), True),
         )
-    if carried and (lost := gltf.put_back(path, carried)):
-        notices.say(f"Blender does not write the input's {listing(lost)}, so the output goes without.")
 
 
-def _options_for(carried: gltf.Carried) -> list[str]:
-    """The exporter's switches for what a glTF had, and that are off by default."""
-    attributes = carried["attributes"]
-    wanted = {
-        "export_extras": True,
-        "export_tangents": "TANGENT" in attributes,
-        "export_morph_tangent": "morph TANGENT" in attributes,
-        "export_all_influences": "WEIGHTS_1" in attributes,
-        "export_attributes": any(name.startswith("_") for name in attributes),
-        "export_cameras": True,
-        "export_lights": True,
-    }
-    return [name for name, is_wanted in wanted.items() if is_wanted]
+def _finish_gltf(path: Path, rig: Any, names: Mapping[str, str], for_engine: bool) -> None:
+    """Give the takes their own names and a start at time zero, and for an engine take the armature's node out."""
+    document = Document(path)
+    tree = document.tree
+    joints = {joint for skin in tree.get("skins", []) for joint in skin["joints"]}
+    for take in Take.all_of(document):
+        take.animation["name"] = names.get(take.animation["name"], take.animation["name"])
+        times = own if len(own := take.times(joints)) else take.times()
+        take.cut(times[0], times[-1])
+    if for_engine:
+        root = next(index for index in sorted(joints) if tree["nodes"][index]["name"] == rig.data.bones[0].name)
+        gltf_nodes.free_skeleton(document, root, joints, np.eye(4), is_floor=False)
+    document.save(path)

@@ -18,7 +18,7 @@ from io_scene_fbx import encode_bin, export_fbx_bin, fbx_utils, parse_fbx
 from .. import compat
 from ..scene import takes, timing
 from ..storage import actions
-from . import readying
+from . import readying, textures
 
 CARRIED = "ik_stack_fbx"  # on the scene: a `Layout` as JSON
 
@@ -72,9 +72,11 @@ def save(path: Path, rig: Any, layout: Layout, names: dict[str, str]) -> None:
     units, dropped = bpy.context.scene.unit_settings, list[int]()
     scale = 100 * (1.0 if units.system == "NONE" else units.scale_length) / layout.unit
     units.system, units.scale_length = "METRIC", layout.unit / 100
-    write = encode_bin.write
+    write, images = encode_bin.write, textures.ready()
 
     def animations(data: Any) -> tuple[list[Any], set[Any], float, float]:
+        for image in images:  # the exporter has listed those that fill a slot, and writes all that are listed
+            data.data_videos.setdefault(image, (fbx_utils.get_blenderID_key(image), []))
         node = next(each for each in data.objects if each.is_object and each.bdata == rig)
         if layout.nodes is not None and rig.name not in layout.nodes and _is_idle(node, data):
             dropped.append(int(node.fbx_uuid))
@@ -95,6 +97,7 @@ def save(path: Path, rig: Any, layout: Layout, names: dict[str, str]) -> None:
             global_scale=scale,
             apply_scale_options="FBX_SCALE_UNITS",
             add_leaf_bones=False,
+            mesh_smooth_type="FACE",  # Unreal warns of a mesh without smoothing groups
             bake_anim_simplify_factor=0.0,  # simplified keys make planted feet jitter
             path_mode="COPY",
             embed_textures=True,

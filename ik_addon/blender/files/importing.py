@@ -1,6 +1,6 @@
 """Opening clips and ground meshes, in the formats that the command line takes."""
 
-import json
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr
 from io import StringIO
@@ -20,11 +20,10 @@ from .. import compat
 from ..scene import clips, curves, takes, timing
 from ..scene.rig import editing_bones
 from ..storage import actions
-from . import actors, bvh_import, failures, fbx, readying
+from . import actors, bvh_import, carrying, failures, fbx, readying
 
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
-CARRIED = "ik_stack_gltf"  # on the scene: what its glTF had, for an export to have too
 TAKES = "ik_stack_takes"  # on an imported armature: how many its file has, of which some may not have been kept
 MAX_BYTES = 8 * 2**30
 
@@ -54,18 +53,28 @@ def blocked_drivers() -> list[str]:
     return [warning] if owners and bpy.app.autoexec_fail else []
 
 
-def open_clip(path: Path, scale: float = 1.0, up: str = "", run_scripts: bool = False) -> None:
-    """Make a file the current scene, at the frame rate of its own keys. `up` is the vertical of a BVH or a glTF."""
+def open_clip(
+    path: Path,
+    scale: float = 1.0,
+    up: str = "",
+    run_scripts: bool = False,
+    only: str | None = None,
+    carry: bool = False,
+) -> None:
+    """Make a file the current scene, at the frame rate of its own keys. `up` is the vertical of a BVH or a glTF.
+
+    Of a glTF, `only` names the one take whose keys are needed, or is empty for the first. With `carry`, the export will
+    write that file's own document again.
+    """
     suffix = _checked(path, CLIP_FORMATS)
     if suffix == ".blend":
         _check_upright(path, up)
         _run(path, bpy.ops.wm.open_mainfile, use_scripts=run_scripts, load_ui=True)
     else:
         empty_scene()
-        _import_clip(path, scale if suffix == ".bvh" else 1.0, up)
-        if suffix in gltf.SUFFIXES:
-            scene: Any = bpy.context.scene
-            scene[CARRIED] = json.dumps(gltf.carried_by(path))
+        _import_clip(path, scale if suffix == ".bvh" else 1.0, up, only=only, marked=carry)
+        if carry:
+            carrying.note_source(path)
         elif suffix == ".fbx":
             fbx.note_layout(path)
         for action in bpy.data.actions:
@@ -84,7 +93,7 @@ def add_ground(path: Path) -> Any:
         if suffix == ".blend":
             _append_objects(path)
         elif suffix in CLIP_FORMATS:
-            _import_clip(path)
+            _import_clip(path, is_clip=False)
         else:
             _run(path, getattr(bpy.ops.wm, f"{suffix[1:]}_import"))
     collection = bpy.data.collections.new(path.stem)
@@ -117,7 +126,7 @@ def add_source(
     for number, action in enumerate(names):
         action.name = f".{number}"  # so that the source's takes keep their names
     with within(path.name), _beside_scene():
-        _import_clip(path, up=up)
+        _import_clip(path, up=up, only=take)
     added = set(bpy.data.objects) - before
     rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
     if not rigs:
@@ -126,6 +135,7 @@ def add_source(
     if len(rigs) > 1 or actor:
         rigs[0], offered = actors.pick(path, rigs, set(bpy.data.actions) - set(names), take, actor)
         added = actors.remove_others(rigs[0], added, set(bpy.data.actions) - set(names))
+    rigs[0][TAKES] = len(offered)
     if take:
         chosen = {take: take_named(take, rigs[0].name, offered)}
     elif len(offered) == 1:
@@ -207,8 +217,10 @@ def _append_objects(path: Path) -> None:
         raise failures.unreadable(path, error) from None
 
 
-def _import_clip(path: Path, scale: float = 1.0, up: str = "") -> None:
-    """The scene takes the file's frame rate."""
+def _import_clip(
+    path: Path, scale: float = 1.0, up: str = "", is_clip: bool = True, only: str | None = None, marked: bool = False
+) -> None:
+    """The scene takes the file's frame rate. `gltf.for_import` explains the last three."""
     known, before, suffix = set(bpy.data.actions), set(bpy.data.objects), path.suffix.lower()
     if suffix == ".bvh":
         bvh_import.load(path, scale, up, _run)
@@ -223,11 +235,10 @@ def _import_clip(path: Path, scale: float = 1.0, up: str = "") -> None:
             elif thing.type == "MESH":
                 _stash_shape_takes(thing, set(bpy.data.actions) - known)
     else:
-        survey = gltf.survey(path)
-        timing.set_frame_rate(survey.rate)
-        bones = "TEMPERANCE" if survey.mirrored else "BLENDER"  # which would give a mirrored rig negative lengths
-        with compat.gltf_timing(), _noting_rests(before):
-            _run(path, bpy.ops.import_scene.gltf, disable_bone_shape=True, bone_heuristic=bones)
+        timing.set_frame_rate(gltf.survey(path).rate)
+        with tempfile.TemporaryDirectory() as folder, compat.gltf_timing(), _noting_rests(before):
+            copy = gltf.for_import(path, Path(folder), is_clip, only, marked)
+            _run(copy, bpy.ops.import_scene.gltf, disable_bone_shape=True, bone_heuristic="BLENDER")
         if up not in ("", "y"):
             turn = Matrix(TO_Z_UP[up]) @ Matrix(TO_Z_UP["y"]).transposed()
             _hold([each for each in set(bpy.data.objects) - before if not each.parent], "Upright", turn.to_4x4())

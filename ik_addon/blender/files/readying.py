@@ -1,17 +1,45 @@
 """Readying a rig's Actions for the FBX and glTF exporters, which play each on its own. The scene is used up."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
 
 from ...core import sizes
+from ...core.arrays import Floats
 from .. import compat
 from ..scene import channels, clips, curves, takes, timing
 from ..storage import actions
 from ..storage.actions import Baked
+
+
+class Exported(NamedTuple):
+    """What is known of a bake, whose Action loses its mark on the way out."""
+
+    frames: Floats
+    facts: Mapping[str, Any]  # see `actions.mark_baked`
+
+    @classmethod
+    def of(cls, baked: Baked) -> "Exported":
+        return cls(baked.frames, baked.action[actions.MARK].to_dict())
+
+
+def resting_parts(bakes: Iterable[Exported]) -> list[str]:
+    return sorted({each["foot"] for bake in bakes for each in bake.facts.get("stances", ())})
+
+
+def contact_name(part: str) -> str:
+    return f"contact_{part}"
+
+
+def contact_curve(bake: Exported, part: str, frames: Floats) -> Floats:
+    """A contact bone's locations: X is 1 while the part rests, whatever the file's unit, and else 0."""
+    down = np.zeros((len(frames), 3))
+    for each in (each for each in bake.facts.get("stances", ()) if each["foot"] == part):
+        down[(frames > each["first"] - 0.01) & (frames < each["last"] + 0.01), 0] = 1.0
+    return down
 
 
 def name_of(rig: Any, action: Any) -> str:
@@ -23,13 +51,18 @@ def name_of(rig: Any, action: Any) -> str:
     return re.sub(rf"^({re.escape(rig.name)}\|)+", "", action.name)
 
 
-def cover_whole_frames(rig: Any, bakes: Sequence[Baked]) -> None:
-    """Both exporters sample whole frames, and would cut off a last pose that lies between two."""
+def cover_whole_frames(rig: Any, bakes: Sequence[Baked], cut: bool) -> None:
+    """Both exporters sample whole frames, and would cut off a last pose that lies between two.
+
+    A bake that is `cut` goes out with the frames that were solved, and no others.
+    """
     solved = {baked.action: baked.frames[[0, -1]] for baked in bakes}
     posing = clips.posing(rig)
+    alone = {baked.action for baked in bakes if baked.action[actions.MARK].get("cut")}  # its props may go on
     for action in (each for each in bpy.data.actions if not each.library):
         keyed = takes.take_range(rig, action) if action in posing else clips.pose_range(action)
         ends = [*((action.frame_start, action.frame_end) if action.use_frame_range else keyed), *solved.get(action, ())]
+        ends = ends[-2:] if cut or action in alone else ends
         first, last = timing.whole_range(min(ends), max(ends))
         sizes.check_frames(last - first + 1, len(rig.pose.bones), f'the clip "{action.name}"')
         action.use_frame_range, action.frame_start, action.frame_end = True, first, last

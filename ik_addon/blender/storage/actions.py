@@ -40,7 +40,7 @@ def source_of(action: Any) -> Playing | None:
 
 
 def mark_baked(action: Any, rig: Any, source: Playing, **facts: Any) -> None:
-    """`facts` are what else leads back: "unkeyed", "layered" and "solo"; and "stances", "retargeted" and "placed"."""
+    """`facts` lead back: "unkeyed", "layered", "solo"; or serve exports: "stances", "retargeted", "placed", "cut"."""
     action[MARK] = {
         "had_source": source.action is not None,
         "slot": source.slot,

@@ -14,6 +14,10 @@ ROOT = "root"
 Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # the axes of a Y-up file, as columns
 
 
+def root_name(taken: Collection[str]) -> str:
+    return next(each for each in (ROOT + "_" * count for count in range(len(taken) + 1)) if each not in taken)
+
+
 def upright_root(to_world: Floats) -> Floats:
     """The rest matrix of a root bone with the axes of a Y-up file. Engines turn a character about the root's own Y."""
     rest = np.eye(4)
@@ -55,10 +59,7 @@ def rehung(skeleton: Skeleton, parents: dict[int, int], with_root: bool) -> tupl
     tops = [bone for bone, parent in parents.items() if parent < 0]
     bones, order = list[Bone](), list[int]()
     if with_root or len(tops) > 1:
-        name = next(
-            each for each in (ROOT + "_" * count for count in range(len(skeleton) + 1)) if each not in skeleton.names
-        )
-        bones.append(Bone(name, -1, np.eye(4), skeleton.bones[tops[0]].length, deforms=False))
+        bones.append(Bone(root_name(skeleton.names), -1, np.eye(4), skeleton.bones[tops[0]].length, deforms=False))
         order.append(-1)
     waiting = tops[::-1]
     while waiting:
