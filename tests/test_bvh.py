@@ -62,13 +62,6 @@ def test_a_rounded_frame_time_gives_the_rate_that_was_meant(step, rate):
     assert bvh.parse(TEXT.replace("0.04", step)).rate == pytest.approx(rate, rel=1e-12)
 
 
-def test_z_is_up_only_if_both_the_rest_pose_and_the_motion_say_so():
-    upright = TEXT.replace("0.0 -1.5 0.25", "0.0 0.25 -1.5")
-    lying = TEXT.replace("Zposition", "Xrotation").replace(" 2.0 ", " 90 ")
-    righted = upright.replace("Zposition", "Xrotation").replace(" 2.0 ", " -90 ")
-    assert [bvh.up_axis(bvh.parse(text)) for text in (TEXT, upright, lying, righted)] == ["y", "z", "y", "y"]
-
-
 def test_a_second_root_is_read():
     second = "ROOT Prop { OFFSET 0 0 0 CHANNELS 0 }\nMOTION"
     clip = bvh.parse(bvh.tidy(bvh.parse(TEXT.replace("MOTION", second))))

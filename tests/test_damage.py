@@ -71,7 +71,7 @@ def flipped(whole, chance):
 
 def use_bvh(path):
     clip = bvh.load(path)
-    assert bvh.up_axis(clip) in "xyz"
+    assert bvh.vertical(clip).axis[-1] in "xyz"
     assert np.isfinite(bvh.parse(bvh.tidy(clip)).values).all()
 
 

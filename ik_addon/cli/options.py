@@ -53,7 +53,12 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     clips = parser.add_mutually_exclusive_group()
     clips.add_argument("--action", metavar="NAME", help="which clip (default: the one that is playing)")
     clips.add_argument("--all-actions", action="store_true", help="every clip of the armature")
-    add("--up", type=str.lower, choices="xyz", help="the vertical axis of --markers or --source, else of the input")
+    add(
+        "--up",
+        type=str.lower,
+        choices=("x", "y", "z", "-x", "-y", "-z"),
+        help="the vertical axis of --markers or --source, else of the input; write --up=-y",
+    )
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
     add("--report", type=Path, metavar="FILE", help="also write the figures, as .json, .csv or .html")

@@ -3,16 +3,16 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core import IKError, quaternions, sizes, text
-from ..core.arrays import Floats, norm, repeated
-from ..core.body.anatomy import FOOT_WORDS
+from ..core import IKError, quaternions, sizes
+from ..core.arrays import Floats, repeated
+from ..core.capture import upright
 from . import decoding, rates
 
 MAX_BYTES = 2**30  # an hour of 60 joints at 120 frames a second is about 600 MB
@@ -83,22 +83,13 @@ def tidy(clip: Clip) -> str:
     return "\n".join([*lines, *(_line(*row.tolist()) for row in np.column_stack(columns)), ""])
 
 
-def up_axis(clip: Clip) -> str:
-    """BVH does not say. It is Y, unless the feet lie down another axis both at rest and in the motion."""
-    at_rest, moving = body_axes(clip)
-    return moving if moving == at_rest else "y"
-
-
-def body_axes(clip: Clip) -> tuple[str, str]:
-    """The axis that leads up from the feet at rest, and that in the motion; Y where none does."""
-    feet = [number for number, joint in enumerate(clip.joints) if text.words(joint.name) & FOOT_WORDS]
-    sampled = Clip(clip.joints, clip.values[:: len(clip.values) // 50 + 1], clip.rate)
-
-    def axis(places: Floats) -> str:
-        up = (np.median(places, axis=0) - places[feet].mean(0)).mean(0)
-        return "xyz"[up.argmax()] if up.max() > 0.8 * norm(up) else "y"
-
-    return (axis(_places(sampled, False)), axis(_places(sampled, True))) if feet else ("y", "y")
+def vertical(clip: Clip) -> upright.Vertical:
+    """BVH does not say which way is up, so it is found from the skeleton and the motion."""
+    count, lag = len(clip.values), max(round(upright.LAG * clip.rate), 1)
+    frames = np.arange(0, max(count - lag, 1), count // 300 + 1)
+    now, later = (replace(clip, values=clip.values[np.minimum(each, count - 1)]) for each in (frames, frames + lag))
+    parents = np.array([joint.parent for joint in clip.joints] + [n for n, each in enumerate(clip.joints) if each.end])
+    return upright.vertical(parents, _places(now, False)[0], _places(now, True), _places(later, True))
 
 
 def motion(clip: Clip, joint: Joint) -> tuple[Floats, Floats]:
@@ -202,14 +193,16 @@ def _channels(clip: Clip, joint: Joint) -> dict[str, Floats]:
 
 
 def _places(clip: Clip, posed: bool) -> Floats:
-    """Where the joints are, `(joints, frames, 3)`."""
+    """Where the joints are, and then their End Sites: `(frames, points, 3)`."""
     count = len(clip.values)
     turns, places = {-1: np.tile(quaternions.IDENTITY, (count, 1))}, {-1: np.zeros((count, 3))}
     for number, joint in enumerate(clip.joints):
         place, turn = motion(clip, joint) if posed else (np.array(joint.offset), quaternions.IDENTITY)
         turns[number] = quaternions.multiply(turns[joint.parent], turn)
         places[number] = places[joint.parent] + quaternions.rotate(turns[joint.parent], place)
-    return np.array(list(places.values())[1:])
+    ended = ((number, np.array(joint.end)) for number, joint in enumerate(clip.joints) if joint.end)
+    ends = [places[number] + quaternions.rotate(turns[number], end) for number, end in ended]
+    return np.stack([*list(places.values())[1:], *ends], axis=1)
 
 
 def _closing(joint: Joint) -> list[str]:

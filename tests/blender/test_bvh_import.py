@@ -5,9 +5,12 @@ from itertools import permutations
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 from support import scenes
+from support.files import exported
 
 from ik_addon.blender.files import importing
+from ik_addon.formats.markers import TO_Z_UP
 
 
 def written(order, frames=40):
@@ -38,3 +41,15 @@ def test_every_bone_is_where_blenders_importer_puts_it(tmp_path, order, up, forw
         np.testing.assert_allclose(matrices, expected[name], atol=1e-3)  # the importer has single precision
     turns = scenes.each_frame(lambda: [bone.rotation_euler for bone in rig.pose.bones], frames)
     assert np.abs(np.diff(turns, axis=0)).max() < np.pi
+
+
+@pytest.mark.parametrize("up", ["z", "-y", "x", "-x", "-z"])
+def test_a_capture_with_no_english_names_stands_upright_whichever_axis_is_up(tmp_path, up):
+    rig = scenes.walking(1.5)
+    expected = scenes.joints(rig, (1, 20, 40))
+    for number, bone in enumerate(rig.data.bones):
+        bone.name = f"j{number}"
+    rig.data.transform(Matrix(TO_Z_UP[up]).transposed().to_4x4())
+    importing.open_clip(exported(tmp_path / "clip.bvh", root_transform_only=True))
+    heights = scenes.joints(bpy.context.object, (1, 20, 40))[..., 2]
+    assert np.sort(heights) == pytest.approx(np.sort(expected[..., 2]), abs=1e-3)

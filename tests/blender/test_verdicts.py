@@ -75,16 +75,16 @@ def test_the_hillside_example_is_live_and_the_contacts_of_its_parts_become_keys_
     assert distance(found["contact_Spine"][:, :3, 3], found["Hips"][:, :3, 3]) == pytest.approx([0, 1, 0], abs=1e-3)
 
 
-def test_a_capture_whose_motion_alone_is_z_up_is_told_of_up(tmp_path, capfd):
+def test_a_capture_that_may_stand_or_swim_is_told_of_up(tmp_path, capfd):
     head, motion = data("mocap/run.bvh").read_text().split("Frame Time:")
     rate, *rows = motion.strip().splitlines()
     values = np.array([row.split() for row in rows[1:40]], float)
-    values[:, :6] = [0, 0, 17, 0, 0, 90]
+    values[:, :6] = [0, 0, 0, 0, 0, 90]  # with no root, this may as well be a swimmer
     lines = [" ".join(map(str, row)) for row in values]
     head = head[: head.index("Frames:")]
     (path := tmp_path / "turned.bvh").write_text("\n".join([f"{head}Frames: 39", f"Frame Time: {rate}", *lines]))
     assert bake(path, "--out", tmp_path / "lying.blend") == 0
-    assert "give --up z" in capfd.readouterr().out
+    assert "give --up=z" in capfd.readouterr().out
     assert bake(path, "--up", "z", "--out", tmp_path / "out.blend") == 0
     posed = scenes.posed(opened(tmp_path / "out.blend"), [1])
     assert posed["Head"][0, 2, 3] - posed["LeftFoot"][0, 2, 3] > 15

@@ -19,16 +19,18 @@ from ...formats import bvh
 from .. import notices
 from ..scene import channels, curves, timing
 
-FORWARD = {"x": "-Z", "y": "-Z", "z": "Y"}
+FORWARD = {"x": "-Z", "y": "-Z", "z": "Y", "-x": "-Z", "-y": "Z", "-z": "Y"}
 
 
 def load(path: Path, scale: float, up: str, run: Callable[..., None]) -> None:
     """`run` calls an importer on a file, with options."""
     clip = bvh.load(path)
     if not up:
-        up = bvh.up_axis(clip)
-        if up != (moving := bvh.body_axes(clip)[1]):
-            notices.say(f"the body in {path.name} lies along {moving.upper()}. If it should stand, give --up {moving}.")
+        up, rival = (found := bvh.vertical(clip)).axis, found.rival
+        if rival:
+            notices.say(f"the body in {path.name} lies along {rival.upper()}. If it should stand, give --up={rival}.")
+        elif up != "y":
+            notices.say(f"{path.name} is read with {up.upper()} up, as its motion shows. If it is not, give --up.")
     with tempfile.TemporaryDirectory() as folder:
         first = Path(folder, f"{path.stem}.bvh")
         first.write_text(bvh.tidy(replace(clip, values=clip.values[:1])), encoding="ascii")

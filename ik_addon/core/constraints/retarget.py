@@ -9,6 +9,7 @@ import numpy as np
 from .. import progress
 from ..body import followers, hand_poses
 from ..body.reference import orient_in_world, turns_of
+from ..capture import glitches
 from ..errors import IKError
 from ..outcome import Outcome, Reason
 from ..pose import Pose
@@ -61,6 +62,9 @@ class Retarget:
         bool,
         Flag("Add the source's travel to that of the rig's object, as for a walk along a moving train", advanced=True),
     ] = False
+    mend_glitches: Annotated[
+        bool, Flag("Fill in a T-pose at either end of the source, and bones that flip for a few frames", advanced=True)
+    ] = True
 
     @property
     def whole_clip(self) -> bool:
@@ -87,7 +91,9 @@ class Retarget:
             self._correct_undriven(shown)
             lines = status.reference_lines(transfer, shown)
             return own.restored(shown, pose), Outcome(missed, np.zeros(len(pose), int), lines=lines)
-        source, by_hand = other.prepared(scene.rig(self.source)), {pair.bone: pair for pair in self.pairs}
+        clip = scene.rig(self.source)
+        clip, mended = glitches.mended(clip, scene.step) if self.mend_glitches else (clip, [])
+        source, by_hand = other.prepared(clip), {pair.bone: pair for pair in self.pairs}
         shares = [scene.sample(by_hand.get(pair.bone, pair).share) for pair in transfer.pairs]
         spaced = with_arm_spacing(source.precise(), other, scene.sample(self.arm_spacing))
         solved, limited = transfer.posed(own.prepared(pose).precise(), spaced, shares, self.travel)
@@ -127,7 +133,7 @@ class Retarget:
         return solved, Outcome(
             missed,
             reasons,
-            (*notes, *(fault.note for fault in faults)),
+            (*notes, *glitches.notes(mended, clip, scene.frames), *(fault.note for fault in faults)),
             figures=figures,
             angles=lambda final: status.angles(transfer, own.prepared(final), source),
             unmapped=status.unmapped(transfer, len(pose.skeleton)),

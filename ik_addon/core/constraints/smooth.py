@@ -1,6 +1,6 @@
 """Smoothing: the shake and the glitches of capture from video or inertial suits go, and the motion stays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from .. import progress, quaternions
 from ..arrays import LEVEL, Floats, applied, inverted
 from ..body import chains
 from ..body.anatomy import size_of
+from ..capture import glitches
 from ..contacts import takes
 from ..outcome import Outcome
 from ..pose import Pose
@@ -24,7 +25,7 @@ KEYED = 1e-6  # a channel that changes by less is not animated
 
 @dataclass(frozen=True)
 class Smooth:
-    """Remove the shake and the one-frame glitches of a capture, with no lag"""
+    """Remove the shake, the brief flips and the calibration frames of a capture, with no lag"""
 
     type_name: ClassVar[str] = "smooth"
     whole_clip: ClassVar[bool] = True
@@ -35,6 +36,7 @@ class Smooth:
     loop: Annotated[bool, Flag("The last frame is meant to repeat the first: make it do so")] = False
 
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
+        pose, mended = glitches.mended(pose, scene.step, True) if scene.sample(self.strength).any() else (pose, [])
         solved, joints = pose.copy(), list(range(len(pose.skeleton)))
         size = size_of(pose)
         frames, overlap = (
@@ -56,7 +58,7 @@ class Smooth:
                 takes.close_loop(solved[span], pose[span], joints, size)
             if self.loop:
                 _close(solved[span])
-        return solved, Outcome.reached(len(pose))
+        return solved, replace(Outcome.reached(len(pose)), notes=glitches.notes(mended, pose, scene.frames))
 
 
 def _smoothed(pose: Pose, frames: float) -> Pose:

@@ -1,0 +1,1 @@
+"""What is wrong with a capture as it comes: which way is up, calibration poses, and flips."""
