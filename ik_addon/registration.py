@@ -3,6 +3,7 @@
 Blender runs this on every start. So what it imports needs only bpy, and the rest comes through `lazy`.
 """
 
+import atexit
 import sys
 from importlib import import_module
 from importlib.util import resolve_name
@@ -40,11 +41,14 @@ def register() -> None:
     # The bpy wheel has no command line, and some versions crash at exit with a command registered.
     if bpy.app.binary_path:
         _commands.append(bpy.utils.register_cli_command("ik_stack", _run_command))
+    else:  # nor does it disable add-ons at exit, and it hangs there on classes that are still registered
+        atexit.register(unregister)
 
 
 def unregister() -> None:
     if not _classes()[0].is_registered:
         return
+    atexit.unregister(unregister)
     while _commands:
         bpy.utils.unregister_cli_command(_commands.pop())
     panels.unregister()

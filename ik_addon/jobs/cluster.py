@@ -1,6 +1,9 @@
 """Sending jobs to a Dask cluster that shares this machine's files."""
 
+import json
 import logging
+import operator
+import pkgutil
 import time
 import uuid
 from collections.abc import Callable, Generator, Sequence
@@ -11,7 +14,7 @@ from typing import Any
 
 from .. import __version__
 from ..core import IKError
-from . import stopping
+from . import node, stopping
 from .calls import Job, Result
 
 PATIENCE = 10  # seconds for which a scheduler may not answer
@@ -37,14 +40,14 @@ def results(
         raise IKError(
             f"no Dask scheduler answers at {address} ({error}). Start it, and give the address that it prints."
         ) from None
-    run, (do, release) = uuid.uuid4().hex, _tasks()
+    run = uuid.uuid4().hex
     running: dict[Any, Job] = {}
 
     def finish() -> None:
         try:
             if client.status == "running":
                 client.cancel(list(running))
-                client.run(release, run, on_error="ignore", callback_timeout=PATIENCE)
+                client.run(node.release, run, on_error="ignore", callback_timeout=PATIENCE)
         except (OSError, CancelledError):
             pass  # the cluster has gone, and its Blenders with it
         finally:
@@ -54,9 +57,8 @@ def results(
         with stopping.if_stopped(finish):
             if not client.nthreads():
                 say(f"Waiting for workers to join {address}, for up to {timeout:g} s.")
-            keys = [f"ik-stack-{run}-{number}" for number in range(len(jobs))]
-            orders = [(__version__, run, job.as_data(), str(Path.cwd()), timeout) for job in jobs]
-            running |= zip(client.map(do, orders, key=keys), jobs, strict=True)
+            graph = {f"ik-stack-{run}-{number}": task(run, job, timeout) for number, job in enumerate(jobs)}
+            running |= zip(client.get(graph, list(graph), sync=False), jobs, strict=True)
             finished, staffed = distributed.as_completed(list(running), loop=client.loop), time.monotonic()
             while running and (finished.has_ready() or time.monotonic() - staffed <= timeout):
                 for future in finished.next_batch(block=False):
@@ -86,30 +88,13 @@ def _outcome(future: Any, address: str) -> Result:
         return {"error": "the Dask workers that took it died, one after another. Give them more memory or time."}
     except (CancelledError, OSError):
         return {"error": f"the scheduler at {address} has gone or dropped it. Run again: what is done is skipped."}
+    except (ImportError, AttributeError) as error:  # from looking up the task's function
+        return {"error": f"a worker lacks IK Stack {__version__} ({error}). Install it on every worker."}
     except Exception as error:
         return {"error": f"it failed on the cluster ({error!r}). See the worker's log."}
 
 
-def _tasks() -> tuple[Callable[[tuple[Any, ...]], Result], Callable[[str], None]]:
-    """Inner functions travel as code, so the scheduler needs no IK Stack, and a worker without it can say so."""
-
-    def do(order: tuple[Any, ...]) -> dict[str, Any]:
-        from importlib import import_module
-        from socket import gethostname
-
-        version, *rest = order
-        try:
-            found = import_module("ik_addon").__version__
-        except ImportError:
-            found = "none"
-        if found != version:
-            return {"error": f"{gethostname()} needs IK Stack {version} and has {found}. Install it on every worker."}
-        return import_module("ik_addon.jobs.node").do(*rest)
-
-    def release(run: str) -> None:
-        from sys import modules
-
-        if node := modules.get("ik_addon.jobs.node"):
-            node.release(run)
-
-    return do, release
+def task(run: str, job: Job, timeout: float) -> tuple[Any, ...]:
+    """Names and JSON alone. Bytecode would crash a worker on another Python, and the scheduler needs no IK Stack."""
+    order = json.dumps([__version__, run, job.as_data(), str(Path.cwd()), timeout])
+    return operator.call, (pkgutil.resolve_name, f"{node.__name__}:{node.take.__name__}"), order

@@ -1,11 +1,12 @@
 """The inside of a Dask worker. Blender runs in a process of its own, so that a crash or a hang spares the worker."""
 
+import json
 import socket
 import threading
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
+from .. import __version__
 from .calls import Job, Result
 from .launch import launcher
 from .workers import Worker
@@ -17,7 +18,12 @@ _workers: dict[str, list[Worker]] = {}  # by call
 _idle: dict[Worker, threading.Timer] = {}
 
 
-def do(run: str, data: dict[str, Any], folder: str, timeout: float) -> Result:
+def take(order: str) -> Result:
+    """Do a `cluster.task`."""
+    version, run, data, folder, timeout = json.loads(order)
+    if version != __version__:
+        host = socket.gethostname()
+        return {"error": f"{host} needs IK Stack {version} and has {__version__}. Install it on every worker."}
     if not find_spec("bpy"):
         return {"error": f"{socket.gethostname()} has no bpy. Run `pip install bpy` on every worker."}
     if not Path(folder).is_dir():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from support.command import LAUNCHER, bake, check
 from support.processes import dates, drafts, wait_for
 
 from ik_addon.jobs import cluster
+from ik_addon.jobs.calls import Job
 
 pytestmark = pytest.mark.skipif(bool(bpy.app.binary_path), reason="Dask's workers need bpy as a module")
 SCHEDULER = """
@@ -134,6 +136,13 @@ def test_a_worker_without_the_package_and_a_scheduler_that_goes_are_named(dask, 
         finally:
             sender.kill()
     assert (sender.returncode, "has gone" in said, "Traceback" in said) == (1, True, False), said
+
+
+def test_a_task_holds_no_code_and_a_worker_of_another_release_refuses_it(monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "99.0")
+    call, (resolve, name), order = pickle.loads(pickle.dumps(cluster.task("run", Job("walk.bvh"), 5.0)))
+    assert {call.__module__, resolve.__module__} <= sys.stdlib_module_names  # plain pickle sends those by name
+    assert "needs IK Stack 99.0" in call(resolve(name), order)["error"]
 
 
 def test_a_cluster_with_no_worker_is_given_up_after_the_timeout(dask, tmp_path):

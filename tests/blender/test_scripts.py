@@ -1,8 +1,11 @@
 """A file's own Python runs only when the call asks for it."""
 
+import subprocess
+import sys
+
 import bpy
 import pytest
-from support import scenes
+from support import ROOT, scenes
 from support.command import bake, bake_apart
 from support.files import exported
 
@@ -49,3 +52,15 @@ def test_a_new_process_warns_of_drivers_and_runs_them_when_asked(tmp_path, trace
     run = bake_apart(tmp_path / "scripted.blend", "--run-scripts", "--out", tmp_path / "out.blend")
     assert (run.returncode, traces()) == (0, ["bone", "ground", "text"])
     assert "--run-scripts" not in run.stdout
+
+
+@pytest.mark.skipif(bool(bpy.app.binary_path), reason="needs bpy as a module")
+def test_a_script_that_enables_the_add_on_comes_to_an_end():
+    code = """
+import bpy, ik_addon
+ik_addon.register()
+bpy.ops.ik_stack.add_example(example="four_bar")
+print(len(bpy.ops.ik_stack.bake(frame_start=1, frame_end=2)), "done")
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "1 done" in done.stdout, done.stderr) == (0, True, "")
