@@ -1,7 +1,7 @@
 """Bake clips from a checkout: `python scripts/bake.py --help`, or the same through Blender.
 
 blender --background --python scripts/bake.py -- INPUT --out PATH
-With `check` as its first argument, it measures them instead.
+With `check` as its first argument, it measures them instead; with `build`, it makes the set in a manifest.
 """
 
 import sys

@@ -40,7 +40,7 @@ def blocks(language):
 
 
 def examples(language):
-    return [pytest.param(text, id=name) for name, text in blocks(language)]
+    return [pytest.param(text, id=name) for name, text in blocks(language) if "[[take]]" not in text]
 
 
 def commands():
@@ -73,6 +73,7 @@ def add_on():
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     stand_ins.write(folder := tmp_path_factory.mktemp("stand-ins"))
+    (folder / "set.toml").write_text('character = "knight.glb"\nout = "set.glb"\n[[take]]\nsource = "walk.bvh"')
     (folder / "trot.toml").write_text(dict(blocks("toml"))["robots-0"])
     return folder
 
@@ -124,7 +125,7 @@ def test_command_lines_write_their_output(words, folder):
         assert status == any(row["past_limits"] for row in rows)
         return
     assert cli.run(words, LAUNCHER) == 0
-    out = Path(words[words.index("--out") + 1]).absolute()
+    out = Path("set.glb" if words[0] == "build" else words[words.index("--out") + 1]).absolute()
     written = [each for each in out.rglob("*.*") if each.name[0] != "."] if out.is_dir() else [out]
     assert written
     for path in written:

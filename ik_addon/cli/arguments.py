@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..jobs.calls import Call, Job
 from ..jobs.reports import PLOTTING, REPORTS
-from . import options, paths
+from . import options, paths, sets
 
 
-def parse(arguments: Sequence[str]) -> Call:
+def parse(arguments: Sequence[str], parser_type: type[argparse.ArgumentParser] = argparse.ArgumentParser) -> Call:
     """Exits with status 2 on a wrong call."""
-    parser, given = options.read(arguments)
+    parser, given = options.read(arguments, parser_type)
     kind = given.report and given.report.suffix.lower()
     if given.report and kind not in REPORTS:
         parser.error(f"cannot write such a report. Give --report a name that ends in one of {', '.join(REPORTS)}.")
@@ -20,6 +20,9 @@ def parse(arguments: Sequence[str]) -> Call:
         parser.error("--scheduler is empty. Give the address that the scheduler printed, as in tcp://head:8786.")
     if given.scheduler and given.jobs > 1:
         parser.error("a cluster works on as many inputs as its workers have threads. Leave --jobs out.")
+    given.timeout = min(given.timeout or 1e6, 1e6)
+    if given.command == "build":
+        return sets.call_for(parser, given, parse)
     is_bake = given.command == "bake"
     out = Path(given.out) if is_bake else None
     found = [each for text in given.inputs for each in paths.expanded(parser, text, out)]
@@ -48,9 +51,7 @@ def parse(arguments: Sequence[str]) -> Call:
         jobs = [replace(job, preview=seen) for job, seen in zip(jobs, previews, strict=True)]
         _refuse_conflicts(parser, jobs)
     paths.refuse_clashes(parser, jobs, given.report, is_bake and given.overwrite)
-    return Call(
-        jobs, given.report, given.jobs, min(given.timeout or 1e6, 1e6), given.scheduler, is_bake and given.strict
-    )
+    return Call(jobs, given.report, given.jobs, given.timeout, given.scheduler, is_bake and given.strict)
 
 
 def _for_sources(
@@ -99,9 +100,17 @@ def _refuse_conflicts(parser: argparse.ArgumentParser, jobs: list[Job]) -> None:
             parser.error("--layer lies over one clip in a .blend. Write a .blend, with no --all-actions or --source.")
         if job.start_stop and not job.walk_along:
             parser.error("--start-stop is for a cycle. Add --walk-along ahead, or with a curve.")
+        if job.direction and not (job.loop or job.find_loop):
+            parser.error("--direction is for a loop. Add --loop.")
+        if job.source_frames and (job.frames or not job.motion):
+            parser.error("--source-frames are those of a --source, in place of --frames. Give one of the two.")
+        if not (job.old_takes or job.motion):
+            parser.error("--no-old-takes leaves the takes that come from a --source. Give one.")
         if (job.loop or job.find_loop) and job.walk_along:
             parser.error("--walk-along repeats a loop. Make the loop first, and use --walk-along on the result.")
-        if suffix in paths.TABLE_FORMATS and (job.loop or job.find_loop or job.mirror or job.fps or job.length):
+        if suffix in paths.TABLE_FORMATS and (
+            job.loop or job.find_loop or job.mirror or job.fps or job.length or job.events
+        ):
             parser.error("a table of angles has the clip as it is. Bake the clip first, or use --rate for its rows.")
         if job.actor and not job.motion:
             parser.error("--actor picks an armature of --source. For one of the input, give --armature.")

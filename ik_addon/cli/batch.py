@@ -22,14 +22,14 @@ from . import terminal
 
 def run(call: Call, launcher: Sequence[str]) -> int:
     try:
-        if path := call.jobs[0].recipe:
-            recipe.load(path)  # a broken recipe fails once, and before any work
-        if path := call.jobs[0].map:
-            recipe.load_map(path)
-        if (out := call.jobs[0].merged_into) and not _may_replace(call, out):
-            Ledger(out.parent).check_ours(out)  # now, and not after the clips are baked
-        results = _results(call, launcher)
-        results += _merged(call, results, launcher)
+        for result in call.refused:
+            terminal.show(result)
+        results = []
+        if call.jobs:
+            _check_early(call)
+            results = _results(call, launcher)
+            results += _merged(call, results, launcher)
+        results += call.refused
         if report := call.report:
             with stopping.if_stopped(lambda: discard_drafts(report)):
                 reports.write(report, results)
@@ -41,6 +41,17 @@ def run(call: Call, launcher: Sequence[str]) -> int:
     if any(map(has_failed, results)):
         return 1
     return 3 if call.strict and report_table.tally(results)[report_table.NEEDS_A_LOOK] else 0
+
+
+def _check_early(call: Call) -> None:
+    """What all jobs share fails once, and before any work. The takes of a set may each have their own recipe."""
+    first = call.jobs[0]
+    if first.recipe and not first.name:
+        recipe.load(first.recipe)
+    if first.map and not first.name:
+        recipe.load_map(first.map)
+    if (out := first.merged_into) and not _may_replace(call, out):
+        Ledger(out.parent).check_ours(out)
 
 
 def _may_replace(call: Call, out: Path) -> bool:
@@ -55,18 +66,28 @@ def _merged(call: Call, results: list[Result], launcher: Sequence[str]) -> list[
     parts = tuple(str(job.out) for job, result in zip(call.jobs, results, strict=False) if "error" not in result)
     if not (first.merged_into and parts):
         return []
-    out, renamed = first.merged_into, take_names.settle(call.jobs, results)
+    out, renamed = first.merged_into, () if first.name else take_names.settle(call.jobs, results)
     alone: Any = dict.fromkeys(("motion", "merged_into", "preview", "ground"))
+    if first.name:
+        done = [job for job in call.jobs if str(job.out) in parts]
+        first = replace(first, name="", action=None, replaced_takes=tuple(job.name for job in done))
+        first = replace(first, root_motion="extract" if any(job.root_motion == "extract" for job in done) else "keep")
+        first = replace(
+            first, recipe=next((job.recipe for job in done if job.recipe and recipe.load(job.recipe).events), None)
+        )
     job = replace(first, **alone, out=out, folder=out.parent, force=_may_replace(call, out))
     job = replace(job, from_library=False, parts=parts, renamed_takes=renamed)
-    ((_, result),) = _finishing(replace(call, jobs=[job]), [job], launcher)
-    if "error" in result:
-        terminal.show(result)
-        return [result]
+    ledger, count = Ledger(out.parent), len(results) + len(call.refused)
+    if job.force or not (result := ledger.earlier(job)):
+        ((_, result),) = _finishing(replace(call, jobs=[job]), [job], launcher)
+        if "error" in result:
+            terminal.show(result)
+            return [result]
+        ledger.note(job, result)
     sources = {str(each.out): each.label for each in call.jobs}
     said = [f'"{old}" of {sources[part]} is the take "{new}"' for part, old, new in renamed]
     said += (f"warning: {each}" for each in result["clips"][0]["warnings"])
-    terminal.say("\n".join([*said, f"{job.out} has the takes of {len(parts)} of {len(results)} sources"]), sys.stdout)
+    terminal.say("\n".join([*said, f"{job.out} has the takes of {len(parts)} of {count} sources"]), sys.stdout)
     return []
 
 
@@ -108,6 +129,8 @@ def _results(call: Call, launcher: Sequence[str]) -> list[Result]:
     finishing, started = _finishing(call, todo, launcher), time.monotonic()
     with closing(finishing):
         for count, (job, result) in enumerate(finishing, 1):
+            if "error" in result and job.label in call.places:
+                result["input"] = f"{call.places[job.label]}, {job.label}"
             done[job] = result
             if ledger and "error" not in result:
                 ledger.note(job, result)
@@ -118,5 +141,5 @@ def _results(call: Call, launcher: Sequence[str]) -> list[Result]:
     if (tally := report_table.tally(list(done.values()))).total() > 1:
         terminal.say(f"Clips: {report_table.told(tally)}", sys.stdout)
     if len(jobs) > 1 or skipped:
-        terminal.say(f"{good} of {len(done)} inputs {verb}{earlier}", sys.stdout)
+        terminal.say(f"{good} of {len(done) + len(call.refused)} inputs {verb}{earlier}", sys.stdout)
     return [{key: value for key, value in done[job].items() if key != "files"} for job in jobs]

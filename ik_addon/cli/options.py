@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
+from ..core.constraints.loop import DIRECTIONS
 from ..core.sizes import MAX_FRAMES
 from ..jobs.calls import AHEAD, ENGINES, HANDS, Job
 from .paths import OUTPUT_FORMATS
 
-COMMANDS = ("bake", "check")
+COMMANDS = ("bake", "check", "build")
 
 
-def read(arguments: Sequence[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
+def read(
+    arguments: Sequence[str], kind: type[argparse.ArgumentParser] = argparse.ArgumentParser
+) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
     """The parser of the command that was given, and its values."""
-    parser = argparse.ArgumentParser(prog="ik-stack", description="IK constraints and foot planting, baked to keys.")
+    parser = kind(prog="ik-stack", description="IK constraints and foot planting, baked to keys.")
     parser.add_argument("--version", action="version", version=f"IK Stack {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     bake = commands.add_parser(
@@ -30,6 +33,18 @@ def read(arguments: Sequence[str]) -> tuple[argparse.ArgumentParser, argparse.Na
         description="Measure how far the feet slide, float and sink as they are keyed.",
         epilog="Exit status: 0 all within the limits, 1 some clip is past one or cannot be measured, 2 wrong call.",
     )
+    build = commands.add_parser(
+        "build",
+        help="make a game's set of takes from a manifest",
+        description="Bake each take that a manifest lists, unless it is unchanged, and write the set.",
+        epilog="Exit status: 0 done, 1 some take failed, 2 wrong call; with --strict, 3 some take needs a look.",
+    )
+    build.add_argument("manifest", type=Path, metavar="MANIFEST", help="the set, as TOML")
+    for each in (bake, check, build):
+        _add_running(each)
+    for each in (bake, build):
+        each.add_argument("--strict", action="store_true", help="exit with 3 if some clip needs a look")
+        each.add_argument("--force", action="store_true", help="also bake what is done, and replace edited outputs")
     _add_common(bake)
     _add_baking(bake)
     _add_game_clips(bake)
@@ -61,6 +76,10 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     )
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
+
+
+def _add_running(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--report", type=Path, metavar="FILE", help="also write the figures, as .json, .csv or .html")
     add("--jobs", type=_count, default=1, metavar="N", help="how many inputs to work on at once")
     add(
@@ -156,8 +175,6 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write the bakes that a .blend has, with any edits, and solve only a live clip",
     )
-    add("--strict", action="store_true", help="exit with 3 if some clip needs a look")
-    add("--force", action="store_true", help="also bake inputs that are done, and replace edited outputs")
     add("--overwrite", action="store_true", help="allow an output to replace an input")
     add(
         "--preview",
@@ -173,6 +190,15 @@ def _add_game_clips(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--loop", action="store_true", help="make a loop of the clip's best cycle, or of all of --frames")
     add("--find-loop", action="store_true", help="make a loop of the best cycle within --frames")
+    add(
+        "--direction",
+        type=str.lower,
+        choices=[name for name, _ in DIRECTIONS],
+        help="which way that loop travels (default: the nearest)",
+    )
+    add("--source-frames", type=_frames, metavar="A:B", help="as --frames, in the numbers of the --source file")
+    add("--events", action="store_true", help="also write footfalls, lift-offs and speeds, to OUTPUT.events.json")
+    add("--no-old-takes", dest="old_takes", action="store_false", help="with --source, leave out the character's own")
     add("--mirror", action="store_true", help="swap left and right")
     add(
         "--hands",

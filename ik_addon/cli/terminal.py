@@ -21,6 +21,8 @@ def show(result: Result) -> None:
     lines = [f"{result['input']} -> {result['output']}"]
     for clip in result["clips"]:
         lines.append(f"  {clip['action']}, frames {clip['first_frame']:g} to {clip['last_frame']:g}: {clip['verdict']}")
+        if taken := clip.get("loop_source_frames"):
+            lines.append("    as the source numbers them, the loop is frames {:g} to {:g}".format(*taken))
         for entry in clip["constraints"]:
             lines.append(f"    {entry['constraint']}: {entry['outcome']}")
             if entry["before_mm"]:

@@ -20,7 +20,12 @@ MAX_BYTES = 16 * 2**20
 def load(path: str | Path) -> Stack:
     path = Path(path)
     with within(path.name):
-        return loads(plain(_decoded(files.read(path, MAX_BYTES, "a recipe"))))
+        return loads(read_text(path, "a recipe"))
+
+
+def read_text(path: Path, kind: str) -> str:
+    """A TOML file, however it was saved."""
+    return plain(_decoded(files.read(path, MAX_BYTES, kind)))
 
 
 def _decoded(data: bytes) -> str:
@@ -41,7 +46,9 @@ def loads(text: str) -> Stack:
         ) from None
     # A newer recipe may have keys that we lack, so its version speaks first.
     _check_version(next((value for key, value in document.items() if settings.spelled(key) == "version"), 1))
-    document = settings.known_keys(document, ("version", "constraint", "joint", "leave_out_clips"))
+    document = settings.known_keys(document, ("version", "constraint", "joint", "leave_out_clips", "events"))
+    with within("events"):
+        events = settings.Flag("").parse(document.get("events", False))
     left_out = document.get("leave_out_clips", [])
     if not isinstance(left_out, list) or not all(isinstance(each, str) for each in left_out):
         raise IKError('"leave_out_clips" is a list of names or patterns. Write it as leave_out_clips = ["Swim*"].')
@@ -55,7 +62,7 @@ def loads(text: str) -> Stack:
             if joints.setdefault(joint.bone, joint) is not joint:
                 raise IKError(f'"{joint.bone}" already has a joint. Put all its limits in one.')
     entries = tuple(_entry(number, table) for number, table in enumerate(written, 1))
-    return Stack(entries, tuple(joints.values()), tuple(left_out))
+    return Stack(entries, tuple(joints.values()), tuple(left_out), events)
 
 
 def dumps(stack: Stack) -> str:
@@ -67,6 +74,7 @@ def dumps(stack: Stack) -> str:
     tables += [("joint", settings.write(joint)) for joint in stack.joints]
     lines = [f"version = {FORMAT_VERSION}"]
     lines += [f"leave_out_clips = {literal(list(stack.leave_out_clips))}"] * bool(stack.leave_out_clips)
+    lines += ["events = true"] * stack.events
     for name, table in tables:
         lines += ["", f"[[{name}]]", *(f"{key} = {literal(value)}" for key, value in table.items())]
     return "\n".join(lines) + "\n"

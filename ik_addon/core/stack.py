@@ -172,6 +172,7 @@ class Stack:
     entries: tuple[Entry, ...] = ()
     joints: tuple[Joint, ...] = ()  # in place of the skeleton's own, for the bones that they name
     leave_out_clips: tuple[str, ...] = ()  # names or patterns of the clips that a run over all of them passes over
+    events: bool = False  # whether an export has a file of footfalls and speeds beside it
 
     def leaves_out(self, clip: str) -> bool:
         return matches(clip, self.leave_out_clips)

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
 from ..blender import notices
 from ..blender.baking import keying, summary, verdicts
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
-from ..blender.files import carrying, exporting, importing
+from ..blender.files import carrying, events, exporting, importing
 from ..blender.scene import gather, takes, timing
 from ..blender.storage import actions, layers, orphans, provenance, stored, strips
 from ..blender.storage.actions import Baked
@@ -19,7 +20,7 @@ from ..blender.storage.frames import clip_frames, source_frames, stack_frames
 from ..blender.tools import tables
 from ..blender.tools.retargeting import add_root
 from ..blender.tools.walking import walk_along
-from ..core import FootPlant, IKError, Report, Stack, drafts
+from ..core import Cycle, FootPlant, IKError, Report, Retime, Stack, drafts, recipe
 from ..core.arrays import Floats
 from ..core.errors import within
 from . import inputs, merging, previews, stacks
@@ -45,12 +46,14 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     actions.follow_renames(rig)
     if job.root_motion == "extract" or (job.engine == "unreal" and carrying.is_carried()):
         add_root(rig)
+    is_alone = job.name or (job.from_library and out.suffix.lower() != ".blend")
+    if (job.motion or job.parts) and (is_alone or not job.old_takes):
+        inputs.drop_own_takes(rig)
     if job.parts:
         guard.note_scene()
+        inputs.drop_takes_named(rig, job.replaced_takes)
         _save(job, out, rig, None, merging.gathered(rig, job.parts, job.renamed_takes), Extras(None, None, None))
         return {"output": str(out), "armature": rig.name, "clips": [{"warnings": []}]}
-    if job.from_library and out.suffix.lower() != ".blend":
-        inputs.drop_own_takes(rig)
     existing, known = inputs.existing_bakes(rig) if job.as_baked else [], set(bpy.data.actions)
     given, extras = inputs.add_extras(job)
     job = given = inputs.with_root_start(given, extras.source or rig)
@@ -60,6 +63,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
         orphans.adopt(rig, extras.recipe)
         existing = [each for each in existing if actions.is_bake(each.action)]
     own = [] if extras.takes or is_done else inputs.chosen_clips(rig, job)
+    if job.name and own:
+        inputs.play_only(rig, own[0], job.name)
     chosen = list(extras.takes.items()) if extras.takes else [(clip.name if clip else "", clip) for clip in own]
     imported, ground = inputs.add_ground(job)  # after the clips are listed, since a ground file may bring Actions
     extras = extras._replace(imported=imported, ground=ground)
@@ -108,6 +113,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     ]
     result = {"output": str(job.merged_into or out), "armature": rig.name, "clips": results}
     if extras.source:
+        for described, baked in zip(results, bakes, strict=True):
+            _note_source_frames(described, baked, extras.source)
         importing.drop_idle_takes([extras.source, *takes.companions(extras.source)], brought)
     with previews.afterwards(job, rig, stack, bakes, results):
         if job.merged_into:
@@ -117,6 +124,14 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     return result
 
 
+def _note_source_frames(described: Result, baked: Baked, source: Object) -> None:
+    """A loop's entry says which of the scene's frames it took. A source at another rate numbers them otherwise."""
+    for report in baked.reports:
+        if (recut := report.outcome.recut) and recut.cycle and report.frames is not None:
+            frames = np.interp(recut.cycle, np.arange(len(report.frames)), report.frames)
+            described["loop_source_frames"] = inputs.in_source(source, frames)
+
+
 def _frames(rig: Object, job: Job) -> Floats:
     return source_frames(rig, job.frames) if job.frames or job.recipe else stack_frames(rig, not job.all_actions)
 
@@ -124,7 +139,8 @@ def _frames(rig: Object, job: Job) -> Floats:
 def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Baked], extras: Extras) -> None:
     """`stack` is the last that was solved, if any was."""
     scene, frames = bpy.context.scene, bakes[-1].frames
-    if job.frames or job.parts or job.action or job.all_actions or not job.source.lower().endswith(".blend"):
+    is_other_clip = job.frames or job.parts or job.action or job.all_actions
+    if is_other_clip or {Cycle, Retime} & stacks.game_flags(job).keys() or not job.source.lower().endswith(".blend"):
         timing.set_scene_range(*sorted(strips.in_scene(rig, frames[[0, -1]])))
         scene.frame_set(scene.frame_start)
     if out.suffix.lower() != ".blend":
@@ -146,7 +162,11 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
         summary.remember(rig, bakes[-1].reports)
         if not bpy.context.view_layer.objects.active:
             bpy.context.view_layer.objects.active = rig
+    has_events = job.events or (job.recipe and recipe.load(job.recipe).events)
+    listed = events.of_takes(rig, bakes, out, is_cut=bool(job.engine)) if has_events else None
     exporting.save(out, rig, bakes, job.contacts, job.engine or "", job.all_bones)
+    if listed is not None:
+        events.save(out, listed)
 
 
 def _walk(rig: Any, job: Job, stack: Stack, ground: str | None) -> None:

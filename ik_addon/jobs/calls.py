@@ -1,6 +1,7 @@
 """What a call asks for, as data: one job for each input."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self, TypeAlias, get_args
 
@@ -67,14 +68,20 @@ class Job:
     hands: str | None = None
     fps: float = 0.0
     length: float = 0.0
+    direction: str | None = None
+    source_frames: tuple[float, float] | None = None  # in the numbers of `motion`, where `frames` are the scene's
+    events: bool = False
+    old_takes: bool = True
+    name: str = ""  # of its one take, if it is part of a set
     from_library: bool = False  # whether `motion` is one of many, which then names the job
     merged_into: Path | None = None  # the file of takes for which `out` holds this job's alone
     parts: tuple[str, ...] = ()  # such outputs, for the job that gathers them
+    replaced_takes: tuple[str, ...] = ()  # the character's own, whose names those take
     renamed_takes: tuple[tuple[str, str, str], ...] = ()  # a part, a take in it, and that take's name among the others
 
     @property
     def label(self) -> str:
-        return str(self.motion) if self.from_library else self.source
+        return f'take "{self.name}"' if self.name else str(self.motion) if self.from_library else self.source
 
     def as_data(self) -> dict[str, Any]:
         """For JSON, and so for a worker on any system."""
@@ -88,8 +95,8 @@ class Job:
         values: dict[str, Any] = {
             **data,
             **paths,
-            "frames": data["frames"] and tuple(data["frames"]),
-            "parts": tuple(data["parts"]),
+            **{name: data[name] and tuple(data[name]) for name in ("frames", "source_frames")},
+            **{name: tuple(data[name]) for name in ("parts", "replaced_takes")},
             "renamed_takes": tuple(map(tuple, data["renamed_takes"])),
         }
         return cls(**values)
@@ -108,6 +115,8 @@ class Call:
     timeout: float
     scheduler: str | None
     strict: bool = False  # whether a clip that needs a look shows in the exit status
+    refused: Sequence[Result] = ()  # the takes of a manifest that are no jobs, each with its error
+    places: Mapping[str, str] = field(default_factory=dict)  # by a job's label, where a manifest asks for it
 
 
 def has_failed(result: Result) -> bool:

@@ -14,7 +14,9 @@ from .workers import Worker
 TIMEOUT = 3600.0  # seconds
 
 
-def export(rig: Any, path: Path, contacts: bool, engine: str = "", all_bones: bool = False) -> list[str]:
+def export(
+    rig: Any, path: Path, contacts: bool, engine: str = "", all_bones: bool = False, events: bool = False
+) -> list[str]:
     """Write the character with its baked takes, baking the present one if it is live. Returns their names."""
     if path.suffix.lower() not in (".fbx", ".glb", ".gltf"):
         raise IKError(f'cannot export "{path.name}" for an engine. End the name in .fbx, .glb or .gltf.')
@@ -32,6 +34,7 @@ def export(rig: Any, path: Path, contacts: bool, engine: str = "", all_bones: bo
                     contacts=contacts,
                     engine=engine or None,
                     all_bones=all_bones,
+                    events=events,
                 ),
                 Path.cwd(),
             )

@@ -25,7 +25,11 @@ class Guard:
         # Dates are taken before the reading, so that a change during the job shows as one.
         self._read: dict[Path, list[int] | None] = {}
         self._written: dict[Path, list[Any]] = {}
-        named = [Path(each) for each in (job.source, job.recipe, job.ground, job.motion, job.markers, job.map) if each]
+        named = [
+            Path(each)
+            for each in (job.source, job.recipe, job.ground, job.motion, job.markers, job.map, *job.parts)
+            if each
+        ]
         self._note_reading(named)
         self._note_reading(
             each for path in named if path.suffix.lower() in gltf.SUFFIXES for each in gltf.resources(path)

@@ -1,21 +1,24 @@
 """Opening a job's input, and picking its armature and clips."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
-from ..blender.files import importing
+from ..blender.files import importing, readying
 from ..blender.files.markers import add_capture
 from ..blender.files.robots import build_robot
-from ..blender.scene import clips, ground, takes, timing
+from ..blender.scene import ground, takes, timing
 from ..blender.storage import actions, helper, stored
 from ..blender.storage.actions import Baked
-from ..blender.storage.frames import clip_frames, is_animated
+from ..blender.storage.frames import baked_frames, clip_frames, is_animated
 from ..core import FootPlant, IKError, Pair, Stack, recipe, robot
+from ..core.arrays import Floats
 from ..core.errors import listing, suggestion
 from ..core.text import shortened
 from ..examples import EXAMPLES
@@ -144,7 +147,7 @@ def _has_targets(rig: Object, job: Job) -> bool:
 def existing_bakes(rig: Object) -> list[Baked]:
     """The bakes that the file has, with the one that plays last."""
     found = sorted(actions.bakes_of(rig).items(), key=lambda pair: pair[1] == actions.playing_bake(rig))
-    return [Baked(action, source, clip_frames(rig, clips.pose_range(action)), [], []) for source, action in found]
+    return [Baked(action, source, baked_frames(rig, action), [], []) for source, action in found]
 
 
 def drop_own_takes(rig: Any) -> None:
@@ -157,6 +160,34 @@ def drop_own_takes(rig: Any) -> None:
 def play_source(rig: Any, job: Job, source: Any, name: str, action: Any) -> Job:
     """Leave the rig at rest in a new, empty take of this name. Returns the job with its frames."""
     takes.play_alone(source, action)
-    takes.play_alone(rig, bpy.data.actions.new(shortened(name)))
-    frames = clip_frames(source)
+    takes.play_alone(rig, bpy.data.actions.new(shortened(job.name or name)))
+    frames = clip_frames(source)[[0, -1]]
+    if job.source_frames:
+        first, last = in_source(source, frames)
+        if job.source_frames[0] < first - 1 or job.source_frames[1] > last + 1:
+            wanted = "{:g} to {:g}".format(*job.source_frames)
+            raise IKError(f"the source has frames {first:g} to {last:g}, and not {wanted}. Give frames among those.")
+        frames = np.interp(job.source_frames, (first, last), frames)
     return job if job.frames else replace(job, frames=(frames[0], frames[-1]))
+
+
+def in_source(source: Any, frames: Floats) -> list[float]:
+    """Frames of the scene, as the source's own file numbers them."""
+    kept, spacing = source[importing.TIMING]
+    return [round(kept + (float(frame) - kept) / spacing, 2) for frame in frames]
+
+
+def play_only(rig: Any, clip: Any, name: str) -> None:
+    """Leave the character with this one of its takes, under a new name."""
+    takes.play_alone(rig, clip)
+    importing.drop_idle_takes([rig, *takes.companions(rig)], set(bpy.data.actions))
+    clip.name = name
+
+
+def drop_takes_named(rig: Any, names: Collection[str]) -> None:
+    for action in [each for each in actions.actions_of(rig) if readying.name_of(rig, each) in names]:
+        for owner in (rig, *takes.companions(rig)):
+            tracks = owner.animation_data.nla_tracks
+            for track in [each for each in tracks if any(strip.action == action for strip in each.strips)]:
+                tracks.remove(track)
+        bpy.data.actions.remove(action)

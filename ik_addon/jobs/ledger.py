@@ -38,6 +38,8 @@ class Ledger:
             return None
         files = result["files"]
         is_current = all(stamp(Path(name)) == before for name, before in files["read"].items())
+        if any(self._is_replaced(name, before) for name, before in files["written"].items()):
+            return None
         if job.merged_into and self.edited(result):  # a part holds nobody's work, so it is damaged
             return None
         return result if is_current and all((self._folder / name).is_file() for name in files["written"]) else None
@@ -54,6 +56,11 @@ class Ledger:
     def check_ours(self, path: Path) -> None:
         if path.is_file() and not self.is_ours(path):
             raise IKError(f"{path} was edited, or is not from an earlier run, so it is kept. --force replaces it.")
+
+    def _is_replaced(self, name: str, before: list[Any]) -> bool:
+        """Whether a job with other settings has written this output since."""
+        path = self._folder / name
+        return path.is_file() and stamp(path) != before[:2] and digest(path) != before[2] and self.is_ours(path)
 
     def _take(self, key: str | None, value: Any) -> None:
         self._written |= {(name, content) for name, (_, _, content) in value["files"]["written"].items()}
@@ -91,4 +98,6 @@ def digest(path: Path) -> str:
 
 
 def _key(job: Job) -> str:
+    if job.merged_into:  # a part is the same whatever goes with it into the file of takes
+        job = replace(job, events=False, contacts=False, old_takes=True)
     return json.dumps([__version__, replace(job, plots=False, force=False).as_data(), str(Path.cwd())])

@@ -9,10 +9,10 @@ import bpy
 from ..blender import compat
 from ..blender.baking import keying
 from ..blender.files import failures
-from ..blender.scene import clips, takes
+from ..blender.scene import takes
 from ..blender.storage import actions, provenance
 from ..blender.storage.actions import Baked
-from ..blender.storage.frames import clip_frames
+from ..blender.storage.frames import baked_frames
 from ..core import IKError, drafts
 
 
@@ -50,6 +50,6 @@ def gathered(rig: Any, parts: Sequence[str], renamed: Sequence[tuple[str, str, s
             if source := actions.source_of(action):
                 provenance.rename(action, keying.name_for(rig, source.action))
             provenance.shield(action)
-            found.append(Baked(action, source and source.action, clip_frames(rig, clips.pose_range(action)), [], []))
+            found.append(Baked(action, source and source.action, baked_frames(rig, action), [], []))
     compat.play(rig, found[-1].action)
     return found

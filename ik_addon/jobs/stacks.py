@@ -84,7 +84,8 @@ def game_flags(job: Job) -> dict[type, dict[str, Any]]:
     if job.mirror:
         wanted[Mirror] = {}
     if job.loop or job.find_loop:
-        wanted[Cycle] = {"find": job.find_loop, "first": 0, "last": 0} if job.frames else {}
+        wanted[Cycle] = {"find": job.find_loop, "first": 0, "last": 0} if job.frames or job.source_frames else {}
+        wanted[Cycle] |= {"direction": job.direction} if job.direction else {}
     if job.fps or job.length or speed:
         pace = {"length": job.length, "speed": speed} if job.length or speed else {}
         wanted[Retime] = pace | ({"fps": job.fps} if job.fps else {})

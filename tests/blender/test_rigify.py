@@ -84,3 +84,18 @@ def test_a_status_says_where_the_rig_itself_leaves_the_pose(rig):
     on_line = head[:, :3, 3] + ahead * distance(head[:, :3, 3], mark)[:, None]
     assert looking.outcome.missed == pytest.approx(distance(on_line, mark), abs=0.005)
     assert looking.outcome.reasons.all()
+
+
+def test_a_mirrored_loop_is_keyed_on_the_controls(rig):
+    bones, is_fk = rig.pose.bones, rig.pose.bones["thigh_parent.L"]["IK_FK"]
+    control, turn = bones["forearm_fk.L" if is_fk else "hand_ik.L"], (0.8, 0.6, 0, 0)
+    scenes.key(control, *(("rotation_quaternion", {1: turn}) if is_fk else ("location", {1: (0, -0.2, 0.05)})))
+    scenes.key(bones["chest"], "rotation_quaternion", {1: (1, 0, 0, 0.1), 20: (1, 0.05, 0, 0.1)})
+    hand = scenes.posed(rig, [10])["DEF-hand.L"][0, :3, 3] - scenes.posed(rig, [10])["torso"][0, :3, 3]
+    baked = api.bake(rig, api.Stack.of(api.Mirror(), api.Cycle(find=False)))
+    assert baked.warnings == []
+    assert not [name for name in keyed_bones(rig) if name.startswith(("DEF", "ORG", "MCH"))]
+    posed = {name: each[:, :3, 3] for name, each in scenes.posed(rig).items()}
+    assert max(distance(each[0], each[-1]) for name, each in posed.items() if name.startswith("DEF")) < 0.002
+    assert distance((posed["DEF-hand.R"] - posed["torso"])[9, 2:], hand[2:]) < 0.01
+    assert abs(distance(posed["DEF-hand.R"][9], posed["torso"][9]) - distance(hand)) < 0.01

@@ -9,6 +9,7 @@ from support import feet
 from support.kinematics import angle, distance, heads, joints, placing
 
 from ik_addon.core import Cycle, Entry, FootPlant, IKError, Reason, Retime, RootMotion, Scene, Skin, Stack, TwoBone
+from ik_addon.core.body.controls import put
 from ik_addon.core.quaternions import about
 from ik_addon.examples import walker
 
@@ -28,7 +29,7 @@ def capture(skip=0):
 
 def solve(pose, *constraints, fps=FPS):
     """The skin is the shoes, and a point on each other bone, which makes those part of the body."""
-    shoes, bones = feet.skin(pose.skeleton), np.flatnonzero(pose.skeleton.rest[:, 2, 3] > 0.8)
+    shoes, bones = feet.skin(pose.skeleton), np.flatnonzero(pose.skeleton.rest[:, 2, 3] > 0.4)
     points, owners = np.concatenate([shoes.positions, pose.skeleton.rest[bones, :3, 3]]), np.append(shoes.bones, bones)
     skin = Skin(points, np.arange(len(owners)), owners, np.ones(len(owners)))
     return Stack.of(*constraints).solve(pose, Scene(1.0 + np.arange(len(pose)), fps, skin=skin))
@@ -124,6 +125,12 @@ def test_an_idle_goes_nowhere_and_faces_front():
     assert "stays in place" in report.outcome.notes[0]
 
 
+def test_an_idle_leaves_out_a_gesture():
+    pose, times = standing(12.0)
+    pose.turn(pose.skeleton.index("Arm.R"), about(Y, 2.5 * np.exp(-((times - 6) ** 2) * 4)))
+    assert np.ptp(heads(solve(pose, Cycle(plant=False))[0], "Hand.R")[:, 2]) < 0.05
+
+
 def test_a_clip_with_no_cycle_is_refused_and_closing_it_anyway_needs_a_look():
     pose, times = standing(2.0)
     pose.turn(pose.skeleton.index("Spine"), about(X, 0.8 * times))
@@ -171,3 +178,13 @@ def test_a_cycle_in_place_is_retimed_by_the_speed_of_its_feet():
         solve(standing(1.0)[0], Retime(speed=0.5))
     with pytest.raises(IKError, match="a length and a speed"):
         solve(standing(1.0)[0], Retime(length=1.0, speed=0.5))
+
+
+def test_feet_that_hang_from_the_root_loop_with_the_legs():
+    pose, matrices = capture(), capture().matrices()
+    ankles = [pose.skeleton.index(f"Foot.{side}") for side in "LR"]
+    bones = (replace(bone, parent=-1) if index in ankles else bone for index, bone in enumerate(pose.skeleton.bones))
+    loose = replace(pose, skeleton=replace(pose.skeleton, bones=tuple(bones))).copy()
+    for ankle in ankles:
+        put(loose, ankle, matrices[:, ankle])
+    assert distance(joints(solve(loose, Cycle())[0]), joints(walk_loop()[0])).max() < 0.005

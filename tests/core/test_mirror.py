@@ -101,3 +101,12 @@ def test_relaxed_hands_open_on_the_floor():
     source.turn(0, from_vector(np.array([[0, 0, 0], [np.pi / 2, 0, 0]])))
     posed, _ = solve(pose, skin, Retarget("Source"), rigs={"Source": source})
     assert curl(posed[1:], "Middle", "L") < 1 < 20 < curl(posed, "Middle", "L")
+
+
+@pytest.mark.parametrize(("held", "curl_to"), [(0.1, 29), (0.6, 34)])
+def test_a_captures_fingers_that_never_leave_their_rest_count_as_none(held, curl_to):
+    (pose, skin, _), (source, *_) = people.rigged(people.person(), 3), people.rigged(people.person(), 3)
+    source.turn(source.skeleton.index("Head"), from_vector(np.outer([0, 0.1, 0.2], [0, 0, 1])))
+    source.turn(source.skeleton.index("Middle2.L"), from_vector(np.outer(np.full(3, held), [0, 1, 0])))
+    posed, _ = solve(pose, skin, Retarget("Source"), rigs={"Source": source})
+    assert curl(posed, "Middle", "L") == pytest.approx(curl_to + 0.5, abs=2)

@@ -10,8 +10,9 @@ import numpy as np
 from bpy.types import Object
 
 from ...core import IKError, Pose, Reason, Report, RootMotion, Scene, Stack
-from ...core.arrays import Bools, Floats
+from ...core.arrays import LEVEL, Bools, Floats, inverted, transform
 from ...core.recut import Recut
+from ...core.stack import carried_after
 from ...core.timeline import final_steps, since_recut
 from .. import notices
 from ..scene import clips, curves, gather, overriding, read, sampling, timing, write
@@ -204,13 +205,37 @@ def _facts(work: Work) -> dict[str, Any]:
         for (_, entry), report in zip(work.stack.active(), work.reports, strict=True)
         if isinstance(entry.constraint, RootMotion)
     )
-    return {"stances": _stances(work), "retargeted": any(report.angles for report in work.reports), "placed": placed}
+    return {
+        "stances": _stances(work),
+        "retargeted": any(report.angles for report in work.reports),
+        "placed": placed,
+        "loop": any(each.cycle for each in work.recuts),
+        "frames": [*work.frames[[0, -1]].tolist(), float(len(work.frames))],
+        "travel_taken_out": _travel_taken_out(work).tolist(),
+    }
+
+
+def _travel_taken_out(work: Work) -> Floats:
+    """How far a take that was put in place would have come, over the floor."""
+    carried = carried_after(
+        report.outcome for report in work.reports[since_recut([each.outcome for each in work.reports]) :]
+    )
+    if carried is None:
+        return np.zeros(3)
+    origin = work.clip.pose.to_world[0, :3, 3]
+    travel = (transform(carried[0] @ inverted(carried[-1]), origin) - origin) * LEVEL
+    return travel.round(6)
 
 
 def _stances(work: Work) -> list[dict[str, Any]]:
     steps, frames = final_steps(report.outcome for report in work.reports), work.frames
     return [
-        {"foot": each.foot, "first": frames[each.frames[0]].item(), "last": frames[each.frames[-1]].item()}
+        {
+            "foot": each.foot,
+            "first": frames[each.frames[0]].item(),
+            "last": frames[each.frames[-1]].item(),
+            "is_foot": each.is_foot,
+        }
         for each in steps
     ]
 

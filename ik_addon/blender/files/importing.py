@@ -25,6 +25,7 @@ from . import actors, bvh_import, carrying, failures, fbx, readying
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
 TAKES = "ik_stack_takes"  # on an imported armature: how many its file has, of which some may not have been kept
+TIMING = "ik_stack_timing"  # on a source: the frame that it has kept, and the frames of the scene in one of its own
 MAX_BYTES = 8 * 2**30
 
 
@@ -127,6 +128,8 @@ def add_source(
         action.name = f".{number}"  # so that the source's takes keep their names
     with within(path.name), _beside_scene():
         _import_clip(path, up=up, only=take)
+        own_rate = timing.frame_rate()
+        kept = min((each.frame_range[0] for each in set(bpy.data.actions) - set(names)), default=0.0)
     added = set(bpy.data.objects) - before
     rigs = [each for each in added if each.type == "ARMATURE" and each.animation_data]
     if not rigs:
@@ -136,6 +139,7 @@ def add_source(
         rigs[0], offered = actors.pick(path, rigs, set(bpy.data.actions) - set(names), take, actor)
         added = actors.remove_others(rigs[0], added, set(bpy.data.actions) - set(names))
     rigs[0][TAKES] = len(offered)
+    rigs[0][TIMING] = [kept, timing.key_rate() / own_rate]
     if take:
         chosen = {take: take_named(take, rigs[0].name, offered)}
     elif len(offered) == 1:

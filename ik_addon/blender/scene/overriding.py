@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import Pose
 from ...core.arrays import Floats
-from ...core.body.controls import quietened
+from ...core.body.controls import ROUNDING, quietened
 from ...core.errors import listing
 from . import channels, copying, curves
 
@@ -70,7 +70,14 @@ def without_results(rig: Any, solved: Pose, input_pose: Pose) -> Pose:
     """A clip that was remade as a whole, but for the bones that only show the result of Blender's constraints."""
     started = {bone.name for chain, _ in passed_on(rig) for bone in chain}  # Blender's IK starts from their keys
     names = moved_bones(rig) - started
-    return quietened(solved.copy(), input_pose, list(map(solved.skeleton.index, names))) if names else solved
+    if not names:
+        return solved
+    bones = list(map(solved.skeleton.index, names))
+    result = quietened(solved.copy(), input_pose, bones)
+    is_unscaled = np.abs(result.scale - input_pose.scale).max((0, 2)) < ROUNDING
+    is_unscaled[bones] = True
+    result.scale[:, is_unscaled] = input_pose.scale[:, is_unscaled]
+    return result
 
 
 def defeated(rig: Any, names: Collection[str]) -> list[str]:

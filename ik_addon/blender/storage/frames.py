@@ -18,6 +18,12 @@ def clip_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> Flo
     return _frames(rig, *(frame_range or clip_range(rig)), is_given=frame_range is not None)
 
 
+def baked_frames(rig: Any, bake: Any) -> Floats:
+    """Those of a bake's keys, which are as far apart as when it was made, and so may lie between whole ones."""
+    frames, (first, last, count) = clip_frames(rig, clips.pose_range(bake)), bake[actions.MARK].get("frames", (0, 0, 0))
+    return spaced(rig, frames, (last - first) / (count - 1)) if count > 1 else frames
+
+
 def spaced(rig: Any, frames: Floats, spacing: float) -> Floats:
     """From the first of `frames` to the last, about so many frames apart."""
     if spacing == 1 or len(frames) < 2:

@@ -17,6 +17,7 @@ from ..arrays import Floats, angle_between, cross, norm, perpendicular, transfor
 from ..errors import IKError
 from ..outcome import Outcome
 from ..pose import Pose
+from ..recut import played_at
 from ..scene import Scene
 from ..skeleton import Skeleton
 from ..skin import Skin
@@ -105,6 +106,10 @@ def on_bound_skeleton(solve: Solve[C]) -> Solve[C]:
             return lambda *arguments: measure(*map(converted, arguments))
 
         values = {each.name: getattr(outcome, each.name) for each in fields(outcome)}
+        if recut := outcome.recut:
+            outcome = replace(
+                outcome, recut=replace(recut, pose=binding.undone(recut.pose, played_at(pose, recut.times)))
+            )
         return result, replace(outcome, **{name: adapted(each) for name, each in values.items() if callable(each)})
 
     return wrapped

@@ -27,6 +27,7 @@ SHAPES = {
 }
 DRAWN = np.radians(5)  # a bone that points this near the next joint was drawn along the finger
 MOST_BEND = np.radians(25)  # of a last joint as it is modelled
+UNPOSED = np.radians(15)  # a joint that is held nearer to its rest was not posed by anyone
 NEAR_FLOOR = 1.0, 2.5  # lengths of the hand: from where it lies on the floor to where it is clear of it
 
 
@@ -87,12 +88,19 @@ def hands_of(figure: Figure) -> Iterator[tuple[Limb, bool]]:
     return zip(figure.arms or (), (True, False), strict=False)
 
 
-def relax(pose: Pose, figure: Figure, taken: Container[int]) -> None:
-    """Relax, in place, the hands whose fingers are at rest and not `taken`. On the floor they open."""
+def unused_bones(capture: Pose) -> set[int]:
+    """Those that stay near their rest while others move. Converted captures often have such fingers."""
+    moves = np.ptp(capture.rotation, axis=0).max(1) > 1e-4
+    is_unused = ~moves & (np.abs(capture.rotation[0, :, 0]) > np.cos(UNPOSED / 2)) & moves.any()
+    return set(np.flatnonzero(is_unused).tolist())
+
+
+def relax(pose: Pose, given: Pose, figure: Figure, taken: Container[int]) -> None:
+    """Relax, in place, the hands whose fingers are not `taken`, nor posed as `given`. On the floor they open."""
     for arm, is_left in hands_of(figure):
         relaxed, flat = (finger_turns(pose, arm, is_left, shape) for shape in ("relaxed", "flat"))
         bones = list(relaxed)
-        if not bones or any(bone in taken for bone in bones) or np.abs(pose.rotation[:, bones, 1:]).max() > 1e-3:
+        if not bones or any(bone in taken for bone in bones) or np.abs(given.rotation[:, bones, 1:]).max() > 1e-3:
             continue
         wrist, *joints = np.swapaxes(pose.heads([arm.end, *bones]), 0, 1)
         lowest = pose.heads([bone for limb in figure.limbs for bone in (*limb.joints, *limb.toes)])[..., 2].min(1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 from ..arrays import Floats
+from ..body.binding import on_bound_skeleton
 from ..body.figure import figure_of
 from ..body.hand_poses import finger_turns, hands_of
 from ..outcome import Outcome
@@ -30,6 +31,7 @@ class HandPose:
     pose: Annotated[str, Choice("Shape of the hand", POSES)] = "relaxed"
     hands: Annotated[str, Choice("Which hands take it", HANDS)] = "both"
 
+    @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         figure, turns = scene.learnt("figure", lambda: figure_of(pose, scene.skin)), dict[int, Floats]()
         for arm, is_left in hands_of(figure):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, inverted
 from ..body import followers
+from ..body.binding import on_bound_skeleton
 from ..body.symmetry import Symmetry, symmetry_of
 from ..errors import IKError
 from ..locomotion import cycles, seams
@@ -56,6 +57,7 @@ class Cycle:
     starts: Annotated[str, Choice("Where the loop starts. Loops that start alike can be blended", FEET)] = "left"
     plant: Annotated[bool, Flag("Plant the feet across the seam, on a level floor", advanced=True)] = True
 
+    @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         """The pose that is returned plays the loop over and over, for the preview. The recut has it once."""
         symmetry = symmetry_of(pose, scene.skin)
@@ -87,8 +89,8 @@ class Cycle:
         spacing, order = scene.step * scene.fps, (start + steps[: count + 1]) % count
         frames = round(scene.frames[0]) + spacing * steps[: count + 1]
         times = np.minimum(np.interp(order, (0, count), span), len(pose) - 1)
-        first, last = scene.frames[0] + spacing * np.array(span)
-        note = f"The loop is frames {first:.6g} to {round(last, 2):.6g} of the clip. It takes {seconds:.2f} s, {way}"
+        first, last = (scene.frames[0] + spacing * np.array(span)).round(2)
+        note = f"The loop is frames {first:.9g} to {last:.9g} of the clip. It takes {seconds:.2f} s, {way}"
         is_forced = (gap > FORCED * anatomy.size) & np.isin(np.arange(len(pose)), np.round(span).clip(0, len(pose) - 1))
         return restaged(repeated[: len(pose)], pose.to_world), Outcome(
             gap * is_forced,

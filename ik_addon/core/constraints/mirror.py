@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..body import followers
+from ..body.binding import on_bound_skeleton
 from ..body.symmetry import symmetry_of
 from ..errors import listing
 from ..outcome import Outcome
@@ -23,6 +24,7 @@ class Mirror:
     changes_lengths: ClassVar[bool] = True
     cuts_clip: ClassVar[bool] = True
 
+    @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         symmetry = scene.learnt("symmetry", lambda: symmetry_of(pose, scene.skin))
         solved, names = symmetry.mirrored(pose), pose.skeleton.names

@@ -99,7 +99,9 @@ class Retarget:
         solved, limited = transfer.posed(own.prepared(pose).precise(), spaced, shares, self.travel)
         if self.relax_hands and own.figure:
             left_alone = (own.skeleton.index(pair.bone) for pair in self.pairs if not any(pair.correction))
-            hand_poses.relax(solved, own.figure, {*transfer.drivers, *left_alone})
+            unused = scene.learnt("unused", lambda: set() if other.skin else hand_poses.unused_bones(transfer.clip))
+            driven = (bone for bone, driver in transfer.drivers.items() if driver not in unused)
+            hand_poses.relax(solved, own.prepared(pose), own.figure, {*driven, *left_alone})
         self._correct_undriven(solved)
         arms = [
             (arm, driver)

@@ -21,6 +21,7 @@ LIVELY = 0.1  # the frames of a stride are on average this far from its first; b
 RETURNS = 0.5  # a stride ends nearer to its first frame than this share of that average
 IDLE_SPANS = 4.0, 12.0  # seconds. An idle's loop is as long as the first, or as half the clip
 STRIDE_GAP, IDLE_GAP = 0.25, 0.08  # the most that the two ends differ
+GESTURE = 0.5  # what an idle's furthest frame costs, against the gap between its ends
 NOWHERE = 0.15  # a cycle that travels less stays in place
 CLOSED = 0.005  # ends that are nearer are the same pose
 
@@ -137,9 +138,10 @@ def _strides(track: Track) -> list[Cycle]:
 def _idle(track: Track) -> Cycle | None:
     count = len(track.hips)
     shortest, longest = (round(seconds / track.step) for seconds in IDLE_SPANS)
-    lags = range(min(shortest, count // 2), min(longest, count - 1) + 1)
-    apart = _distances(track.features(turning=False), lags)
-    # A gap is spread over the loop, so a longer one hides it better, and repeats less often.
-    costs = np.where(apart < IDLE_GAP, (apart + CLOSED) / lags, np.inf)
+    lags = np.arange(1, min(longest, count - 1) + 1)
+    apart = _distances(track.features(turning=False), range(1, len(lags) + 1))
+    # A longer loop hides its gap better, and repeats less often. A gesture in it would show each time round.
+    costs = (apart + CLOSED + GESTURE * np.maximum.accumulate(apart, axis=1)) / lags
+    costs[(apart >= IDLE_GAP) | (lags < min(shortest, count // 2))] = np.inf
     start, column = np.unravel_index(costs.argmin(), costs.shape)
     return Cycle(float(start), float(start + lags[column])) if np.isfinite(costs.min()) else None

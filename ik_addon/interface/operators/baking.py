@@ -205,6 +205,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
         contacts: bool
         engine: str
         all_bones: bool
+        events: bool
     else:
         format: props.EnumProperty(
             name="Format",
@@ -220,6 +221,9 @@ class IK_STACK_OT_export(FileOperator, Operator):
             items=[("ANY", "As It Is", ""), ("UNITY", "Unity", ""), ("UNREAL", "Unreal", ""), ("GODOT", "Godot", "")],
         )
         all_bones: props.BoolProperty(name="All Bones", description="Keep the controls of a rig such as Rigify's")
+        events: props.BoolProperty(
+            name="Events", description="Also write each footfall and lift-off, and each take's speed, to a JSON file"
+        )
         filter_glob: props.StringProperty(default="*.fbx;*.glb;*.gltf", options={"HIDDEN"})
         check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
 
@@ -239,7 +243,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
 
         path = Path(bpy.path.abspath(self.filepath)).absolute()
         path, engine = path if path.suffix else path.with_suffix(self.suffix), self.engine.lower().removeprefix("any")
-        takes = lazy.engine.export(rig, path, self.contacts, engine, self.all_bones)
+        takes = lazy.engine.export(rig, path, self.contacts, engine, self.all_bones, self.events)
         self.report({"INFO"}, f"Exported {', '.join(takes)}")
 
 
