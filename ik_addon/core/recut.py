@@ -1,6 +1,6 @@
 """A clip that an entry has made anew from its input: mirrored, retimed, or cut to a cycle."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,15 +20,15 @@ class Recut:
     cycle: tuple[float, float] | None = None  # the indices in the input that were joined, if it is a loop
     twins: Mapping[str, str] = field(default_factory=dict)  # the bone that took over each one's motion
 
-    def follow(self, values: Floats) -> Floats:
-        """Any other channel `(input frames,)`, such as a shape key, on the new frames."""
-        indices = np.arange(len(values))
-        played = np.interp(self.times, indices, values)
-        if self.cycle is None:
-            return played
-        start, end = np.interp(self.cycle, indices, values)
-        closed = played + (start - end) * (np.interp(self.times, self.cycle, (0, 1)) - 0.5)
-        return np.clip(closed, values.min(), values.max())
+
+def followed(values: Floats, times: Floats, cycle: Sequence[float] | None) -> Floats:
+    """Any other channel `(input frames,)`, such as a shape key, on the frames of a recut with these `times`."""
+    indices = np.arange(len(values))
+    played = np.interp(times, indices, values)
+    if not cycle:
+        return played
+    start, end = np.interp(cycle, indices, values)
+    return np.clip(played + (start - end) * (np.interp(times, cycle, (0, 1)) - 0.5), values.min(), values.max())
 
 
 def played_at(pose: Pose, times: Floats) -> Pose:

@@ -135,6 +135,25 @@ class Take:
         gone = {id(self.channels.pop(place)) for place in list(self.channels) if place[0] in nodes}
         self.animation["channels"] = [each for each in self.animation["channels"] if id(each) not in gone]
 
+    def replay(self, played: Floats, times: Floats, retimed: Callable[[Floats], Floats]) -> None:
+        """Key every channel at `times`. `retimed` makes a column of those values from its values at `played`."""
+        for channel in self.animation["channels"]:
+            track, is_rotation = self.track(channel), channel["target"]["path"] == "rotation"
+            values = quaternions.continuous(track.at(played, True)) if is_rotation else track.at(played, False)
+            values = np.column_stack([retimed(column) for column in values.T])
+            kind = self.document.tree["accessors"][self.animation["samplers"][channel["sampler"]]["output"]]["type"]
+            mode = "STEP" if track.interpolation == "STEP" else "LINEAR"
+            self._set(channel, Track(times, quaternions.normalized(values) if is_rotation else values, mode), kind)
+
+    def stretch(self, factor: float) -> None:
+        """Make it take this many times as long. Tangents are left as they are."""
+        inputs = {each["input"] for each in self.animation["samplers"]} if factor != 1 else ()
+        new = {
+            each: self.document.add(self.document.read(each)[:, 0] * factor, "SCALAR", is_time=True) for each in inputs
+        }
+        for sampler in self.animation["samplers"]:
+            sampler["input"] = new.get(sampler["input"], sampler["input"])
+
     def cut(self, start: float, end: float) -> None:
         """Keep what plays from `start` to `end`, and make it start at time zero."""
         for channel in self.animation["channels"]:

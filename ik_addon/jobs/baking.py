@@ -46,13 +46,15 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     actions.follow_renames(rig)
     if job.root_motion == "extract" or (job.engine == "unreal" and carrying.is_carried()):
         add_root(rig)
+    carried = merging.carried_takes(rig)
     is_alone = job.name or (job.from_library and out.suffix.lower() != ".blend")
     if (job.motion or job.parts) and (is_alone or not job.old_takes):
         inputs.drop_own_takes(rig)
     if job.parts:
         guard.note_scene()
         inputs.drop_takes_named(rig, job.replaced_takes)
-        _save(job, out, rig, None, merging.gathered(rig, job.parts, job.renamed_takes), Extras(None, None, None))
+        merging.tie_to_takes(parts := merging.gathered(rig, job.parts, job.renamed_takes), carried)
+        _save(job, out, rig, None, parts, Extras(None, None, None))
         return {"output": str(out), "armature": rig.name, "clips": [{"warnings": []}]}
     existing, known = inputs.existing_bakes(rig) if job.as_baked else [], set(bpy.data.actions)
     given, extras = inputs.add_extras(job)

@@ -24,6 +24,7 @@ from ..core.text import shortened
 from ..examples import EXAMPLES
 from ..formats import gltf, urdf
 from .calls import EXAMPLE, Job
+from .merging import MADE_FROM
 
 FULL = (".blend", ".fbx", *gltf.SUFFIXES)  # formats that hold all takes
 
@@ -179,6 +180,7 @@ def in_source(source: Any, frames: Floats) -> list[float]:
 
 def play_only(rig: Any, clip: Any, name: str) -> None:
     """Leave the character with this one of its takes, under a new name."""
+    clip[MADE_FROM] = readying.name_of(rig, clip)
     takes.play_alone(rig, clip)
     importing.drop_idle_takes([rig, *takes.companions(rig)], set(bpy.data.actions))
     clip.name = name

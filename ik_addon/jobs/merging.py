@@ -1,6 +1,6 @@
 """One file of takes from many sources. Each job leaves its bakes in a small file, and a last job gathers those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,14 @@ import bpy
 
 from ..blender import compat
 from ..blender.baking import keying
-from ..blender.files import failures
+from ..blender.files import carrying, failures, readying
 from ..blender.scene import takes
 from ..blender.storage import actions, provenance
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import baked_frames
 from ..core import IKError, drafts
+
+MADE_FROM = "ik_stack_made_from"  # on a take of the character's that has another name in a set: its own
 
 
 def save_part(path: Path, bakes: Sequence[Baked]) -> None:
@@ -32,6 +34,18 @@ def _check_whole(draft: Path, path: Path) -> None:
             pass
     except OSError:
         raise IKError(f"cannot write {path}: it was cut short. Free some space on the disk, and run again.") from None
+
+
+def carried_takes(rig: Any) -> dict[str, Any]:
+    """By name, what ties each of the character's takes to an animation of its glTF document."""
+    marked = (each for each in actions.actions_of(rig) if each.get(carrying.TAKE))
+    return {readying.name_of(rig, each): each[carrying.TAKE].to_dict() for each in marked}
+
+
+def tie_to_takes(bakes: Sequence[Baked], carried: Mapping[str, Any]) -> None:
+    """A take that was made from one of those starts as a copy of its animation, with shape keys and props."""
+    for baked in (each for each in bakes if each.action.get(MADE_FROM) in carried):
+        baked.action[carrying.TAKE] = carried[baked.action[MADE_FROM]]
 
 
 def gathered(rig: Any, parts: Sequence[str], renamed: Sequence[tuple[str, str, str]] = ()) -> list[Baked]:

@@ -1,5 +1,7 @@
 """Loops, mirrored and retimed clips as Blender plays them: from the panel and the command line."""
 
+from functools import partial
+
 import bpy
 import numpy as np
 import pytest
@@ -85,3 +87,28 @@ def test_a_take_is_keyed_as_its_source_is_unless_a_rate_is_given(source_rate, fl
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     times = max((curves.keys(curve)[:, 0] for curve in compat.curves(bpy.data.objects["Walker"])), key=len)
     assert (len(times), np.ptp(times)) == (keys, pytest.approx(24, abs=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("hero", "out", "flags"),
+    [("blend", "fbx", ["--engine=unity"]), ("blend", "glb", ["--contacts"]), ("glb", "glb", []), ("blend", "bvh", [])],
+)
+def test_an_export_has_each_take_at_its_own_rate_and_length(hero, out, flags, tmp_path):
+    """Seventeen frames at 30 a second are no whole number of the character's 24."""
+    bpy.context.scene.render.fps = 30
+    stairs.character(walker.walk(17 / 30, speed=0.0))
+    files.exported(tmp_path / "walk.glb")
+    bpy.context.scene.render.fps, bpy.context.object.animation_data.action.name = 24, "Old"
+    files.exported(hero := tmp_path / f"hero.{hero}")
+    (tmp_path / "r.toml").write_text('[[constraint]]\ntype = "retarget"')
+    path, times = tmp_path / f"out.{out}", np.arange(18) / 30
+    assert bake(hero, "--source", tmp_path / "walk.glb", "--recipe", tmp_path / "r.toml", *flags, "--out", path) == 0
+    swings = []
+    for take in (partial(files.Take, tmp_path / "walk.glb"), partial(files.Take, path, "walk")):
+        played = take()
+        assert played.seconds == pytest.approx(17 / 30, abs=1e-3)
+        assert max(len(curve.keyframe_points) for curve in compat.curves(played.rig)) == 18
+        joints = played.joints(times)
+        swings.append(distance(joints["Hand.L"], joints["Foot.L"]))
+    assert np.abs(swings[0] - swings[1]).max() < 0.003
+    assert out == "bvh" or files.Take(path, "Old").seconds == pytest.approx(17 / 24, abs=1e-3)

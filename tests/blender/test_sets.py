@@ -140,3 +140,25 @@ def test_godot_imports_the_events_with_the_manuals_script(tmp_path):
         [round(each["time"], 3), each["type"]] for each in take["events"]
     ]
     assert len(calls) == 4
+
+
+@pytest.mark.parametrize("out", ["set.glb", "takes"])
+def test_a_take_of_the_characters_own_takes_its_shape_keys_along(out, tmp_path):
+    rig = scenes.walking(0.5, speed=0.0)
+    mesh = rig.children[0]
+    _, smile = (mesh.shape_key_add(name=name) for name in ("Basis", "Smile"))
+    smile.data[0].co.z += 0.1
+    scenes.key(smile, "value", {1: 0.0, 16: 1.0})
+    files.exported(tmp_path / "hero.glb", export_animation_mode="ACTIVE_ACTIONS", export_anim_slide_to_zero=True)
+    (own,) = takes_in(tmp_path / "hero.glb")
+    text = f'character = "hero.glb"\nout = "{out}"\nold_takes = false\n'
+    text += f'[[take]]\nname = "slow"\naction = "{own}"\nlength = 1'
+    (tmp_path / "set.toml").write_text(text)
+    assert cli.run(["build", str(tmp_path / "set.toml")], LAUNCHER) == 0
+    path = tmp_path / ("takes/slow.glb" if out == "takes" else out)
+    assert takes_in(path) == ["slow"]
+    take = files.Take(path)
+    smile = bpy.data.shape_keys[0].key_blocks["Smile"]
+    assert scenes.each_frame(lambda: smile.value, take.rate * np.array([0, 0.5, 1])) == pytest.approx(
+        [0, 0.5, 1], abs=0.01
+    )

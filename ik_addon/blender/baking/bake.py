@@ -142,7 +142,15 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
             cut = not layer and any(getattr(entry.constraint, "cuts_clip", False) for _, entry in work.stack.active())
             retiming = keying.Retiming(work.clip, work.recuts) if is_retimed else None
             action, source = keying.new_bake(
-                rig, work.solved, frames, changed, EVERY_FRAME if layer else thinning, _facts(work), held, cut, retiming
+                rig,
+                work.solved,
+                frames,
+                changed,
+                EVERY_FRAME if layer else thinning,
+                _facts(work, is_retimed),
+                held,
+                cut,
+                retiming,
             )
             action[actions.MARK]["captures"] = json.dumps(orphans.captures_of(rig, work.stack))
             replaced = [previous] if actions.source_of(previous) else []
@@ -197,7 +205,7 @@ def _held(work: Work) -> dict[str, Bools]:
     return dict(found) | {control: found[leader] for control, leader in followers if leader in found}
 
 
-def _facts(work: Work) -> dict[str, Any]:
+def _facts(work: Work, is_retimed: bool) -> dict[str, Any]:
     """What an export needs to know of a bake."""
     placed = any(each.cycle for each in work.recuts) or any(
         entry.constraint.start == "origin"
@@ -209,6 +217,7 @@ def _facts(work: Work) -> dict[str, Any]:
         "stances": _stances(work),
         "retargeted": any(report.angles for report in work.reports),
         "placed": placed,
+        **({"retimed": recutting.as_data(work.recuts, work.clip.frames)} if is_retimed else {}),
         "loop": any(each.cycle for each in work.recuts),
         "frames": [*work.frames[[0, -1]].tolist(), float(len(work.frames))],
         "travel_taken_out": _travel_taken_out(work).tolist(),

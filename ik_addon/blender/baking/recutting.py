@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import Pose
 from ...core.arrays import Floats
-from ...core.recut import Recut, played_at, restaged
+from ...core.recut import Recut, followed, played_at, restaged
 from .. import compat, notices
 from ..scene import channels, clips, curves, read, takes
 
@@ -18,6 +18,12 @@ def changes_time(recuts: Sequence[Recut], frames: Floats) -> bool:
     return any(
         each.cycle or len(each.frames) != len(frames) or np.abs(each.frames - frames).max() > 1e-3 for each in recuts
     )
+
+
+def as_data(recuts: Sequence[Recut], frames: Floats) -> dict[str, Any]:
+    """For a bake's mark, so that an export can take channels along that Blender does not hold."""
+    steps = [{"times": each.times.tolist(), "cycle": list(map(float, each.cycle or ()))} for each in recuts]
+    return {"frames": frames.tolist(), "recuts": steps}
 
 
 def input_of(pose: Pose, recuts: Sequence[Recut]) -> Pose:
@@ -35,12 +41,13 @@ def move_curves(rig: Any, frames: Floats, recuts: Sequence[Recut], solved: Pose)
             continue
         values = curves.sample(curve, frames[:1] if curve in held else frames)
         is_constant = not np.ptp(values)
-        values = values[[0, 0]] if is_constant else reduce(lambda each, recut: recut.follow(each), recuts, values)
+        for recut in () if is_constant else recuts:
+            values = followed(values, recut.times, recut.cycle)
         curve.keyframe_points.clear()
         for modifier in list(curve.modifiers):
             curve.modifiers.remove(modifier)
         curve.extrapolation = "CONSTANT"
-        curves.fill(curve, new[[0, -1]] if is_constant else new, values)
+        curves.fill(curve, *((new[[0, -1]], values[[0, 0]]) if is_constant else (new, values)))
     action.use_frame_range = False
     for marker in list(action.pose_markers):
         action.pose_markers.remove(marker)

@@ -5,6 +5,7 @@ Blender's importer gives each bone the axes of its node. So a bone's transform i
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ...core import IKError, Pose, Skeleton, quaternions
 from ...core.arrays import Floats, inverted
 from ...core.body import game
 from ...core.errors import listing
+from ...core.recut import followed
 from ...formats import gltf, gltf_nodes, gltf_takes
 from ...formats.gltf_document import Document, read_json
 from ...formats.gltf_takes import Take
@@ -104,6 +106,9 @@ class _Character:
         frames = bake.frames if self.stage else _with_surroundings(self.rig, action, bake.frames)
         pose = given = read.read_pose(self.rig, self.skeleton, frames).precise()
         times, is_new = frames / timing.key_rate(), not take.channels
+        if retimed := bake.facts.get("retimed"):  # its shape keys and props go along
+            played = np.array(retimed["frames"]) / timing.key_rate()
+            take.replay(played, bake.frames / timing.key_rate(), partial(_recut, retimed["recuts"]))
         own = take.times({*gltf_nodes.below(self.document.tree, self.tops), *self.holders})
         # A take that keeps its length keeps its times, to which its other channels and its extras may refer.
         if self.stage or is_new or np.abs(own[[0, -1]] - times[[0, -1]]).max() > 0.25 / timing.key_rate():
@@ -155,6 +160,12 @@ class _Character:
         own = {"translation": pose.translation[:, bone], "rotation": gltf_takes.to_file(pose.rotation[:, bone])}
         parts = gltf_takes.split(space @ gltf_takes.joined(own | {"scale": np.ones_like(scale)}))
         return parts | {"scale": parts["scale"] * scale}
+
+
+def _recut(recuts: list[dict[str, Any]], values: Floats) -> Floats:
+    for each in recuts:
+        values = followed(values, np.array(each["times"]), each["cycle"])
+    return values
 
 
 def _hold(tree: Any, rig: Any) -> None:

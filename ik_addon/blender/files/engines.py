@@ -13,7 +13,7 @@ from ...core import Pose, Skeleton, quaternions
 from ...core.arrays import Floats, determinant, inverted, norm
 from ...core.body import followers, game
 from .. import compat
-from ..scene import clips, curves, overriding, read, takes, timing, write
+from ..scene import clips, curves, overriding, read, takes, write
 from ..scene.rig import deforms, editing_bones, read_skeleton
 from ..storage import actions
 from . import staging
@@ -81,7 +81,7 @@ def rebuild(
             wanted[..., :3, :3] *= sizes[..., None, None]
         keyed = replace(channels_for(new, wanted), to_world=np.tile(placed, (len(pose), 1, 1)))
         if preset and take in bakes:
-            keyed = staging.started(keyed, bakes[take], stage, frames[take] / timing.key_rate())
+            keyed = staging.started(keyed, bakes[take], stage, frames[take] / bakes[take].rate)
         write.write_pose(rig, keyed, frames[take], write.all_channels(keyed))
     playing.apply(rig)
 

@@ -19,7 +19,7 @@ from ..scene.rig import belongs_to, editing_bones
 from ..storage import actions, helper
 from ..storage.actions import Baked
 from ..storage.objects import MADE
-from . import bvh_export, carrying, engines, failures, fbx, importing, meshes, readying
+from . import bvh_export, carrying, engines, failures, fbx, importing, meshes, pacing, readying
 from .readying import Exported
 from .unshearing import inherit_fully
 
@@ -45,7 +45,10 @@ def save(
 
 def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, engine: str, all_bones: bool) -> None:
     timing.unstretch()
+    if not carrying.is_carried():
+        bakes = [pacing.on_whole_frames(rig, baked) for baked in bakes]
     if path.suffix == ".bvh":
+        timing.set_frame_rate(Exported.of(bakes[-1]).rate)
         bvh_export.save(path, rig, bakes[-1].frames)
         return
     names, exported = fbx.take_names(rig), {baked.action: Exported.of(baked) for baked in bakes}
@@ -70,11 +73,15 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, eng
         inherit_fully(rig)
     if contacts:
         _add_contact_bones(rig, exported)
+    rates = {
+        each.name: exported[each].rate if each in exported else timing.key_rate() for each in actions.actions_of(rig)
+    }
     if path.suffix == ".fbx":
-        fbx.save(path, rig, preset.layout if preset else fbx.carried(), names)
+        timing.set_frame_rate(pacing.file_rate(rates.values()))
+        fbx.save(path, rig, preset.layout if preset else fbx.carried(), names, rates)
     else:
         _export_gltf(path, rig)
-        _finish_gltf(path, rig, names, bool(preset))
+        _finish_gltf(path, rig, names, rates, bool(preset))
 
 
 def _keep_character(rig: Any) -> None:
@@ -179,12 +186,13 @@ def _export_gltf(path: Path, rig: Any) -> None:
         )
 
 
-def _finish_gltf(path: Path, rig: Any, names: Mapping[str, str], for_engine: bool) -> None:
-    """Give the takes their own names and a start at time zero, and for an engine take the armature's node out."""
+def _finish_gltf(path: Path, rig: Any, names: Mapping[str, str], rates: Mapping[str, float], for_engine: bool) -> None:
+    """Give the takes their own names and rates and a start at zero, and for an engine take the armature's node out."""
     document = Document(path)
     tree = document.tree
     joints = {joint for skin in tree.get("skins", []) for joint in skin["joints"]}
     for take in Take.all_of(document):
+        take.stretch(timing.key_rate() / rates.get(take.animation["name"], timing.key_rate()))
         take.animation["name"] = names.get(take.animation["name"], take.animation["name"])
         times = own if len(own := take.times(joints)) else take.times()
         take.cut(times[0], times[-1])

@@ -6,7 +6,7 @@ options against that, so two of its functions are stood in for while it runs.
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,8 +64,8 @@ def take_names(rig: Any) -> dict[str, str]:
     return found
 
 
-def save(path: Path, rig: Any, layout: Layout, names: dict[str, str]) -> None:
-    """The scene is used up."""
+def save(path: Path, rig: Any, layout: Layout, names: dict[str, str], rates: Mapping[str, float]) -> None:
+    """`rates` are the frames in a second of each Action, by its name. The scene is used up."""
     for action in bpy.data.actions:
         if action.frame_start < 0 and not action.library:
             action.frame_end += timing.ROUNDING / 10  # or rounding in the exporter drops the last frame
@@ -81,7 +81,7 @@ def save(path: Path, rig: Any, layout: Layout, names: dict[str, str]) -> None:
         if layout.nodes is not None and rig.name not in layout.nodes and _is_idle(node, data):
             dropped.append(int(node.fbx_uuid))
         moving = (each for each in data.objects if each.is_bone or each.bdata.animation_data or each.bdata.constraints)
-        return _takes(data, rig, [each for each in moving if not (dropped and each == node)], names)
+        return _takes(data, rig, [each for each in moving if not (dropped and each == node)], names, rates)
 
     def written(name: str, root: Any, version: int) -> None:
         for node in dropped:
@@ -122,16 +122,22 @@ def _is_idle(node: Any, data: Any) -> bool:
     return is_still and rig.parent is None and np.allclose(node.fbx_object_matrix(data), np.eye(4), atol=1e-5)
 
 
-def _takes(data: Any, rig: Any, nodes: list[Any], names: dict[str, str]) -> tuple[list[Any], set[Any], float, float]:
+def _takes(
+    data: Any, rig: Any, nodes: list[Any], names: dict[str, str], rates: Mapping[str, float]
+) -> tuple[list[Any], set[Any], float, float]:
     """As the exporter's own function returns them: one for each clip, with all that moves in it."""
     found, listed = list[Any](), actions.actions_of(rig)
+    stated = timing.frame_rate()
     readying.rest(rig)
     with takes.trying_clips(rig):
         for action in listed:
             takes.play_alone(rig, action)
             first, last = action.frame_start, action.frame_end
+            timing.set_frame_rate(rates[action.name])  # by which the exporter times the keys
             if take := export_fbx_bin.fbx_animations_do(data, action, first, last, True, set(nodes), True):
-                found.append((*take[:3], names.get(action.name, action.name).encode(), *take[4:]))
+                ends = (frame * stated / rates[action.name] for frame in take[4:])
+                found.append((*take[:3], names.get(action.name, action.name).encode(), *ends))
+    timing.set_frame_rate(stated)
     data.scene.frame_set(data.scene.frame_current)
     animated = {(element, name) for take in found for element, (_, curves) in take[1].items() for name in curves}
     return found, animated, min((take[4] for take in found), default=0.0), max((take[5] for take in found), default=0.0)

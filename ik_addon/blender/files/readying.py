@@ -13,6 +13,7 @@ from .. import compat
 from ..scene import channels, clips, curves, takes, timing
 from ..storage import actions
 from ..storage.actions import Baked
+from . import pacing
 
 
 class Exported(NamedTuple):
@@ -24,6 +25,11 @@ class Exported(NamedTuple):
     @classmethod
     def of(cls, baked: Baked) -> "Exported":
         return cls(baked.frames, baked.action[actions.MARK].to_dict())
+
+    @property
+    def rate(self) -> float:
+        """Its frames in a second."""
+        return float(self.facts.get(pacing.RATE, timing.key_rate()))
 
 
 def resting_parts(bakes: Iterable[Exported]) -> list[str]:

@@ -61,15 +61,16 @@ def unstretch() -> None:
         set_scene_range(first, last)
 
 
-def stretch(actions: Iterable[Any], factor: float, fixed: float = 0.0) -> None:
-    """Scale time about the frame `fixed`. Keys that then lie next to a whole frame go on it."""
-    if factor == 1:
+def stretch(actions: Iterable[Any], factor: float, fixed: float = 0.0, moved: float | None = None) -> None:
+    """Scale time about the frame `fixed`, which may be `moved`. Keys then next to a whole frame go on it."""
+    moved = fixed if moved is None else moved
+    if factor == 1 and moved == fixed:
         return
     for curve in (curve for action in actions for each in compat.curve_collections(action) for curve in each):
         for name in ("co", "handle_left", "handle_right"):
             points = np.empty((len(curve.keyframe_points), 2), np.float32)
             curve.keyframe_points.foreach_get(name, points.ravel())
-            frames = fixed + (points[:, 0].astype(float) - fixed) * factor
+            frames = moved + (points[:, 0].astype(float) - fixed) * factor
             near = np.abs(frames - frames.round()) < ROUNDING + 2e-7 * np.abs(frames)
             points[:, 0] = frames.round() if near.all() else frames
             curve.keyframe_points.foreach_set(name, points.ravel())
