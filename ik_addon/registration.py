@@ -36,6 +36,11 @@ def register() -> None:
         properties.attach(kind.type_name, lazy.schema.describe(kind))
     # An extension's module name depends on where it was installed, so other add-ons find the API here.
     bpy.types.WindowManager.ik_stack_api = _Api()  # type: ignore[attr-defined]
+    bpy.types.WindowManager.ik_stack_pin_on = bpy.props.PointerProperty(  # type: ignore[attr-defined]
+        name="On",
+        description="Object to hold on to, or curve to slide along; empty for the world",
+        type=bpy.types.Object,
+    )
     standby.register()
     panels.register()
     # The bpy wheel has no command line, and some versions crash at exit with a command registered.
@@ -53,6 +58,7 @@ def unregister() -> None:
         bpy.utils.unregister_cli_command(_commands.pop())
     panels.unregister()
     standby.unregister()
+    del bpy.types.WindowManager.ik_stack_pin_on  # type: ignore[attr-defined]
     del bpy.types.WindowManager.ik_stack_api  # type: ignore[attr-defined]
     for kind in _own_types():
         properties.detach(kind.type_name)

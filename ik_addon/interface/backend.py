@@ -17,6 +17,7 @@ from ..examples import playground
 from ..formats import urdf
 from ..jobs import engine
 from . import overlay
+from .drawing.kinds import draw_types
 from .drawing.stack import draw_stack
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "controls",
     "core",
     "draw_stack",
+    "draw_types",
     "engine",
     "entries",
     "fitting",

@@ -6,6 +6,7 @@ from support.kinematics import distance
 
 import ik_addon
 from ik_addon import api
+from ik_addon.interface.drawing import kinds
 
 ops = bpy.ops.ik_stack
 
@@ -97,3 +98,49 @@ def test_a_plain_point_is_stored_as_a_target():
     rig = scenes.walking(0.2)
     api.write_stack(rig, api.Stack.of(api.TwoBone("Hand.L", (0.3, -0.3, 1.3))))
     assert scenes.now(rig, "Hand.L") == pytest.approx((0.3, -0.3, 1.3), abs=1e-4)
+
+
+def types(rig):
+    return [entry.type for entry in rig.ik_stack.entries]
+
+
+@pytest.mark.parametrize("plant", [ops.plant_feet, lambda: ops.add(type="foot_plant")], ids=["button", "menu"])
+def test_planting_after_a_retarget_puts_the_soles_on_the_ground(plant):
+    capture, rig = scenes.walking(1.5), scenes.walking(1.5)
+    rig.animation_data_clear()
+    rig.ik_stack.ground.object = scenes.terrain(feet.slope)
+    capture.select_set(True)
+    ops.add(type="retarget")
+    plant()
+    ops.bake()
+    planting = rig.ik_stack.entries[1].foot_plant
+    assert (types(rig), planting.parts, planting.ground.object.name) == (["retarget", "foot_plant"], "body", "Ground")
+    feet.assert_planted(scenes.soles(rig), feet.slope)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_entries_land_in_one_order_whichever_is_added_first(order):
+    rig, wanted = scenes.walking(0.3), ["retarget", "smooth", "mirror", "foot_plant", "retime", "root_motion"]
+    rig.ik_stack.live = False
+    for name in wanted[::order]:
+        ops.add(type=name)
+    assert types(rig) == wanted
+
+
+def test_the_menu_has_every_built_in_type_in_a_group():
+    groups = kinds.grouped()
+    assert "Other" not in groups
+    assert sorted(each.type_name for group in groups.values() for each in group) == sorted(
+        each.type_name for each in api.TYPES
+    )
+
+
+def test_contact_channels_are_named_after_their_bones():
+    """Blender's editors label a channel with the name of the group that holds its property."""
+    rig = scenes.walking(1.5)
+    ops.plant_feet()
+    ops.key_contacts(index=0)
+    rig.data.bones["Foot.L"].name = "Left Foot"
+    api.refresh(rig)
+    paths = [path for path, _ in scenes.keys_of(rig.animation_data.action) if path.endswith(".contact")]
+    assert sorted(rig.path_resolve(path.rpartition(".")[0]).name for path in paths) == ["Foot.R", "Left Foot"]

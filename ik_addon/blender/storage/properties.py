@@ -50,11 +50,16 @@ def _pointer(name: str, shows: str = "", /, **options: Any) -> dict[str, Any]:
     }
 
 
-def _bone_name(name: str, /, **words: Any) -> dict[str, Any]:
-    """The property, and a hidden one that remembers where its bone lies."""
+def _bone_name(name: str, is_title: bool = False, /, **words: Any) -> dict[str, Any]:
+    """The property, and a hidden one that remembers where its bone lies.
+
+    If it `is_title`, the group takes the bone's name, which Blender's editors show beside each of its channels.
+    """
 
     def update(group: Any, context: Any) -> None:
         renames.remember(group, name)
+        if is_title:
+            group.name = getattr(group, name)
         _edited(group, context)
 
     anchor = props.FloatVectorProperty(size=renames.SIZE, options={"HIDDEN"}, override=OVERRIDABLE)
@@ -120,7 +125,7 @@ NESTED = {"meshes": MeshesGroup, "target": TargetGroup, "range": RangeGroup}
 def _property(form: str, of: Any = None, **options: Any) -> Any:
     match form:
         case "list":
-            item = _derive(f"item_{len(CLASSES)}", of)
+            item = _derive(f"item_{len(CLASSES)}", of, next(iter(of)))
             return props.CollectionProperty(type=item, override=GROWABLE, **options)
         case "int":
             return props.IntProperty(**options, **FIXED)
@@ -137,11 +142,11 @@ def _property(form: str, of: Any = None, **options: Any) -> Any:
     return props.PointerProperty(type=NESTED[form], override=OVERRIDABLE, **options)
 
 
-def _derive(name: str, described: dict[str, Any], **more: Any) -> type[PropertyGroup]:
+def _derive(name: str, described: dict[str, Any], title: str = "", /, **more: Any) -> type[PropertyGroup]:
     fields: dict[str, Any] = {}
     for key, setting in described.items():
         if setting["form"] == "bone":
-            fields |= _bone_name(key, name=setting["name"], description=setting["description"])
+            fields |= _bone_name(key, key == title, name=setting["name"], description=setting["description"])
         elif setting["form"] == "object":
             words = {"name": setting["name"], "description": setting["description"]}
             fields |= _pointer(key, type=bpy.types.Object, poll=_of_type(setting["of"]), **words)

@@ -3,15 +3,16 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import Entry, FootPlant, IKError, Joint, Keys, Smooth, Stack, Target, settings
+from ...core import Entry, FootPlant, IKError, Joint, Keys, Stack, Target, settings
 from ...core.arrays import Floats
-from ...core.constraints import constraint_type
+from ...core.constraints import constraint_type, order
 from ...core.errors import suggestion, within
 from ...core.settings import Setting
 from .. import compat
@@ -68,24 +69,38 @@ def add_entry(rig: Any, type_name: str, values: Entry | None = None) -> Any:
         rig.ik_stack.version, entry.type = FORMAT_VERSION, kind.type_name
         write_defaults(entry, Entry)
         write_defaults(getattr(entry, entry.type), kind)
-        entry.name = settings.label_of(kind)
+        entry.name = getattr(entry, entry.type).name = settings.label_of(kind)  # the editors label channels with it
         if values:
             write_group(entry, values)
             write_group(getattr(entry, entry.type), values.constraint)
     return entry
 
 
-def planting_entry(rig: Any) -> int:
-    """The index of an entry that plants the feet. One is unmuted, or added above all but smoothing, if need be."""
-    found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
-    if not found:
+def insert_entry(rig: Any, type_name: str, frames: Floats | None = None) -> int:
+    """Add an entry where it works, with the values that the panel starts it with. Returns its index.
+
+    With `frames`, keyed settings count in finding its place.
+    """
+    kind, constraints = constraint_type(type_name), list[object]()
+    if kind is FootPlant:
         references.check_picks([references.meshes_pointer(rig.ik_stack.ground, "ground")])
-        planting = add_entry(rig, FootPlant.type_name).foot_plant
-        planting.parts = "body"
-        set_meshes(planting.ground, meshes_name(rig.ik_stack.ground))
-        found = [next(index for index, entry in enumerate(entries(rig)) if entry.type != Smooth.type_name)]
-        move_item(rig, entries(rig), len(entries(rig)) - 1, found[0])
-    index = min(found, key=lambda each: entries(rig)[each].mute)
+    for each in entries(rig):
+        constraints.append(None)
+        with suppress(IKError):  # its type is not installed, or a setting cannot be read
+            constraints[-1] = read_group(constraint_type(each.type), getattr(each, each.type), frames)
+    group = getattr(add_entry(rig, type_name), kind.type_name)
+    if kind is FootPlant:
+        group.parts = "body"
+        set_meshes(group.ground, meshes_name(rig.ik_stack.ground))
+    if (index := order.place_in_panel(kind, constraints)) < len(constraints):
+        move_item(rig, entries(rig), len(constraints), index)
+    return index
+
+
+def planting_entry(rig: Any) -> int:
+    """The index of an entry that plants the feet. One is unmuted or added, if need be."""
+    found = [index for index, entry in enumerate(entries(rig)) if entry.type == FootPlant.type_name]
+    index = min(found, key=lambda each: entries(rig)[each].mute) if found else insert_entry(rig, FootPlant.type_name)
     entries(rig)[index].mute = False
     return index
 

@@ -35,7 +35,7 @@ def key_contacts(rig: Any, index: int) -> int:
     for bone in sorted({step.foot for step in steps if not step.is_foot} - {each.bone for each in group.touches}):
         stored.write_group(group.touches.add(), Touch(bone))
     for item, bone in [*((each, each.foot) for each in group.legs), *((each, each.bone) for each in group.touches)]:
-        down = np.zeros(len(frames))
+        item.name, down = bone, np.zeros(len(frames))  # a list that an earlier release filled has no names
         for step in steps:
             down[step.frames] += step.foot == planted.clip.solved_name(bone)
         changes = np.flatnonzero(np.diff(down.clip(max=1), prepend=-1))

@@ -1,7 +1,6 @@
 """Adding, removing and filling in the entries of a stored stack."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,11 @@ from typing import Any
 import bpy
 
 from ...core import (
-    Cycle,
     Entry,
-    FootPlant,
     FullBody,
     Gait,
-    HandPose,
     IKError,
-    Mirror,
     Retarget,
-    Retime,
-    RootMotion,
     recipe,
     settings,
 )
@@ -66,34 +59,22 @@ def prepare_to_add(rig: Any) -> None:
 def add(rig: Any, type_name: str) -> str:
     """Add an entry, set up on the selection. Returns why it could not be set up, if so."""
     prepare_to_add(rig)
-    entry, (active, selected) = stored.add_entry(rig, type_name), selection(rig)
-    index = len(stored.entries(rig)) - 1
-    if entry.type == Retarget.type_name:
+    index = stored.insert_entry(rig, type_name, stack_frames(rig) if stored.entries(rig) else None)
+    entry, (active, selected) = stored.entries(rig)[index], selection(rig)
+    kind = references.kind_of(entry)
+    if kind is Retarget:
         others = [each for each in bpy.context.view_layer.objects if each.type == "ARMATURE" and each != rig]
         others = [each for each in others if each.select_get()] or others
         entry.retarget.source = others[0] if len(others) == 1 else None
         entry.retarget.contacts = entry.retarget.touching = True
-        stored.move_item(rig, stored.entries(rig), index, 0)  # it replaces the whole pose
-    elif (kind := references.kind_of(entry)) in (Cycle, HandPose, Mirror, Retime):
-        stored.move_item(rig, stored.entries(rig), index, order.place_for(kind, _constraints(rig)[:-1]))
-    elif entry.type == FullBody.type_name:
+    elif kind is FullBody:
         targets.set_up_full_body(rig, index, selected)
-    elif active and entry.type not in (FootPlant.type_name, Gait.type_name, RootMotion.type_name):
+    elif active and kind not in (Gait, *order.FOLLOWS, *order.FINISHING):
         try:
             targets.set_up(rig, index, active, selected)
         except IKError as error:
             return str(error)
     return ""
-
-
-def _constraints(rig: Any) -> list[object]:
-    """None for an entry that cannot be read, as one that is not set up yet."""
-    found, frames = list[object](), stack_frames(rig)
-    for entry in stored.entries(rig):
-        found.append(None)
-        with suppress(IKError):
-            found[-1] = stored.read_entry(entry, frames).constraint
-    return found
 
 
 def remove(rig: Any, collection: Any, indices: Iterable[int]) -> None:

@@ -1,17 +1,38 @@
-"""Where the entries that make a game's clip go in a stack."""
+"""Where a new entry goes in a stack."""
 
 from collections.abc import Sequence
 
 from ..values import Keys
 from .foot_plant import FootPlant
+from .full_body import FullBody
 from .hand_pose import HandPose
 from .loop import Cycle
 from .mirror import Mirror
+from .retarget import Retarget
 from .retime import Retime
 from .root_motion import RootMotion
+from .smooth import Smooth
 
 # A stack ends with these. Planting follows what moves the feet, and sees the clip at its own pace.
 FINISHING: tuple[type, ...] = (HandPose, Mirror, Cycle, FootPlant, Retime, RootMotion)
+# These work on the clip itself, so each goes below the last of the types that make its input, and above any posing.
+FOLLOWS: dict[type, tuple[type, ...]] = {
+    Retarget: (Retarget,),
+    Smooth: (Retarget, Smooth),
+    FootPlant: (Retarget, Smooth, Mirror, Cycle, FootPlant),
+}
+
+
+def place_in_panel(kind: type, constraints: Sequence[object]) -> int:
+    """The index for an entry that a button or the menu adds. One that poses goes last, to work on what shows."""
+    if kind not in FOLLOWS:
+        return place_for(kind, constraints) if kind in FINISHING else len(constraints)
+
+    def makes_input(each: object) -> bool:
+        fits_markers = isinstance(each, FullBody) and bool(each.capture) and kind is not Retarget
+        return fits_markers or isinstance(each, FOLLOWS[kind])
+
+    return max((index for index, each in enumerate(constraints, 1) if makes_input(each)), default=0)
 
 
 def place_for(kind: type, constraints: Sequence[object]) -> int:

@@ -7,27 +7,11 @@ from ...blender.scene.rig import selection
 from ...blender.storage import references
 from ...core import Coordinate, FootPlant, FullBody, Joint, Pair, Retarget, RootMotion, settings
 from ...core.joints import MOVING
+from .kinds import icon_of
 from .rows import draw_settings
-from .status import draw_anatomy, draw_status, report_of, status_now
+from .status import draw_anatomy, draw_status, draw_unmapped, report_of, status_now
 from .text import draw_text
 
-ICONS = {
-    "foot_plant": "MOD_DYNAMICPAINT",
-    "spline": "CON_SPLINEIK",
-    "look_at": "CON_TRACKTO",
-    "aim": "CON_TRACKTO",
-    "copy": "CON_TRANSLIKE",
-    "convert": "CON_TRANSFORM",
-    "twist": "MOD_SCREW",
-    "velocity_limit": "CON_ROTLIMIT",
-    "spring": "FORCE_HARMONIC",
-    "retarget": "CON_ARMATURE",
-    "root_motion": "CON_FOLLOWPATH",
-    "loop": "FILE_REFRESH",
-    "mirror": "MOD_MIRROR",
-    "retime": "TIME",
-    "hand_pose": "VIEW_PAN",
-}
 FINDERS = {
     ("foot_plant", "legs"): "ik_stack.find_legs",
     ("retarget", "pairs"): "ik_stack.list_pairs",
@@ -41,9 +25,7 @@ def draw_entry(layout: Any, rig: Any, index: int, preview: State | None) -> None
     header, body = layout.panel_prop(entry, "expanded")
     is_broken = kind is None or bool(solved and solved.error)
     header.alert = is_broken
-    header.label(
-        text="", icon="ERROR" if is_broken or (status and not status[1]) else ICONS.get(entry.type, "CON_KINEMATIC")
-    )
+    header.label(text="", icon="ERROR" if is_broken or (status and not status[1]) else icon_of(entry.type))
     header.alert = False
     buttons = header.row(align=True)
     buttons.prop(entry, "name", text="", placeholder=settings.label_of(kind) if kind else entry.type)
@@ -68,6 +50,8 @@ def draw_entry(layout: Any, rig: Any, index: int, preview: State | None) -> None
         if isinstance(setting.kind, settings.Items):
             items = getattr(group, setting.name)
             if inside := _closed_panel(body, setting.label, index, len(items)):
+                if setting.kind.group is Pair:
+                    draw_unmapped(inside, report_of(entry, solved))
                 _draw_items(inside, items, setting, index, FINDERS.get((entry.type, setting.name), ""))
     if solved and solved.turned and (inside := _closed_panel(body, "Joint Limits", index)):
         for name in solved.turned:

@@ -38,9 +38,12 @@ def _draw_setting(layout: Any, group: Any, setting: Setting) -> None:
         case settings.Picker():
             column = layout.column(align=True)
             column.use_property_decorate = False
+            # The whole width, since the names of a limb's target and pole differ only in their endings.
+            column.label(text=setting.label)
             row = column.row(align=True)
+            row.use_property_split = False
             row.alert = setting.required and not (value.object or value.bone or value.use_point)
-            row.prop(value, "object", text=setting.label)
+            row.prop(value, "object", text="")
             row.prop(value, "expanded", text="", icon="OPTIONS")
             owner = value.object or rig
             if owner.type == "ARMATURE" and (value.object or value.bone or value.expanded):

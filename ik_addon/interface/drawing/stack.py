@@ -18,7 +18,7 @@ def draw_stack(layout: Any, rig: Any) -> None:
     else:
         _draw_tools(layout, rig)
     row = layout.row(align=True)
-    row.operator_menu_enum("ik_stack.add", "type", icon="ADD")
+    row.menu("IK_STACK_MT_add", icon="ADD")
     row.prop(stack, "live", text="", icon="RESTRICT_VIEW_OFF" if stack.live else "RESTRICT_VIEW_ON")
     row.prop(stack, "overlay", text="", icon="OVERLAY")
     row.menu("IK_STACK_MT_stack", text="", icon="DOWNARROW_HLT")

@@ -79,12 +79,19 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
     for look in data.get("look_at", ()):
         _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None)
-    for sentence in retargeted(data):
+    for sentence in retargeted(data | {"unmapped": []}):
         draw_text(box, sentence, "ARMATURE_DATA")
+    if unmapped := data.get("unmapped"):
+        draw_text(box, f"Not mapped: {len(unmapped)}; see Pairs", "BONE_DATA")
     for note in data["notes"]:
         draw_text(box, note, "INFO")
     for warning in solved.warnings if solved else ():
         draw_text(box, warning, "ERROR", alert=True)
+
+
+def draw_unmapped(layout: Any, data: dict[str, Any] | None) -> None:
+    for sentence in retargeted({"unmapped": data.get("unmapped", [])}) if data else ():
+        draw_text(layout, sentence, "BONE_DATA")
 
 
 def draw_anatomy(layout: Any, data: dict[str, Any] | None) -> None:

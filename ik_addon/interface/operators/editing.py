@@ -23,7 +23,7 @@ def _type_items(operator: Any, context: Any) -> list[tuple[str, str, str]]:
 
 
 class IK_STACK_OT_add(RigOperator, Operator):
-    """Add a constraint to the end of the stack, set up on the selected bones"""
+    """Add a constraint to the stack, set up on the selected bones"""
 
     bl_idname = "ik_stack.add"
     bl_label = "Add Constraint"
@@ -33,6 +33,10 @@ class IK_STACK_OT_add(RigOperator, Operator):
         type: str
     else:
         type: props.EnumProperty(name="Type", items=_type_items)
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return next((kind.__doc__ or "" for kind in lazy.core.TYPES if kind.type_name == properties.type), "")
 
     def run(self, rig: Any) -> None:
         if obstacle := lazy.entries.add(rig, self.type):

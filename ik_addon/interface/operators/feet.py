@@ -20,7 +20,7 @@ class IK_STACK_OT_plant_feet(RigOperator, Operator):
 
     def run(self, rig: Any) -> None:
 
-        if not lazy.is_animated(rig):
+        if not (lazy.is_animated(rig) or lazy.stored.entries(rig)):  # a retarget, for one, brings the motion
             raise lazy.core.IKError(f'"{rig.name}" has no animation. Import a clip, or assign an Action to it.')
         lazy.entries.prepare_to_add(rig)
         index = lazy.stored.planting_entry(rig)

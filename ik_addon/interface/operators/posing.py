@@ -110,6 +110,7 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
         on: str
         palm: bool
         slide: bool
+        in_dialog: bool
     else:
         bone: props.StringProperty(
             name="Bone", description="Hand or foot; empty for the active bone", options={"SKIP_SAVE"}
@@ -126,22 +127,38 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
             name="Lay Palm on It", description="Put the palm on the nearest part of its surface", options={"SKIP_SAVE"}
         )
         slide: props.BoolProperty(name="Slide", description="The palm goes along with the body", options={"SKIP_SAVE"})
+        in_dialog: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def prepare(self, rig: Any, context: Any) -> None:
 
         self.bone, self.frame_start = lazy.selection(rig)[0], round(context.scene.frame_current_final)
         self.frame_end = self.frame_start + context.scene.render.fps
         meshes = (each for each in context.selected_objects if each.type == "MESH" and not each.find_armature())
-        self.on = next((each.name for each in meshes), self.on)
+        context.window_manager.ik_stack_pin_on = next(meshes, None) or context.scene.objects.get(self.on)
+        self.in_dialog = True
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         layout.prop_search(self, "bone", active_rig(context).data, "bones")
-        for name in ("frame_start", "frame_end", "ease", "on", "palm", "slide"):
+        for name in ("frame_start", "frame_end", "ease"):
+            layout.prop(self, name)
+        # An operator's own properties cannot point at an object, and so get no eyedropper.
+        holder, on = (context.window_manager, "ik_stack_pin_on") if self.in_dialog else (self, "on")
+        layout.prop(holder, on)
+        for name, is_active in (("palm", getattr(holder, on)), ("slide", self.palm)):
             row = layout.row()
-            row.active = {"palm": bool(self.on), "slide": self.palm}.get(name, True)
+            row.active = bool(is_active)
             row.prop(self, name)
+
+    def cancel(self, context: Any) -> None:
+        context.window_manager.ik_stack_pin_on, self.in_dialog = None, False
+
+    def execute(self, context: Any) -> set[Any]:
+        if self.in_dialog:
+            self.on = getattr(context.window_manager.ik_stack_pin_on, "name", "")
+            self.cancel(context)
+        return super().execute(context)
 
     def run(self, rig: Any) -> None:
 

@@ -25,6 +25,15 @@ class IK_STACK_MT_robots(Menu):
         layout.operator("ik_stack.import_urdf", text="From URDF...")
 
 
+class IK_STACK_MT_add(Menu):
+    """Add a constraint to the stack, set up on the selected bones"""
+
+    bl_label = "Add Constraint"
+
+    def draw(self, context: Any) -> None:
+        lazy.draw_types(self.layout)
+
+
 class IK_STACK_MT_stack(Menu):
     """Recipes, and removing the stack"""
 
@@ -69,4 +78,4 @@ def in_add_menu(menu: Any, context: Any) -> None:
     menu.layout.menu(IK_STACK_MT_robots.__name__, icon="ARMATURE_DATA")
 
 
-CLASSES = (IK_STACK_MT_examples, IK_STACK_MT_robots, IK_STACK_MT_stack, IK_STACK_MT_entry)
+CLASSES = (IK_STACK_MT_examples, IK_STACK_MT_robots, IK_STACK_MT_add, IK_STACK_MT_stack, IK_STACK_MT_entry)
