@@ -90,7 +90,7 @@ def _check_take(own: Table, take: Table, name: str, names: dict[str, int]) -> No
     _check_keys(own, OF_A_TAKE)
     if not (take.values.get("source") or take.values.get("action")):
         raise LineError(own.line, 'the take has no clip. Give a "source", or an "action" that the character has.')
-    if not name or name != shortened(name) or not name.isprintable():
+    if not name or name != shortened(name) or re.search(r"[\x00-\x1f]", name):
         raise LineError(own.line_of("name"), "a name has 1 to 63 bytes, on one line. Give another.")
     if (first := names.setdefault(name.casefold(), own.line)) != own.line:
         raise LineError(own.line_of("name"), f'the take on line {first} has that name too. Give this one a "name".')

@@ -20,6 +20,11 @@ class Recut:
     cycle: tuple[float, float] | None = None  # the indices in the input that were joined, if it is a loop
     twins: Mapping[str, str] = field(default_factory=dict)  # the bone that took over each one's motion
 
+    @property
+    def keeps_poses(self) -> bool:
+        """Whether only the frames' numbers are new, so that the entries above can still be judged by the result."""
+        return not (self.cycle or self.twins) and np.array_equal(self.times, np.arange(len(self.times)))
+
 
 def followed(values: Floats, times: Floats, cycle: Sequence[float] | None) -> Floats:
     """Any other channel `(input frames,)`, such as a shape key, on the frames of a recut with these `times`."""

@@ -16,7 +16,7 @@ from .pose import Pose
 from .scene import Scene
 from .settings import Factor, Flag, Text
 from .text import matches
-from .timeline import scene_on
+from .timeline import remakes, scene_on
 from .values import Number
 
 
@@ -197,11 +197,12 @@ class Stack:
             with within(title), progress.part(index, len(active)):
                 solved, report = _accepted(next(stages(given, [_having(entry, scene)])), title)
                 if recut := report.outcome.recut:
-                    reports += [*_measured(pending, given), report]
                     scene = scene_on(scene, recut.frames, (each.constraint for _, each in active[index + 1 :]))
-                    solved, pending = recut.pose, []
-                else:
-                    pending.append(report)
+                    solved = recut.pose
+            if remakes(report.outcome):
+                reports, pending = [*reports, *_measured(pending, given), report], []
+            else:
+                pending.append(report)
             del given
         return replace(solved, skeleton=pose.skeleton), reports + _measured(pending, solved)
 

@@ -40,8 +40,12 @@ def scene_on(scene: Scene, frames: Floats, constraints: Iterable[object]) -> Sce
 
 
 def since_recut(outcomes: Sequence[Outcome | None]) -> int:
-    """The index of the first entry whose frames are those of the stack's result."""
-    return max((number for number, each in enumerate(outcomes, 1) if each and each.recut), default=0)
+    """The index of the first entry that is judged by the stack's result."""
+    return max((number for number, each in enumerate(outcomes, 1) if remakes(each)), default=0)
+
+
+def remakes(outcome: Outcome | None) -> bool:
+    return bool(outcome and outcome.recut and not outcome.recut.keeps_poses)
 
 
 def final_steps(outcomes: Iterable[Outcome]) -> list[Step]:

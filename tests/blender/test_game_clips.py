@@ -61,6 +61,12 @@ def test_retiming_takes_the_objects_travel_and_every_other_curve_along():
     assert scenes.each_frame(lambda: rig["effort"], [79]) == pytest.approx([0.5])
 
 
+def test_a_rate_alone_leaves_the_planting_to_be_judged_by_the_keys():
+    rig = scenes.walking(1.2)
+    planting, _ = api.bake(rig, api.Stack.of(api.FootPlant(), api.Retime(fps=24)), step=4).reports
+    assert "moved by key reduction" in planting.outcome.summary()
+
+
 def test_the_flags_make_one_stack_that_the_file_keeps(tmp_path, capfd):
     capture()
     files.exported(tmp_path / "in.blend")

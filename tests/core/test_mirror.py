@@ -7,7 +7,7 @@ import pytest
 from support import people
 from support.kinematics import angle, bend, distance, heads, joints, placing, world
 
-from ik_addon.core import HandPose, Mirror, Pair, Retarget, Scene, Stack
+from ik_addon.core import HandPose, Mirror, Pair, Pose, Retarget, Scene, Skeleton, Stack
 from ik_addon.core.quaternions import from_vector
 
 FLIP = np.diag([-1.0, 1, 1, 1])
@@ -70,6 +70,11 @@ def test_fingers_close_toward_the_palm_on_both_hands(drop):
         assert angle(np.subtract(*heads(posed["fist"], f"Middle2.{side}", f"Middle1.{side}")), palm) < 15
     for name in pose.skeleton.names:
         assert np.allclose(heads(posed["grip"], name) * (-1, 1, 1), heads(posed["grip"], twin(name)))
+
+
+def test_a_rig_without_hands_is_left_alone_and_that_is_said():
+    _, (report,) = Stack.of(HandPose()).solve(Pose.at_rest(Skeleton.straight([1, 1, 1])))
+    assert "no fingers" in report.outcome.notes[0]
 
 
 def test_one_hand_is_posed_whatever_its_modelled_curl():

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core import IKError, Pose
 from ...core.stack import Stage, carried_after
-from ...core.timeline import since_recut
+from ...core.timeline import remakes, since_recut
 from ..scene import copying, gather, overriding, read, timing, write
 from ..scene.gather import Clip
 from ..scene.ground import ground_objects, may_have_faces
@@ -124,7 +124,7 @@ def _solve(rig: Any, preview: State) -> None:
 
 def _judged(solved: Solved, later: list[Solved], results: Results) -> Solved:
     """An entry above one that recuts the clip is judged by the pose that goes into that one."""
-    stages = list(takewhile(lambda stage: not (stage.outcome and stage.outcome.recut), (each.stage for each in later)))
+    stages = list(takewhile(lambda stage: not remakes(stage.outcome), (each.stage for each in later)))
     if len(stages) < len(later):
         results = results_of(later[len(stages)].stage.input_pose, None)
     return replace(solved, draft=None, results=results, carried=carried_after(each.outcome for each in stages))

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar
 
 from ..arrays import Floats
 from ..body.binding import on_bound_skeleton
-from ..body.figure import figure_of
 from ..body.hand_poses import finger_turns, hands_of
+from ..body.symmetry import symmetry_of
 from ..outcome import Outcome
 from ..pose import Pose
 from ..scene import Scene
@@ -33,8 +33,8 @@ class HandPose:
 
     @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
-        figure, turns = scene.learnt("figure", lambda: figure_of(pose, scene.skin)), dict[int, Floats]()
-        for arm, is_left in hands_of(figure):
+        figure, turns = scene.learnt("figure", lambda: symmetry_of(pose, scene.skin).figure), dict[int, Floats]()
+        for arm, is_left in hands_of(figure) if figure else ():
             if self.hands in ("both", "left" if is_left else "right"):
                 turns |= finger_turns(pose, arm, is_left, self.pose)
         solved = pose.copy()

@@ -96,7 +96,7 @@ class Cycle:
             gap * is_forced,
             np.where(is_forced, Reason.ENDS_UNLIKE, Reason.REACHED),
             (note + (f', and starts as "{foot}" lands.' if foot else "."),),
-            figures={"gap closed": gap},
+            figures={"gap closed": round(gap, 7)},
             recut=Recut(repeated[: count + 1], frames, times, span),
         )
 
