@@ -56,6 +56,10 @@ def resources(path: Path) -> list[Path]:
     return []
 
 
+def copyright_of(path: Path) -> str:
+    return str(read_json(path)["asset"].get("copyright", ""))
+
+
 def is_editable(path: Path) -> bool:
     """Whether a `Document` can hold it. Meshopt compresses the keys too, and we have no decoder."""
     with suppress(*DAMAGE):

@@ -45,7 +45,7 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
     strips.unpush(rig)
     actions.follow_renames(rig)
     if job.root_motion == "extract" or (job.engine == "unreal" and carrying.is_carried()):
-        add_root(rig)
+        add_root(rig, alone=bool(job.engine))
     carried = merging.carried_takes(rig)
     is_alone = job.name or (job.from_library and out.suffix.lower() != ".blend")
     if (job.motion or job.parts) and (is_alone or not job.old_takes):

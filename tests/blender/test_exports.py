@@ -203,3 +203,9 @@ def test_an_add_on_that_the_user_has_turned_off_is_used_and_stays_off(tmp_path):
     finally:
         addon_utils.enable("io_scene_gltf2", default_set=True)
     assert list(File(tmp_path / "again.glb").takes) == ["Walk"]
+
+
+def test_a_loop_for_godot_has_the_ending_by_which_that_loops_it(tmp_path):
+    scenes.walking(1.1, 1.0)
+    assert bake(exported(tmp_path / "in.glb"), "--loop", "--engine", "godot", "--out", tmp_path / "out.glb") == 0
+    assert list(File(tmp_path / "out.glb").takes) == ["Walk-loop"]

@@ -256,3 +256,11 @@ def test_a_take_that_leaves_the_parent_alone_has_it_at_rest(takes, tmp_path):
     assert bake(takes, "--action=Stay", "--out", tmp_path / "out.blend") == 0
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert np.abs(scenes.each_frame(lambda: bpy.data.objects["Cart"].location)).max() < 1e-6
+
+
+def test_the_copyright_comes_through_a_blend(tmp_path):
+    scenes.walking(0.3)
+    source = files.exported(tmp_path / "in.glb", export_copyright="CC BY, The Studio")
+    assert bake(source, "--out", tmp_path / "kept.blend") == 0
+    assert bake(tmp_path / "kept.blend", "--as-baked", "--out", tmp_path / "out.glb") == 0
+    assert document(tmp_path / "out.glb")["asset"]["copyright"] == "CC BY, The Studio"

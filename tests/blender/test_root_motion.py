@@ -5,6 +5,9 @@ import pytest
 from support import scenes
 from support.command import bake
 from support.files import Take, exported
+from support.gltf import File
+
+from ik_addon.blender.scene.rig import editing_bones
 
 
 @pytest.mark.parametrize("suffix", ["blend", "fbx"])
@@ -25,3 +28,15 @@ def test_a_take_is_moved_to_the_origin_without_an_engine_if_asked(tmp_path):
     assert abs(scenes.posed(rig, [1])["Hips"][0, 0, 3]) > 1.9
     assert bake(exported(tmp_path / "in.blend"), "--root-start", "origin", "--out", tmp_path / "out.blend") == 0
     assert np.abs(Take(tmp_path / "out.blend").joints(np.array([0, 0.5]))["Hips"][:, :2]).max() < 0.05
+
+
+def test_of_several_topmost_bones_an_engine_gets_one_that_carries_the_travel(tmp_path):
+    with editing_bones(scenes.walking(1.1, 1.0)) as bones:
+        for name in ("Base", "Spare"):
+            bones.new(name).tail = (0, 0.2, 0)
+        bones["Hips"].parent = bones["Base"]
+    call = ["--root-motion", "extract", "--engine", "unreal", "--out", tmp_path / "out.glb"]
+    assert bake(exported(tmp_path / "in.glb"), *call) == 0
+    out = File(tmp_path / "out.glb")
+    top = out.nodes[out.tree["scenes"][0]["nodes"][0]]["name"]
+    assert out.joints("Walk", [1.1])[top][0] == pytest.approx([0, -1.1, 0], abs=0.01)

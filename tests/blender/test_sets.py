@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import ROOT, files, scenes
 from support.command import LAUNCHER, bake
+from support.godot import GODOT, needs_godot
 from support.kinematics import distance
 
 from ik_addon import cli
@@ -118,7 +119,7 @@ func _init():
 """
 
 
-@pytest.mark.skipif(not shutil.which("godot"), reason="needs godot on the PATH")
+@needs_godot
 def test_godot_imports_the_events_with_the_manuals_script(tmp_path):
     scenes.walking(1.8, speed=1.0)
     files.exported(tmp_path / "in.blend")
@@ -131,7 +132,7 @@ def test_godot_imports_the_events_with_the_manuals_script(tmp_path):
     (game / "walk.glb.import").write_text(settings)
     for words in (["--import"], ["--script", "read.gd"]):
         done = subprocess.run(
-            ["godot", "--headless", "--path", game, *words], capture_output=True, text=True, timeout=300, check=True
+            [GODOT, "--headless", "--path", game, *words], capture_output=True, text=True, timeout=300, check=True
         )
     loop_mode, length, speed, calls = json.loads(done.stdout.partition("READ")[2].splitlines()[0])
     (take,) = json.loads((game / "walk.glb.events.json").read_text())["takes"]

@@ -64,16 +64,19 @@ def save(
     rig: Any,
     bakes: Mapping[Any, Exported],
     changed: Mapping[Any, set[str]],
+    names: Mapping[str, str],
     for_engine: bool,
     contacts: bool,
 ) -> None:
-    """`bakes` have the names of their takes, and each its `changed_bones`. The scene is used up."""
+    """`bakes` are named as their takes, but for those in `names`. Each has its `changed_bones`. Uses the scene up."""
     source = Path(bpy.context.scene.get(SOURCE))
     try:
         document = Document(source)
         character = _Character(document, rig, for_engine)
         written = _takes_of(document, rig, bakes)
         keyed = {each: character.key(take, each, bakes[each], changed[each]) for each, take in written.items()}
+        for action in (each for each in written if each.name in names):
+            written[action].animation["name"] = names[action.name]
         root = character.finish()
         for part in readying.resting_parts(bakes.values()) if contacts else ():
             node = gltf_nodes.add_leaf(document, readying.contact_name(part), root)

@@ -1,5 +1,6 @@
 """What each game engine asks of a character, and rebuilding a rig and its takes to that. The scene is used up."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -29,6 +30,16 @@ class Preset(NamedTuple):
 
 _METRES = Layout("Y", "-Z", 100.0, [])
 PRESETS = {"unity": Preset(_METRES), "godot": Preset(_METRES), "unreal": Preset(Layout("Z", "Y", 1.0, []), True)}
+
+
+def loop_names(engine: str, bakes: Mapping[Any, Exported], names: Mapping[str, str]) -> dict[str, str]:
+    """By Action, the name that makes the engine loop a take, given the `names` that some takes have in the file.
+
+    Neither format can say that a take loops. Godot's importer goes by this ending, and takes it off again.
+    """
+    loops = {each.name: names.get(each.name, each.name) for each, bake in bakes.items() if bake.facts.get("loop")}
+    plain = {action: name for action, name in loops.items() if not re.search(r"[-_](loop|cycle)$", name, re.IGNORECASE)}
+    return {action: f"{name}-loop" for action, name in plain.items()} if engine == "godot" else {}
 
 
 def is_control_rig(rig: Any) -> bool:

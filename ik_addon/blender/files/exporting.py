@@ -55,7 +55,7 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, eng
     if carrying.is_carried():
         changed = {baked.action: carrying.changed_bones(rig, baked) for baked in bakes}
         _replace_sources(rig, bakes)
-        carrying.save(path, rig, exported, changed, bool(engine), contacts)
+        carrying.save(path, rig, exported, changed, engines.loop_names(engine, exported, {}), bool(engine), contacts)
         return
     if path.suffix == ".vrm":
         raise IKError("a .vrm is written only from a .vrm without meshopt compression. Write a .glb.")
@@ -66,6 +66,7 @@ def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, eng
     readying.cover_whole_frames(rig, bakes, cut=bool(engine))
     readying.key_held_pose(rig, bakes)
     _replace_sources(rig, bakes)
+    names |= engines.loop_names(engine, exported, names)
     preset, strips_controls = engines.PRESETS.get(engine), not all_bones and engines.is_control_rig(rig)
     if preset or strips_controls:
         engines.rebuild(rig, preset, path.suffix == ".fbx", strips_controls, exported)
@@ -182,6 +183,7 @@ def _export_gltf(path: Path, rig: Any) -> None:
             filepath=str(path),
             export_format=layout,
             export_animation_mode="ACTIONS",
+            export_copyright=bpy.context.scene.get(importing.COPYRIGHT, ""),
             export_texture_dir=f"{path.stem}_textures",  # another file's images may have the same names
         )
 

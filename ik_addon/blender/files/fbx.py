@@ -32,6 +32,11 @@ class Layout(NamedTuple):
 
 
 def note_layout(path: Path) -> None:
+    scene: Any = bpy.context.scene
+    scene[CARRIED] = json.dumps(layout_of(path))
+
+
+def layout_of(path: Path) -> Layout:
     parts = {each.id: each.elems for each in parse_fbx.parse(str(path))[0].elems}
     tables = (each.elems for each in parts.get(b"GlobalSettings", ()) if each.id == b"Properties70")
     given = {each.props[0].decode(): each.props[-1] for table in tables for each in table}
@@ -41,22 +46,20 @@ def note_layout(path: Path) -> None:
     def names(kind: bytes) -> list[str]:
         return [each.props[1].split(b"\0")[0].decode(errors="replace") for each in parts[b"Objects"] if each.id == kind]
 
-    scene: Any = bpy.context.scene
-    layout = Layout(up, forward, given.get("UnitScaleFactor", 1.0), names(b"Model"), tuple(names(b"AnimationStack")))
-    scene[CARRIED] = json.dumps(layout)
+    return Layout(up, forward, given.get("UnitScaleFactor", 1.0), names(b"Model"), tuple(names(b"AnimationStack")))
 
 
 def carried() -> Layout:
     return Layout(*json.loads(bpy.context.scene.get(CARRIED, "[]")))
 
 
-def take_names(rig: Any) -> dict[str, str]:
+def take_names(rig: Any, layout: Layout | None = None) -> dict[str, str]:
     """By the name that an Action is given for the export, the one that its take had in the input."""
     found = {}
     for action in actions.actions_of(rig):
         own = (
             take
-            for take in carried().takes
+            for take in (layout or carried()).takes
             if f"{action.name}|".startswith(f"{rig.name}|{take}|"[: len(action.name) + 1])
         )
         if name := max(own, key=len, default=""):

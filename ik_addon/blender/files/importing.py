@@ -24,6 +24,7 @@ from . import actors, bvh_import, carrying, failures, fbx, readying
 
 CLIP_FORMATS = (".blend", ".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 MESH_FORMATS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".ply", ".stl")
+COPYRIGHT = "ik_stack_copyright"  # on the scene: that of its glTF, for any that Blender exports of it
 TAKES = "ik_stack_takes"  # on an imported armature: how many its file has, of which some may not have been kept
 TIMING = "ik_stack_timing"  # on a source: the frame that it has kept, and the frames of the scene in one of its own
 MAX_BYTES = 8 * 2**30
@@ -74,6 +75,9 @@ def open_clip(
     else:
         empty_scene()
         _import_clip(path, scale if suffix == ".bvh" else 1.0, up, only=only, marked=carry)
+        if suffix in gltf.SUFFIXES and (owner := gltf.copyright_of(path)):
+            scene: Any = bpy.context.scene
+            scene[COPYRIGHT] = owner
         if carry:
             carrying.note_source(path)
         elif suffix == ".fbx":
@@ -146,6 +150,9 @@ def add_source(
         chosen = dict.fromkeys([path.stem], *offered.values())
     elif every and offered:
         chosen = {readying.name_of(rigs[0], action): action for action in offered.values()}
+        if path.suffix.lower() == ".fbx":  # whose importer adds the name of the take's layer
+            own = fbx.take_names(rigs[0], fbx.layout_of(path))
+            chosen = {min(name, own.get(name, name), key=len): action for name, action in chosen.items()}
     else:
         raise IKError(
             f"{path.name} has {len(offered)} clips. Give --all-actions, or one as --action: {listing(offered)}."

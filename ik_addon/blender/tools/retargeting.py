@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ...core import Entry, IKError, Pair, Pose, Retarget, Stack, recipe
 from ...core.body import game
 from ...core.body.anatomy import anatomy_of
-from ..scene import gather, rigify
+from ..scene import gather, overriding, rigify
 from ..scene.rig import editing_bones, read_skeleton
 from ..storage import actions, stored
 from ..storage.frames import stack_frames
@@ -46,19 +46,24 @@ def load_map(rig: Any, group: Any, path: Path) -> None:
         stored.write_group(group.pairs.add(), pair)
 
 
-def add_root(rig: Any) -> str:
-    """Put a bone at the origin above all others, unless one carries the body already. Returns its name."""
+def add_root(rig: Any, alone: bool = False) -> str:
+    """Put a bone at the origin above all others, unless one carries the body already. Returns its name.
+
+    An engine takes root motion from the one topmost bone, so for it the root has to be `alone` there.
+    """
     if rigify.control_rig(rig):
         return game.ROOT
     skeleton = read_skeleton(rig)
     rest = replace(Pose.at_rest(skeleton), to_world=np.array(rig.matrix_world)[None])
     anatomy = anatomy_of(rest, None, needs_legs=False)
-    if len(line := skeleton.lineage(anatomy.carriers[0])) > 1:
+    # Where constraints move bones, the other tops may be their targets, which have to stay where they are.
+    is_beside = alone and len(skeleton.children(-1)) > 1 and not overriding.moves_bones(rig)
+    if len(line := skeleton.lineage(anatomy.carriers[0])) > 1 and not is_beside:
         return skeleton.names[line[0]]
     if rig.data.library or rig.data.override_library:
         raise IKError(f'the bones of "{rig.name}" are linked from another file. Add a root bone there.')
     with editing_bones(rig) as bones:
-        tops, root = [bone for bone in bones if bone.parent is None], bones.new(game.ROOT)
+        tops, root = [bone for bone in bones if bone.parent is None], bones.new(game.root_name(skeleton.names))
         root.tail, root.use_deform, name = (0.0, 2 * tops[0].length, 0.0), False, root.name
         root.matrix = Matrix(game.upright_root(rest.to_world[0]).tolist())
         for bone in tops:
