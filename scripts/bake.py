@@ -16,7 +16,7 @@ if __name__ == "__main__":
 
         # On a cluster, only the workers need Blender.
         is_remote = any(each.startswith("--scheduler") for each in sys.argv)
-        environment.enter_unless_importable("numpy" if is_remote else "bpy")
+        environment.enter_unless_importable(*(("numpy", "charset_normalizer") if is_remote else ("bpy",)))
 
     from ik_addon.cli import main
     from ik_addon.cli.options import COMMANDS

@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from environment import C3D, ROOT
+from environment import BUNDLED, ROOT
 
 # For the pip package alone. An extension may not use the network unasked, or register modules under other names.
 LEFT_OUT = {"jobs/cluster.py", "jobs/node.py", "cli/worker.py"}
@@ -39,11 +39,13 @@ def build(folder: Path) -> Path:
 
 
 def _wheels() -> dict[str, bytes]:
-    """The C3D reader, which is pure Python. Without it the extension still reads TRC."""
+    """They are pure Python, and need nothing that Blender lacks. The manifest has their copyright."""
     with tempfile.TemporaryDirectory() as folder:
         options = ["--quiet", "--no-deps", "--only-binary=:all:", "--retries=1", "--dest", folder]
-        if subprocess.run([sys.executable, "-m", "pip", "download", *options, C3D], capture_output=True).returncode:
-            print(f"warning: pip cannot fetch {C3D}, so this build does not read C3D files.", file=sys.stderr)
+        command = [sys.executable, "-m", "pip", "download", *options, *BUNDLED]
+        if subprocess.run(command, capture_output=True).returncode:
+            lack = "so this build neither reads C3D files nor saves recipes and maps"
+            print(f"warning: pip cannot fetch {' and '.join(BUNDLED)}, {lack}.", file=sys.stderr)
         return {f"wheels/{path.name}": path.read_bytes() for path in Path(folder).glob("*.whl")}
 
 

@@ -17,7 +17,7 @@ INSIDE = "IK_STACK_ENVIRONMENT"
 # bpy has wheels for these two Pythons alone. Each gets its long-term release.
 BPY = {"3.11": "4.5", "3.13": "5.2"}
 RELEASES = {"4.2": "3.11", "4.5": "3.11", "5.2": "3.13"}
-C3D = "c3d==0.6.*"  # reads marker files
+BUNDLED = ["c3d==0.6.*", "tomlkit==0.15.*"]  # what Blender lacks: one reads marker files, and one writes recipes
 LINUX_LIBRARIES = ["libgl1", "libsm6", "libxfixes3", "libxi6", "libxkbcommon0", "libxrender1"]
 
 
@@ -36,7 +36,7 @@ def with_bpy(*packages: str, release: str = "") -> Path:
     version, base = _base_python([RELEASES[release]] if release else list(BPY))
     release = release or BPY[version]
     python = prepare(
-        f"bpy-{release}", base, [f"bpy=={release}.*", "numpy<2" if version == "3.11" else "numpy", C3D, *packages]
+        f"bpy-{release}", base, [f"bpy=={release}.*", "numpy<2" if version == "3.11" else "numpy", *BUNDLED, *packages]
     )
     trial = subprocess.run([str(python), "-c", "import bpy, os; os._exit(0)"], capture_output=True, text=True)
     if trial.returncode:

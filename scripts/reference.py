@@ -1,5 +1,6 @@
 """Write docs/reference.md and ik_addon/blender/storage/schema.json from the settings that each type declares."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from ik_addon.blender.storage import schema  # noqa: E402
-from ik_addon.core import Entry, Joint, recipe, settings  # noqa: E402
+from ik_addon.core import Entry, Joint, settings  # noqa: E402
 from ik_addon.core.constraints import BUILT_IN  # noqa: E402
 
 INTRODUCTION = """# Reference
@@ -40,7 +41,7 @@ def _rows(group: type) -> Iterator[str]:
         if setting.required or setting.default in (None, "", ()):
             default = "required" if setting.required else ""
         else:
-            default = f"`{recipe.literal(kind.write(setting.default))}`"
+            default = f"`{json.dumps(kind.write(setting.default))}`"
         yield f"| `{setting.name}` | {default} | {meaning} |"
 
 

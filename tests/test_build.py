@@ -110,6 +110,7 @@ def test_the_zip_keeps_the_rules_for_extensions(built, tmp_path):
         rb"sys\.(path|meta_path|modules\[)|\b(eval|exec)\(|import (socket|distributed|urllib.request)", code
     )
     assert manifest["license"] == ["SPDX:GPL-3.0-or-later"]
+    assert len(manifest["copyright"]) == 1 + len(manifest["wheels"])
     assert "blender" not in manifest["name"].lower()
     assert re.fullmatch(r".{1,63}\w", manifest["tagline"])
     assert list(manifest["permissions"]) == ["files"]
@@ -132,6 +133,8 @@ bpy.ops.ik_stack.plant_feet()
 bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("live.blend"))
 bpy.ops.ik_stack.bake()
 bpy.ops.ik_stack.export(filepath="baked.fbx")
+bpy.ops.ik_stack.save_recipe(filepath=os.path.abspath("stack.toml"))
+assert sys.modules["tomlkit"].__file__.startswith(os.environ["BLENDER_USER_RESOURCES"])
 assert bpy.context.window_manager.ik_stack_api.__name__ == "{EXTENSION}.api"
 assert any(os.path.isdir(each + "/c3d") for each in sys.path if each.startswith(os.environ["BLENDER_USER_RESOURCES"]))
 bpy.ops.preferences.addon_disable(module="{EXTENSION}")
@@ -185,6 +188,7 @@ def test_the_wheel_plants_with_numpy_alone_and_bakes_once_it_has_bpy(clone, fold
         "charset-normalizer",
         "ik-stack",
         "numpy",
+        "tomlkit",
     ]
     feet.assert_planted(feet.soles(dict(np.load(folder / "planted.npz"))), feet.slope)
     for inputs in (["walk.blend"], ["walk.blend", "example:stairs"]):

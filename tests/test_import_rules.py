@@ -27,12 +27,12 @@ def imports(folder):
 
 
 @pytest.mark.parametrize(("folder", "own"), [("core", ["core"]), ("formats", ["core", "formats"])])
-def test_layer_needs_only_numpy(folder, own):
+def test_layer_needs_only_numpy_and_its_libraries_for_files(folder, own):
     allowed = tuple(
         f"{name}."
         for name in (
             "numpy",
-            *["c3d", "charset_normalizer"] * (folder == "formats"),
+            *(["c3d"] if folder == "formats" else ["charset_normalizer", "tomlkit"]),
             *sys.stdlib_module_names,
             *(f"ik_addon.{each}" for each in own),
         )
@@ -49,10 +49,10 @@ def test_only_compat_knows_blender_versions():
     assert knowing == ["compat.py"]
 
 
-def test_core_and_command_line_load_without_blender():
-    code = "import sys, ik_addon.core, ik_addon.cli; print('bpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "False"
+def test_core_and_command_line_load_with_numpy_alone():
+    code = "import sys, ik_addon.core, ik_addon.cli; print(*{'bpy', 'charset_normalizer', 'tomlkit'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == ""
 
 
 def test_manifest_has_the_version_of_the_package():
-    assert tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == ik_addon.__version__
+    assert tomllib.loads((ROOT / "blender_manifest.toml").read_text("utf-8"))["version"] == ik_addon.__version__

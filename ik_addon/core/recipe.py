@@ -1,6 +1,5 @@
 """Recipes: a stack written as TOML."""
 
-import json
 import tomllib
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from .drafts import save as save_text
 from .errors import IKError, within
 from .joints import Joint
 from .stack import Entry, Stack
-from .text import plain
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -25,15 +23,7 @@ def load(path: str | Path) -> Stack:
 
 def read_text(path: Path, kind: str) -> str:
     """A TOML file, however it was saved."""
-    return plain(_decoded(files.read(path, MAX_BYTES, kind)))
-
-
-def _decoded(data: bytes) -> str:
-    """Format 1 allows Unicode and Windows-1252, and the core must read it with the standard library alone."""
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    return files.read_text(path, MAX_BYTES, kind, files.WESTERN)
 
 
 def loads(text: str) -> Stack:
@@ -67,17 +57,21 @@ def loads(text: str) -> Stack:
 
 def dumps(stack: Stack) -> str:
     """The recipe of a stack. Settings at their defaults are left out; the format version fixes those."""
-    tables = [
-        ("constraint", {"type": entry.constraint.type_name} | settings.write(entry.constraint) | settings.write(entry))
-        for entry in stack.entries
-    ]
-    tables += [("joint", settings.write(joint)) for joint in stack.joints]
-    lines = [f"version = {FORMAT_VERSION}"]
-    lines += [f"leave_out_clips = {literal(list(stack.leave_out_clips))}"] * bool(stack.leave_out_clips)
-    lines += ["events = true"] * stack.events
-    for name, table in tables:
-        lines += ["", f"[[{name}]]", *(f"{key} = {literal(value)}" for key, value in table.items())]
-    return "\n".join(lines) + "\n"
+    try:
+        import tomlkit  # here, since solving needs numpy alone
+    except ImportError:
+        raise IKError("writing a recipe needs tomlkit. Run `pip install tomlkit`, or build the zip online.") from None
+    document = {
+        "version": FORMAT_VERSION,
+        "leave_out_clips": list(stack.leave_out_clips),
+        "events": stack.events,
+        "constraint": [
+            {"type": entry.constraint.type_name} | settings.write(entry.constraint) | settings.write(entry)
+            for entry in stack.entries
+        ],
+        "joint": [settings.write(joint) for joint in stack.joints],
+    }
+    return str(tomlkit.dumps({key: value for key, value in document.items() if value}))
 
 
 def load_map(path: str | Path) -> tuple[Pair, ...]:
@@ -90,18 +84,6 @@ def load_map(path: str | Path) -> tuple[Pair, ...]:
 
 def save(stack: Stack, path: str | Path) -> None:
     save_text(Path(path), dumps(stack))
-
-
-def literal(value: object) -> str:
-    """A value as TOML writes it."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {literal(part)}" for key, part in value.items()) + " }"
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + "".join(f"    {literal(part)},\n" for part in value) + "]"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(literal, value)) + "]"
-    # TOML spells strings, numbers and booleans as JSON does, but for this one character.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _check_version(version: object) -> None:

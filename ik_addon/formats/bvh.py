@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import IKError, quaternions, sizes
+from ..core import IKError, files, quaternions, sizes
 from ..core.arrays import Floats, repeated
 from ..core.capture import upright
-from . import decoding, rates
+from . import rates
 
 MAX_BYTES = 2**30  # an hour of 60 joints at 120 frames a second is about 600 MB
 AGAIN = "Export the clip again."
@@ -39,7 +39,7 @@ class Clip:
 
 
 def load(path: Path) -> Clip:
-    return parse(decoding.load(path, MAX_BYTES, "a BVH file"))
+    return parse(files.read_text(path, MAX_BYTES, "a BVH file"))
 
 
 def parse(written: str) -> Clip:

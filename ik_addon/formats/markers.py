@@ -12,7 +12,6 @@ import numpy as np
 from ..core import files, sizes
 from ..core.arrays import Floats
 from ..core.errors import IKError, listing, within
-from . import decoding
 
 METRES = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1.0, "in": 0.0254, "ft": 0.3048}
 SPELLED = {"mm": "millimet(er|re)s?", "cm": "centimet(er|re)s?", "m": "met(er|re)s?", "in": "inch(es)?", "ft": "feet"}
@@ -44,7 +43,7 @@ def load(path: Path, up: str = "") -> Capture:
     with within(path.name):
         if suffix not in USUAL_UP:
             raise IKError(f"markers are read from {listing(USUAL_UP)} files. Export them as one of those.")
-        capture = parse_trc(decoding.load(path, MAX_BYTES, "a marker file")) if suffix == ".trc" else _read_c3d(path)
+        capture = parse_trc(files.read_text(path, MAX_BYTES, "a marker file")) if suffix == ".trc" else _read_c3d(path)
         if not (capture.points.size and 0 < capture.rate < 1e5):
             raise IKError("it has no frames, no markers or no rate. Export it again.")
     points = capture.points @ np.array(TO_Z_UP[up or USUAL_UP[suffix]]).T

@@ -8,11 +8,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..core import quaternions
+from ..core import files, quaternions
 from ..core.arrays import Floats, norm
 from ..core.errors import IKError, suggestion, within
 from ..core.robots.description import Part, Shape
-from . import decoding
 
 MAX_BYTES, MAX_LINKS = 64 * 2**20, 4096
 MACROS = "it has xacro macros. Expand them first, with xacro."
@@ -29,7 +28,7 @@ KINDS = {
 
 def load(path: Path) -> tuple[str, list[Part]]:
     with within(path.name):
-        return parse(decoding.load(path, MAX_BYTES, "a URDF"))
+        return parse(files.read_text(path, MAX_BYTES, "a URDF"))
 
 
 def parse(text: str) -> tuple[str, list[Part]]:
