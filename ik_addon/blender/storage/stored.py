@@ -84,6 +84,9 @@ def insert_entry(rig: Any, type_name: str, frames: Floats | None = None) -> int:
     kind, constraints = constraint_type(type_name), list[object]()
     if kind is FootPlant:
         references.check_picks([references.meshes_pointer(rig.ik_stack.ground, "ground")])
+    if kind not in order.PLACED:
+        add_entry(rig, type_name)  # one that poses goes last, to work on what shows
+        return len(entries(rig)) - 1
     for each in entries(rig):
         constraints.append(None)
         with suppress(IKError):  # its type is not installed, or a setting cannot be read

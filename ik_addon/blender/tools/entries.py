@@ -16,7 +16,7 @@ from ...core import (
     recipe,
     settings,
 )
-from ...core.constraints import order
+from ...core.constraints import constraint_type, order
 from ...core.errors import listing
 from ...core.joints import FREE
 from .. import compat, notices
@@ -59,9 +59,9 @@ def prepare_to_add(rig: Any) -> None:
 def add(rig: Any, type_name: str) -> str:
     """Add an entry, set up on the selection. Returns why it could not be set up, if so."""
     prepare_to_add(rig)
-    index = stored.insert_entry(rig, type_name, stack_frames(rig) if stored.entries(rig) else None)
+    kind = constraint_type(type_name)
+    index = stored.insert_entry(rig, type_name, stack_frames(rig) if kind in order.FINISHING else None)
     entry, (active, selected) = stored.entries(rig)[index], selection(rig)
-    kind = references.kind_of(entry)
     if kind is Retarget:
         others = [each for each in bpy.context.view_layer.objects if each.type == "ARMATURE" and each != rig]
         others = [each for each in others if each.select_get()] or others
@@ -69,7 +69,7 @@ def add(rig: Any, type_name: str) -> str:
         entry.retarget.contacts = entry.retarget.touching = True
     elif kind is FullBody:
         targets.set_up_full_body(rig, index, selected)
-    elif active and kind not in (Gait, *order.FOLLOWS, *order.FINISHING):
+    elif active and kind not in (Gait, *order.PLACED):
         try:
             targets.set_up(rig, index, active, selected)
         except IKError as error:

@@ -21,12 +21,13 @@ FOLLOWS: dict[type, tuple[type, ...]] = {
     Smooth: (Retarget, Smooth),
     FootPlant: (Retarget, Smooth, Mirror, Cycle, FootPlant),
 }
+PLACED = {*FOLLOWS, *FINISHING}
 
 
 def place_in_panel(kind: type, constraints: Sequence[object]) -> int:
-    """The index for an entry that a button or the menu adds. One that poses goes last, to work on what shows."""
+    """The index for an entry of a `PLACED` type that a button or the menu adds."""
     if kind not in FOLLOWS:
-        return place_for(kind, constraints) if kind in FINISHING else len(constraints)
+        return place_for(kind, constraints)
 
     def makes_input(each: object) -> bool:
         fits_markers = isinstance(each, FullBody) and bool(each.capture) and kind is not Retarget
