@@ -3,7 +3,6 @@
 import traceback
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import bpy
@@ -116,18 +115,19 @@ def _solve(rig: Any, preview: State) -> None:
         is_moved = overriding.moves_bones(rig)
         preview.played = read.step_pose(rig, clip.pose.skeleton, clip.frames, with_preview=True) if is_moved else None
     results = results_of(final, preview.played)
-    preview.entries = [_judged(each, entries[number:], results) for number, each in enumerate(entries, 1)]
+    cuts = [number for number, each in enumerate(entries) if remakes(each.stage.outcome)]
+    preview.entries = [_judged(entries, number, cuts, results) for number in range(len(entries))]
     preview.watched = {thing: index for index in range(len(entries))[::-1] for thing in entries[index].watched}
     preview.input_key, preview.current = shape, len(entries)
     preview.meshes = frozenset(each.session_uid for each in meshes_of(rig)) if clip.skins else frozenset()
 
 
-def _judged(solved: Solved, later: list[Solved], results: Results) -> Solved:
-    """An entry above one that recuts the clip is judged by the pose that goes into that one."""
-    stages = list(takewhile(lambda stage: not remakes(stage.outcome), (each.stage for each in later)))
-    if len(stages) < len(later):
-        results = results_of(later[len(stages)].stage.input_pose, None)
-    return replace(solved, draft=None, results=results, carried=carried_after(each.outcome for each in stages))
+def _judged(entries: list[Solved], number: int, cuts: list[int], results: Results) -> Solved:
+    """An entry above one of the `cuts`, which recut the clip, is judged by the pose that goes into that one."""
+    if (cut := next((each for each in cuts if each > number), None)) is not None:
+        results = results_of(entries[cut].stage.input_pose, None)
+    carried = carried_after(each.stage.outcome for each in entries[number + 1 : cut])
+    return replace(entries[number], draft=None, results=results, carried=carried)
 
 
 def _described(rig: Any, clip: Clip, index: int, stage: Stage, solver: Cache) -> Solved:
