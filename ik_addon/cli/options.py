@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..core.constraints.loop import DIRECTIONS
+from ..core.inspection import USUAL
 from ..core.sizes import MAX_FRAMES
 from ..jobs.calls import AHEAD, ENGINES, HANDS, Job
 from .paths import OUTPUT_FORMATS
@@ -29,8 +30,8 @@ def read(
     )
     check = commands.add_parser(
         "check",
-        help="measure clips' feet, and change nothing",
-        description="Measure how far the feet slide, float and sink as they are keyed.",
+        help="measure clips, and change nothing",
+        description="Measure how far the body slides, floats and sinks as it is keyed.",
         epilog="Exit status: 0 all within the limits, 1 some clip is past one or cannot be measured, 2 wrong call.",
     )
     build = commands.add_parser(
@@ -48,6 +49,7 @@ def read(
     _add_common(bake)
     _add_baking(bake)
     _add_game_clips(bake)
+    _add_limits(bake)
     _add_common(check)
     _add_limits(check)
     given = parser.parse_args(_with_negative_frames(arguments))
@@ -95,15 +97,13 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
 
 def _add_limits(parser: argparse.ArgumentParser) -> None:
     meanings = {
-        "slide": "how far a planted foot may travel in a stance, on average",
-        "float": "how high a planted foot may be",
-        "penetration": "how deep any foot may be",
+        "slide": "how far a contact may travel, on average",
+        "worst-slide": "how far the worst one may",
+        "float": "how high a support may be",
+        "penetration": "how deep any part may be",
     }
-    for name, meaning in meanings.items():
-        limit = getattr(Job, f"max_{name}")
-        parser.add_argument(
-            f"--max-{name}", type=_amount, default=limit, metavar="MM", help=f"{meaning} (default: {limit:g})"
-        )
+    for (name, meaning), metres in zip(meanings.items(), USUAL, strict=True):
+        parser.add_argument(f"--max-{name}", type=_amount, metavar="MM", help=f"{meaning} (default: {1000 * metres:g})")
 
 
 def _add_baking(parser: argparse.ArgumentParser) -> None:
@@ -168,6 +168,8 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
     add("--walk-along", metavar="CURVE", help=f'first repeat the cycle along this curve object, or "{AHEAD}"')
     add("--travel", choices=("object", "root"), default="object", help="what carries that walk (default: the object)")
     add("--start-stop", action="store_true", help="begin and end that walk standing")
+    add("--trust", choices=("path", "steps"), help="what is right where the two disagree (default: the path)")
+    add("--no-sliding", action="store_true", help="nothing slides on purpose, so hold every contact that the legs can")
     add("--fit-steps", action="store_true", help="shorten and lengthen steps to suit stairs, gaps and obstacles")
     add("--contacts", action="store_true", help="in FBX and glTF, add a bone for each part that says when it rests")
     add(

@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from ..formats.report_table import as_sentence, retargeted
+from ..formats.report_table import as_marked, as_sentence, retargeted
 from ..jobs.calls import Result
 
 
@@ -33,6 +33,7 @@ def show(result: Result) -> None:
             lines += _parts(entry)
             lines += [f"      {line}" for line in retargeted(entry)]
             lines += [f"      look: {as_sentence(look)}" for look in entry["look_at"]]
+            lines += [f"      {line}" for line in as_marked(entry)]
             lines += [f"      {name:28}{value:10.4g} mm" for name, value in entry["figures_mm"].items()]
             lines += [f"      note: {note}" for note in entry["notes"]]
         lines += [f"    warning: {warning}" for warning in clip["warnings"]]
@@ -78,7 +79,11 @@ def _verdict(source: str, clip: dict[str, Any]) -> str:
         for name, value in clip["figures_mm"].items()
     )
     verdict = f"{'FAIL' if clip['past_limits'] else 'pass'} {source}, {clip['action']}: {figures}"
-    return "\n  note: ".join([verdict, *clip["warnings"]])
+    looks, notes = (
+        (f"look: {as_sentence(each)}" for each in clip["look_at"]),
+        (f"note: {each}" for each in clip["warnings"]),
+    )
+    return "\n  ".join([verdict, *looks, *as_marked(clip), *notes])
 
 
 def _parts(entry: dict[str, Any]) -> list[str]:

@@ -1,13 +1,15 @@
 """What a constraint says about its own solve."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints, norm
+from .inspection import Finding, Inspection
 from .pose import Pose
 from .recut import Recut
 
@@ -36,6 +38,10 @@ class Reason(IntEnum):
     OFF_THE_FLOOR = 16
     PULLED_APART = 17
     ENDS_UNLIKE = 18  # the frames that were joined into a loop
+    SLIDING = 19
+    IN_THE_GROUND = 20
+    SLIDE_KEPT_AS_MEANT = 21
+    HEIGHT_KEPT_AS_MEANT = 22  # on a support that the scene lacks, or in the air
 
     @property
     def label(self) -> str:
@@ -57,17 +63,6 @@ class Step:
     sole: Floats  # (points, 3), in the world on the flattest frame
     forward: Floats  # (3,)
     is_foot: bool = True  # or else `foot` names another part
-
-
-@dataclass(frozen=True, eq=False)
-class Profile:
-    """A foot and the ground under it, seen from the side."""
-
-    foot: str
-    frames: Ints  # indices in the clip
-    sole: Floats  # the height of its lowest point
-    ground: Floats  # as far below that as the sole is from the ground; NaN where there is none
-    planted: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,22 +95,26 @@ class Review:
     concerns: tuple[Concern, ...]
 
 
+class Fault(NamedTuple):
+    finding: Finding
+    reason: Reason
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     missed: Floats  # (frames,), in world units
     reasons: Ints  # (frames,), values of `Reason`
     notes: tuple[str, ...] = ()
-    # Named lengths that say how good a pose is. The stack takes them before and after solving.
-    gauge: Callable[[Pose], dict[str, float]] | None = None
+    inspect: Callable[[Pose], Inspection] | None = None  # how a pose meets the ground. The stack asks before and after
+    is_draft: bool = False  # it was solved only around an edit; see `Scene.earlier`
+    faults: tuple[Fault, ...] = ()  # what that finds past the limits
     places: Mapping[str, Floats] = field(default_factory=dict)  # world points (frames, 3): "tip", "target", "pole"
     steps: tuple[Step, ...] = ()
     figures: Mapping[str, float] = field(default_factory=dict)  # further named lengths
     traces: tuple[Trace, ...] = ()
-    profiles: Callable[[int, bool], list[Profile]] | None = None  # on every Nth frame; if true, of the given pose
     gap: Gap | None = None  # what `missed` would be for another pose; None if the entry has no aim to miss
     tip: Callable[[Pose], Floats] | None = None  # and where the "tip" of `places` would be
     review: Callable[[Pose], Review] | None = None  # of the pose that the entry hands on
-    parts: Callable[[Pose], dict[str, dict[str, float]]] | None = None  # the gauge, for each part of the body
     anatomy: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the bones that it took for each role
     angles: Callable[[Pose], dict[str, float]] | None = None  # in degrees, between each limb and its source
     unmapped: tuple[str, ...] = ()  # the bones that a retarget has no driver for
@@ -139,6 +138,27 @@ class Outcome:
         return replace(
             self, places=places, missed=missed, reasons=np.select([lost, won], [mover, Reason.REACHED], self.reasons)
         )
+
+    def with_faults(self, faults: Iterable[Fault]) -> "Outcome":
+        """With these in place of its own. Each frame has the reason of its largest, unless it has another."""
+        faults = tuple(sorted(faults, key=lambda each: each.finding.length))
+        is_free = np.isin(self.reasons, [Reason.REACHED, *(each.reason for each in self.faults)])
+        missed, reasons = np.zeros(len(self.missed)), np.zeros(len(self.missed), int)
+        for finding, reason in faults:
+            missed[finding.frames], reasons[finding.frames] = finding.length, reason
+        return replace(self, missed=missed, reasons=np.where(is_free, reasons, self.reasons), faults=faults)
+
+    def inspected(self, final: Inspection, mover: Reason) -> "Outcome":
+        """This outcome, true of the `final` pose. What is new there, or twice as large, is the fault of `mover`."""
+        known = defaultdict[tuple[str, str], list[Fault]](list)
+        for each in self.faults:
+            known[each.finding.kind, each.finding.part].append(each)
+
+        def reason(new: Finding) -> Reason:
+            alike = (each for each in known[new.kind, new.part] if each.finding.overlaps(new.frames))
+            return next((each.reason for each in alike if 2 * each.finding.length >= new.length), mover)
+
+        return self.with_faults(Fault(each, reason(each)) for each in final.faults)
 
     def summary(self) -> str:
         """One line, such as "reached" or "out of reach on 3 of 50 frames"."""

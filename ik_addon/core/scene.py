@@ -38,14 +38,24 @@ class Scene:
     memory: dict[object, Any] | None = None
     skins: Mapping[str, Skin] = field(default_factory=dict)  # of those `rigs` that have one
     blending: Bools | None = None  # the frames on which the pose is a mix of clips
-    # What earlier solves have left here. Pass the same one again, and after an edit only what changed is solved.
+    # What earlier solves have left here. With it, a few edited keys give a quick draft: `Outcome.is_draft`.
     earlier: dict[object, Any] | None = None
+    metres: float = 1.0  # in a unit of the world
 
     @property
     def step(self) -> float:
         """Seconds from one frame to the next."""
         spacing = self.frames[1] - self.frames[0] if len(self.frames) > 1 else 1.0
         return float(spacing / self.fps)
+
+    def is_like(self, other: "Scene") -> bool:
+        """Whether its frames, ground, skin and objects are the same."""
+        ours, theirs = (
+            [each.frames, *each.objects.values(), *([each.skin.positions] if each.skin else [])]
+            for each in (self, other)
+        )
+        is_same = (self.fps, self.grounds, len(ours)) == (other.fps, other.grounds, len(theirs))
+        return is_same and all(map(np.array_equal, ours, theirs))
 
     def learnt(self, key: object, learn: Callable[[], T]) -> T:
         if self.memory is None:

@@ -1,6 +1,7 @@
 """The vertices that a skeleton deforms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,15 @@ class Skin:
     weights: Floats  # (influences,)
     props: Bools | None = None  # (vertices,): of things that a bone carries and does not deform, such as a sword
 
+    @cached_property
+    def heaviest(self) -> Ints:
+        """For each vertex, the bone that has most of it."""
+        most = np.zeros(len(self.positions))
+        np.maximum.at(most, self.vertices, self.weights)
+        bones, has_most = np.zeros(len(self.positions), int), self.weights == most[self.vertices]
+        bones[self.vertices[has_most]] = self.bones[has_most]
+        return bones
+
     def share(self, bones: list[int]) -> Floats:
         """Per vertex, how much of it follows `bones`."""
         chosen = np.isin(self.bones, bones)
@@ -27,8 +37,20 @@ class Skin:
 
     def table(self, vertices: Ints) -> tuple[list[int], Floats]:
         """The bones that move the sorted `vertices`, and their weights as `(vertices, bones)`."""
-        chosen = np.isin(self.vertices, vertices)
+        rows = np.full(len(self.positions), -1)
+        rows[vertices] = np.arange(len(vertices))
+        chosen = np.flatnonzero(rows[self.vertices] >= 0)
         bones, columns = np.unique(self.bones[chosen], return_inverse=True)
-        weights = np.zeros((len(vertices), len(bones)))
-        np.add.at(weights, (np.searchsorted(vertices, self.vertices[chosen]), columns), self.weights[chosen])
-        return bones.tolist(), weights
+        cells = rows[self.vertices[chosen]] * len(bones) + columns
+        weights = np.bincount(cells, self.weights[chosen], len(vertices) * len(bones))
+        return bones.tolist(), weights.reshape(len(vertices), -1).astype(float)
+
+    def joined(self, other: "Skin") -> "Skin":
+        props = [np.zeros(len(each.positions), bool) if each.props is None else each.props for each in (self, other)]
+        return Skin(
+            np.concatenate([self.positions, other.positions]),
+            np.concatenate([self.vertices, other.vertices + len(self.positions)]),
+            np.concatenate([self.bones, other.bones]),
+            np.concatenate([self.weights, other.weights]),
+            np.concatenate(props),
+        )

@@ -10,6 +10,7 @@ import numpy as np
 from . import progress, settings
 from .arrays import Floats, inverted
 from .errors import IKError, within
+from .inspection import Inspection
 from .joints import Joint
 from .outcome import Outcome, Reason, Review
 from .pose import Pose
@@ -93,17 +94,19 @@ class Report:
     frames: Floats | None = field(default=None, compare=False)  # the numbers of the frames that it counts
     angles: dict[str, float] = field(default_factory=dict)
     carried: Floats | None = field(default=None, compare=False)  # see `carried_after`
+    inspection: Inspection | None = field(default=None, compare=False)  # all that is behind `after`
 
     def measured_on(self, final: Pose, mover: Reason = Reason.MOVED_BY_A_LATER_ENTRY, slack: float = 0.0) -> "Report":
         """This report, true of a pose that `mover` has changed since."""
+        report, outcome = self, self.outcome
+        if outcome.inspect:
+            found = outcome.inspect(final)
+            outcome = outcome.inspected(found, mover)
+            report = replace(self, after=found.figures, parts_after=found.by_part, inspection=found)
         if self.carried is not None:
             final = replace(final, to_world=inverted(self.carried) @ final.to_world)
-        angles = self.outcome.angles(final) if self.outcome.angles else {}
-        after = self.outcome.gauge(final) if self.outcome.gauge else {}
-        parts = self.outcome.parts(final) if self.outcome.parts else {}
-        return replace(
-            self, outcome=self.outcome.measured_on(final, mover, slack), after=after, parts_after=parts, angles=angles
-        )
+        angles = outcome.angles(final) if outcome.angles else {}
+        return replace(report, outcome=outcome.measured_on(final, mover, slack), angles=angles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +131,10 @@ class Stage:
         """As far as it is known before the later entries have run; see `Report.measured_on`."""
         assert self.outcome is not None
         assert self.scene is not None
-        before = self.outcome.gauge(self.input_pose) if self.outcome.gauge else {}
         review = self.outcome.review(self.pose) if self.outcome.review else None
-        parts = self.outcome.parts(self.input_pose) if self.outcome.parts else {}
-        return Report(title, self.outcome, before, review=review, parts_before=parts, frames=self.scene.frames)
+        report = Report(title, self.outcome, review=review, frames=self.scene.frames)
+        found = self.outcome.inspect(self.input_pose) if self.outcome.inspect else None
+        return replace(report, before=found.figures, parts_before=found.by_part) if found else report
 
 
 # Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.
@@ -153,7 +156,7 @@ def stages(pose: Pose, readers: Iterable[Reader], solve: Solver = Stage.solved) 
 
 
 def carried_after(later: Iterable[Outcome | None]) -> Floats | None:
-    """How later entries carry the whole body away. An entry's figures are taken as if they had not."""
+    """How later entries carry the whole body away. That makes no earlier entry miss its target."""
     motions = [each.carried for each in later if each and each.carried is not None]
     return reduce(np.matmul, motions[::-1]) if motions else None
 

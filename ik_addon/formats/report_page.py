@@ -52,7 +52,7 @@ def as_html(results: Sequence[dict[str, Any]]) -> str:
     return PAGE.format(
         counts=checked if is_check(results) else f"Clips baked: {len(rows) - failed}.{sorting}",
         failed=failed,
-        columns="".join(f'<th scope="col">{name}</th>' for name in names),
+        columns="".join(f'<th scope="col">{name.replace("_", " ")}</th>' for name in names),
         rows="\n".join(_clip(row, names, rank < failed + OPEN_PLOTS) for rank, row in enumerate(rows)),
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.text import as_cell
 
-FIGURES = ("slide", "float", "penetration")
+FIGURES = ("slide", "worst_slide", "float", "penetration")
 BAKED = (*(f"{name} {when}" for name in FIGURES for when in ("before", "after")), "largest miss")
 HARMS = ("moved", "pop", "stretch", "seam")
 # Worst first. The last is for a stack that plants nothing, and so has no figure to improve.
@@ -47,8 +47,14 @@ def spans(pairs: Sequence[Sequence[float]]) -> list[str]:
 def as_sentence(look: dict[str, Any]) -> str:
     named = spans(look["frames"])
     where = ", ".join(named[:LISTED]) + f" and {len(named) - LISTED} more spans" * (len(named) > LISTED)
-    what = f"{look['cause']} ({look['mm']:.0f} mm) on frames {where}"
-    return f"the input is kept, since if planted {what}" if look["input_kept"] else what
+    parts = look.get("parts", ())
+    of = f", {', '.join(parts[:2])}" * bool(parts) + f" and {len(parts) - 2} more" * (len(parts) > 2)
+    what = f"{look['cause']} ({look['mm']:.0f} mm{of}) on frames {where}"
+    return f"the input is kept, since if planted {what}" if look.get("input_kept") else what
+
+
+def as_marked(entry: dict[str, Any]) -> list[str]:
+    return [f"marked as meant: {as_sentence(each)}" for each in entry.get("marked", ())]
 
 
 def tally(results: Sequence[dict[str, Any]]) -> Counter[str]:
@@ -98,8 +104,10 @@ def _added(row: Row) -> list[str]:
 
 def _row(source: str, clip: dict[str, Any]) -> Row:
     if "past_limits" in clip:
-        warnings, past = tuple(clip["warnings"]), tuple(clip["past_limits"])
-        return Row(source, clip["action"], "", clip["figures_mm"], warnings, clip.get("feet", ()), past)
+        said = (*map(as_sentence, clip["look_at"]), *as_marked(clip), *clip["warnings"])
+        return Row(
+            source, clip["action"], "", clip["figures_mm"], said, clip.get("feet", ()), tuple(clip["past_limits"])
+        )
     figures: dict[str, float] = {}
     harm: dict[str, float] = {}
     remarks, looks = [], []
@@ -107,7 +115,9 @@ def _row(source: str, clip: dict[str, Any]) -> Row:
         found = {f"{name} {when}": value for when in ("before", "after") for name, value in entry[f"{when}_mm"].items()}
         found["largest miss"] = entry["largest_miss_mm"]
         figures |= {name: max(value, figures.get(name, 0.0)) for name, value in found.items() if name in BAKED}
-        remarks += [f"{entry['constraint']}: {entry['outcome']}"] * (not entry["reached"]) + entry["notes"]
+        remarks += (
+            [f"{entry['constraint']}: {entry['outcome']}"] * (not entry["reached"]) + entry["notes"] + as_marked(entry)
+        )
         harm |= {name: max(value, harm.get(name, 0.0)) for name, value in entry.get("harm_mm", {}).items()}
         looks += entry.get("look_at", ())
     said = (*remarks, *map(as_sentence, looks), *clip["warnings"])

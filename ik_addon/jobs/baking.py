@@ -157,7 +157,8 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
         if extras.source:
             bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
     elif stack:
-        is_asked = job.fit_steps or job.root_motion != "keep" or job.root_start or stacks.game_flags(job)
+        is_asked: object = job.fit_steps or job.root_motion != "keep" or job.root_start or stacks.game_flags(job)
+        is_asked = is_asked or stacks.planting_flags(job)
         if any(extras) or is_asked or not stored.entries(rig):
             with strips.as_active(rig):
                 stored.write_stack(rig, stack)

@@ -39,9 +39,12 @@ class Job:
     run_scripts: bool = False
     preview: Path | None = None
     preview_width: int | None = None
-    max_slide: float = 5.0  # what a check allows, in millimetres
-    max_float: float = 10.0
-    max_penetration: float = 5.0
+    max_slide: float | None = None  # in millimetres, in place of the stack's own limits
+    max_worst_slide: float | None = None
+    max_float: float | None = None
+    max_penetration: float | None = None
+    trust: str | None = None
+    no_sliding: bool = False
     plots: bool = False  # whether the result is to hold each foot's heights
     overwrite: bool = False  # whether it may replace a file that it reads
     folder: Path | None = None  # of a library run, whose ledger says which files there are ours

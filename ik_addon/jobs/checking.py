@@ -13,9 +13,9 @@ from ..blender.files import importing
 from ..blender.scene import takes
 from ..blender.storage import actions, stored, strips
 from ..blender.storage.frames import clip_frames
-from ..core import FootPlant, Reason, Stack, recipe
+from ..core import FootPlant, Stack, recipe
 from ..core.errors import within
-from . import inputs
+from . import inputs, stacks
 from .calls import Job, Result
 
 GIANT = 5.0  # metres: a taller rig is more likely in other units
@@ -47,7 +47,10 @@ def check_input(job: Job) -> Result:
             stack = tailoring.for_clip(rig, stored.read_stack(rig, frames), source)[0]
         name = ((rig.animation_data and rig.animation_data.action) or rig).name
         with within(f'clip "{name}"' if job.all_actions else ""):
-            work = read_work(rig, Stack.of(_planting(stack, ground)), (frames[0], frames[-1]))
+            measuring = stacks.with_settings(
+                Stack.of(_planting(stack, ground)), FootPlant, **stacks.planting_flags(job)
+            )
+            work = read_work(rig, measuring, (frames[0], frames[-1]))
             work.solve()
         results.append({"action": name, **_verdict(job, work, is_live and clip not in bakes.values())})
     return {"armature": rig.name, "clips": results}
@@ -58,7 +61,7 @@ class _Measuring(FootPlant):
 
 
 def _planting(stack: Stack, ground: str | None) -> FootPlant:
-    """Planting finds the parts, contacts and ground, and measures the clip that it is given."""
+    """The stack's own planting says what the ground and the limits are, and what is meant."""
     found = (entry.constraint for _, entry in stack.active() if isinstance(entry.constraint, FootPlant))
     planting = next(found, FootPlant(parts="body"))
     return _Measuring(**vars(replace(planting, ground=ground or planting.ground, in_place="treadmill", footprints=())))
@@ -67,14 +70,8 @@ def _planting(stack: Stack, ground: str | None) -> FootPlant:
 def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
     (report,), frames = work.reports, work.clip.frames
     data = summary.as_data(report)
-    figures = data["before_mm"]
-    limits = {name: getattr(job, f"max_{name}") for name in figures}
-    past = [name for name, value in figures.items() if not value <= limits[name]]
-    warnings = [*report.outcome.notes, *importing.blocked_drivers()]
-    if count := int((report.outcome.reasons == Reason.NO_GROUND).sum()):
-        warnings.append(
-            f"On {count} of {len(frames)} frames a planted foot has no ground under it, and is not measured."
-        )
+    assert report.inspection is not None
+    past, warnings = report.inspection.past_limits, [*data["notes"], *importing.blocked_drivers()]
     height = np.ptp(work.clip.pose[:1].heads()[0, :, 2]) * bpy.context.scene.unit_settings.scale_length
     if past and height > GIANT:
         warnings.append(f"The rig is {height:.0f} m tall. If its units are not metres, give --scale.")
@@ -83,9 +80,11 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
     return {
         "first_frame": float(frames[0]),
         "last_frame": float(frames[-1]),
-        "figures_mm": figures,
+        "figures_mm": data["after_mm"],
         "parts_mm": {part: each["before"] for part, each in data["parts_mm"].items()},
-        "limits_mm": limits,
+        "limits_mm": data["limits_mm"],
         "past_limits": past,
+        "look_at": data["look_at"],
+        "marked": data["marked"],
         "warnings": warnings,
-    } | ({"feet": summary.feet(report, frames, as_given=True)} if job.plots else {})
+    } | ({"feet": summary.feet(report, frames)} if job.plots else {})

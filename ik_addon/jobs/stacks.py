@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import bpy
+
 from ..blender.storage import stored
 from ..core import (
     Cycle,
@@ -21,6 +23,7 @@ from ..core import (
     Stack,
 )
 from ..core.constraints import order
+from ..core.inspection import Limits
 from .calls import Job
 from .inputs import Extras
 
@@ -48,6 +51,7 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
         if not _has(stack, FootPlant):
             raise IKError("the stack plants no feet, so there are no steps to fit. Add a foot_plant to it.")
         stack = with_settings(stack, FootPlant, fit_steps=True)
+    stack = with_settings(stack, FootPlant, **planting_flags(job))
     stack = with_settings(stack, FootPlant | Gait, ground=extras.ground) if extras.ground else stack
     stack = on_own_joints(stack, rig) if extras.recipe else stack
     stack = driven_by(stack, extras.source.name) if extras.source else stack
@@ -90,6 +94,14 @@ def game_flags(job: Job) -> dict[type, dict[str, Any]]:
         pace = {"length": job.length, "speed": speed} if job.length or speed else {}
         wanted[Retime] = pace | ({"fps": job.fps} if job.fps else {})
     return wanted
+
+
+def planting_flags(job: Job) -> dict[str, Any]:
+    """The settings that the call gives. Its limits are in millimetres, and zero would stand for the usual one."""
+    unit = 1000 * bpy.context.scene.unit_settings.scale_length
+    given = {name: getattr(job, name) for name in map("max_{}".format, Limits._fields)}
+    limits = {name: max(mm, 1e-3) / unit for name, mm in given.items() if mm is not None}
+    return limits | {name: value for name in ("trust", "no_sliding") if (value := getattr(job, name))}
 
 
 def _has(stack: Stack, kind: type) -> bool:

@@ -7,7 +7,6 @@ from support.kinematics import distance
 import ik_addon.api
 from ik_addon.blender import compat
 from ik_addon.blender.live import state
-from ik_addon.core.contacts import again
 from ik_addon.interface import overlay
 from ik_addon.interface.drawing.status import status_now
 
@@ -102,22 +101,15 @@ def test_moved_hidden_and_edited_ground_is_followed(rig):
         assert scenes.soles(rig)["L"][5:15, :, 2].min(1) == pytest.approx(height, abs=0.003)
 
 
-def test_after_one_edited_key_the_preview_solves_around_it_and_still_equals_the_bake(monkeypatch):
-    rig, solved, iterated = scenes.walking(24.5), [], again.iterated
+def test_after_one_edited_key_the_preview_still_equals_the_bake():
+    rig = scenes.walking(8.5)
     scenes.box("Floor", 0.05, y=(-32, 2))
     ops.plant_feet()
-    before = scenes.joints(rig, frames := range(1, 736, 7))
-
-    def counted(window, probe, earlier=(), anew=None):
-        solved.append(1.0 if anew is None else anew.mean())
-        return iterated(window, probe, earlier, anew)
-
-    monkeypatch.setattr(again, "iterated", counted)
+    before = scenes.joints(rig, frames := range(1, 256, 3))
     curve = next(each for each in compat.curves(rig) if "Thigh.L" in each.data_path and each.array_index == 1)
-    curve.keyframe_points[364].co.y += 0.02
+    curve.keyframe_points[132].co.y += 0.02
     rig.animation_data.action.update_tag()
     live = scenes.joints(rig, frames)
-    assert 0 < max(solved) < 0.5
     assert distance(live, before).max() > 0.002
     ops.bake()
     assert distance(scenes.joints(rig, frames), live).max() < 0.0005

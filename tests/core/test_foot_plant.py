@@ -49,7 +49,8 @@ def test_sliding_feet_end_up_still_on_the_ground(height, speed):
     assert feet.slide(feet.soles(pose)) > 0.04
     solved, report = plant(pose, height)
     feet.assert_planted(feet.soles(solved), height, within=0.009 if height is feet.stairs else 0.004)
-    assert report.before["slide"] > 0.04 > 0.008 > max(report.after.values())
+    assert report.before["slide"] > 0.04 > 0.008 > max(report.after[name] for name in ("slide", "float", "penetration"))
+    assert not report.outcome.faults
 
     for side in "LR":
         names = [f"{name}.{side}" for name in ("Thigh", "Shin", "Foot")]
@@ -218,7 +219,7 @@ def test_feet_stay_above_ground_that_climbs_on_after_the_last_stance():
 def test_the_height_of_a_level_floor_makes_no_difference():
     pose = walker.walk(4.0, speed=1.15)
     near, far = (plant(pose, lambda x, y, z=z: np.full_like(x, z))[0].heads() - [0, 0, z] for z in (0.0, -3.0))
-    assert distance(near, far).max() < 1e-6
+    assert distance(near, far).max() < 1e-3  # steps are taken in single precision
 
 
 def test_a_jump_keeps_its_flight():
@@ -233,7 +234,7 @@ def test_an_in_place_walk_keeps_its_treadmill():
     belt = np.arange(len(solved))[:, None, None] / 30 * [0.0, walker.STRIDE / walker.CYCLE, 0.0]
     assert np.ptp(heads(solved, "Hips")[:, 1]) < 0.03
     assert feet.slide({side: sole - belt for side, sole in feet.soles(solved).items()}) < 0.015
-    assert "walks in place" in report.outcome.notes[0]
+    assert "walks in place" in report.inspection.notes[0]
 
 
 def test_an_in_place_walk_can_gain_root_motion():

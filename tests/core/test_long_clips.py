@@ -52,7 +52,7 @@ def test_parts_give_what_one_piece_does(monkeypatch, speed, ground, height, in_p
     in_windows(monkeypatch)
     solved, report = planted(pose, ground, in_place=in_place)
     feet.assert_planted(feet.soles(solved), height)
-    assert max(report.after.values()) < 0.008
+    assert max(report.after[name] for name in ("slide", "float", "penetration")) < 0.008
     apart = np.subtract(*(heads(each, "Thigh.L", "Foot.L", "Foot.R") for each in (solved, whole)))
     assert np.quantile(distance(apart).max(0), 0.95) < 0.02  # a window does not know where the next one leans
     assert distance(np.diff(apart[0], 2, axis=0)).max() < 0.004

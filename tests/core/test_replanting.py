@@ -42,7 +42,7 @@ def test_planting_again_on_a_floor_keeps_the_contacts_and_the_planted_feet(heigh
 @pytest.mark.parametrize("height", [feet.slope, feet.hills])
 def test_feet_without_a_mesh_that_are_planted_on_uneven_ground_are_found_to_be_so(height):
     once, first = plant(captured(), height, skinned=False)
-    assert min(first.before["slide"], first.before["penetration"]) > 0.03
+    assert min(first.before["worst_slide"], first.before["penetration"]) > 0.03
     assert max(plant(once, height, skinned=False)[1].before.values()) < 0.008
 
 

@@ -1,145 +1,163 @@
-"""Each term's rows against finite differences of its residuals, and the block solver against a dense one."""
+"""Each term's gradient against finite differences of its cost, and the solver against a dense one."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from support import bodies
-from support.kinematics import distance
+from support.kinematics import distance, heads
 
-from ik_addon.core import quaternions
-from ik_addon.core.arrays import unit
+from ik_addon.core import HeightField, Joint, quaternions
 from ik_addon.core.body.anatomy import anatomy_of
-from ik_addon.core.contacts import terms, tolerances
-from ik_addon.core.contacts.linkage import Linkage
+from ik_addon.core.contacts import rigging
+from ik_addon.core.contacts.flat_soles import FlatSoles
+from ik_addon.core.contacts.probing import Probe
 from ik_addon.core.contacts.soles import body_of
+from ik_addon.core.contacts.terrain import Terrain
+from ik_addon.core.motion import posture, touch
+from ik_addon.core.motion.residuals import FrameRows, NormalEquations, PathRows, StepRows, Tie
+from ik_addon.core.motion.solve import solve
 from ik_addon.core.solvers import blocks
-from ik_addon.core.solvers.blocks import Normal
-from ik_addon.examples import faller
+from ik_addon.examples import faller, walker
 
-FRAMES, NUDGE = 3, 1e-6
-NORMAL = unit(np.array([0.1, 0.2, 1.0]))
-
-
-@pytest.fixture(scope="module")
-def linkage():
-    pose = faller.fall()
-    skin = bodies.skin(pose.skeleton)
-    return Linkage(pose[58 : 58 + FRAMES], body_of(pose, anatomy_of(pose, skin), skin, "", 1 / 30), pose)
+FRAMES, NUDGE = 4, 1e-6
+FALL = faller.fall()
+FALL = replace(FALL, skeleton=FALL.skeleton.with_joints([Joint("Thigh.L", x=(-0.1, 0.1), z=(-0.05, 0.05))]))
+SKIN = bodies.skin(FALL.skeleton)
+BODY = body_of(FALL, anatomy_of(FALL, SKIN), SKIN, "", 1 / 30)
+MECHANISM = rigging.mechanism_of(FALL[68 : 68 + FRAMES], BODY, FALL, 1 / 30)
+MARKERS, UNKNOWNS = rigging.markers(MECHANISM, BODY).markers, len(MECHANISM.owners)
 
 
-@pytest.fixture
-def values(linkage, monkeypatch):
-    """Huber's factors are weights that each round holds fixed, so they have no rows."""
-    for name in ("OUTLIER_FOOT", "OUTLIER_PART"):
-        monkeypatch.setattr(tolerances, name, np.inf)
-    return np.random.default_rng(2).normal(0, 0.1, (FRAMES, len(linkage.owners)))
+def terms():
+    random, each, marked = np.random.default_rng(1), np.ones((FRAMES, len(BODY.patches))), MARKERS.places.shape
+    terrain = Terrain(HeightField(lambda x, y: 0.1 * x + 0.05 * y + 0.25), np.arange(FRAMES), BODY.size)
+    probe = Probe(terrain, BODY, 0 * each - 9, each < 0)
+    skin = touch.Patches.of(MECHANISM, np.array(BODY.bones), BODY.table, terrain.solid(1.0, 9.0), probe.locate)
+    sigmas, leans, noise = 0.01 * each[0], each[0] > 0, random.normal(0, 0.02, marked)
+    turns, feet = quaternions.from_vector(random.normal(0, 0.3, (FRAMES, 2, 3))), np.full((FRAMES, 2), 0.7)
+    thigh = int(MECHANISM.node_of[FALL.skeleton.index("Thigh.L")])
+    return [
+        posture.NearInput(np.full((FRAMES, UNKNOWNS), 0.3), np.full(UNKNOWNS, 0.02)),
+        posture.KeepShape(MARKERS, noise, np.full(marked[:2], 30.0)),
+        posture.Goal(MARKERS, noise, np.full(marked, 30.0)),
+        posture.SmoothPaths(MARKERS, np.ones(marked[1]), noise, np.ones(marked[:2]), noise / 2, 0.06, 0.05, 0.08),
+        posture.LowerBound(2, np.full(FRAMES, 0.2), 0.01),
+        posture.JointRange(thigh, 0.02),
+        FlatSoles.of(MECHANISM, BODY.soles, turns, feet, feet / 9, np.full(FRAMES, 0.05)),
+        touch.NoPenetration(skin, 0 * each, sigmas, leans, 1.0),
+        touch.Touch(skin, each, 0.01 * each, each > 0, each > 0, sigmas, 5 * each[0], leans, 9.0),
+        touch.NoSlip(skin, each, noise[:, 0], sigmas, 5 * each[0], sigmas, [], 0.1),
+    ]
 
 
-def differences(residuals, values, frames=slice(None)):
-    found = []
-    for unknown in range(values.shape[1]):
-        nudge = np.zeros(values.shape)
-        nudge[frames, unknown] = NUDGE
-        found.append((residuals(values + nudge) - residuals(values - nudge)) / (2 * NUDGE))
-    return np.stack(found, -1)
+@pytest.mark.parametrize("term", terms(), ids=lambda term: type(term).__name__)
+def test_the_gradient_is_that_of_the_cost(term):
+    values = np.random.default_rng(2).normal(0, 0.1, (FRAMES, UNKNOWNS))
 
+    def cost(at):
+        return sum(each.costs(FRAMES).sum() for each in term.linearize(MECHANISM.state(at)))
 
-def assert_close(rows, expected, within=1e-5):
+    equations = NormalEquations(FRAMES, UNKNOWNS)
+    for each in term.linearize(MECHANISM.state(values)):
+        each.add_to(equations)
+    nudges = np.eye(UNKNOWNS)[:, None] * NUDGE * (np.arange(FRAMES) == 1)[:, None]
+    expected = np.array([cost(values + each) - cost(values - each) for each in nudges]) / (4 * NUDGE)
     assert np.abs(expected).max() > 0.1
-    assert np.abs(rows - expected).max() < within * np.abs(expected).max()
+    # A sole has points between the foot and the toes, whose rows are near enough.
+    within = 0.03 if isinstance(term, touch.NoPenetration | touch.Touch | touch.NoSlip) else 1e-4
+    assert np.abs(equations.gradient[1] - expected).max() < within * np.abs(expected).max()
 
 
-def markers(linkage):
-    return terms.markers(linkage, linkage.points(linkage.state(np.zeros((FRAMES, len(linkage.owners))))).mean(2))
+@pytest.mark.parametrize(("frames", "size"), [(1, 3), (2, 3), (3, 40), (8, 17), (151, 5)])
+def test_blocks_are_solved_as_a_dense_matrix_is(frames, size):
+    random = np.random.default_rng(frames)
+    rows = random.normal(size=(frames * size,) * 2) * np.kron(
+        np.eye(frames) + np.eye(frames, k=1), np.ones((size, size))
+    )
+    dense = rows.T @ rows + np.eye(frames * size)
+    at, tiles, loads = (
+        np.arange(frames),
+        dense.reshape(frames, size, frames, size),
+        random.normal(size=(frames, size, 2)),
+    )
+    found = blocks.Factors(tiles[at, :, at], tiles[at[1:], :, at[:-1]]).solve(loads)
+    assert found.reshape(-1, 2) == pytest.approx(np.linalg.solve(dense, loads.reshape(-1, 2)), abs=1e-9)
 
 
-def test_aims(linkage, values):
-    marks = markers(linkage)
-
-    def term(at):
-        return terms.aims(terms.displacements(linkage, linkage.state(at), marks), 0.1 * marks.places, np.array(3.0))
-
-    assert_close(term(values).rows, differences(lambda at: term(at).residuals, values))
-
-
-def test_pose(linkage, values):
-    marks = markers(linkage)
-
-    def term(at):
-        state = linkage.state(at)
-        return terms.pose(
-            state, marks, terms.displacements(linkage, state, marks), 0.01 * marks.places, np.full(FRAMES, 0.03)
-        )
-
-    assert_close(term(values).rows, differences(lambda at: term(at).residuals, values)[..., 6:])
-    # The pelvis only turns the residuals, which leaves their cost as it is.
-    assert np.abs(differences(lambda at: distance(term(at).residuals), values)[:, :6]).max() < 1e-5
-
-
-def test_tilts(linkage, values):
-    wanted = quaternions.from_vector(np.random.default_rng(1).normal(0, 0.3, (FRAMES, 2, 3)))
-
-    def term(at):
-        return terms.tilts(linkage, linkage.state(at), wanted, np.full((FRAMES, 2), 0.7), np.full(FRAMES, 0.05))
-
-    assert_close(term(values).rows, differences(lambda at: term(at).residuals, values))
-
-
-def test_sinking_and_touching(linkage, values):
-    ones = np.ones((FRAMES, len(linkage.body.patches)))
-
-    def term(at):
-        state = linkage.state(at)
-        points = linkage.points(state)
-        normals, rests = np.broadcast_to(NORMAL, points.shape), terms.Rests(ones, 0.01 * ones, ones > 0, 0 * ones)
-        return terms.ground(linkage, state, points, points @ NORMAL - 0.2, normals, rests, 1.0)
-
-    # A point above the ground has a row that only damps its step.
-    pushes = term(values).residuals != 0
-    assert pushes.mean() > 0.5
-    rows, expected = term(values).rows, differences(lambda at: term(at).residuals, values)
-    assert_close(rows[pushes], expected[pushes], within=0.03)  # a sole has points between the foot and the toes
-    assert_close(rows[:, 10:][pushes[:, 10:]], expected[:, 10:][pushes[:, 10:]])
-
-
-def test_slip(linkage, values):
-    def term(at):
-        state = linkage.state(at)
-        points = linkage.points(state)
-        return terms.slip(linkage, state, points, points[..., 2], points[:-1] + 0.01, np.ones(points.shape[:2]), 1, 1)
-
-    found = differences(lambda at: term(at).residuals, values, frames=1)
-    assert_close(term(values).after[0], found[0])
-    assert_close(term(values).before[1], found[1])
-
-
-@pytest.mark.parametrize("frames", [1, 2, 3, 9, 150])
-@pytest.mark.parametrize("batch", [1, 7, 1000])
-def test_a_step_is_the_least_squares_one(frames, batch, monkeypatch):
-    """The paths, steps and unknowns add themselves as their dense rows would."""
-    monkeypatch.setattr(blocks, "BATCH", batch * 9)
-    random, size = np.random.default_rng(frames), 3
+def test_a_step_is_the_least_squares_one():
+    random, frames, size = np.random.default_rng(0), 12, 3
     unknowns = np.eye(frames * size).reshape(frames, size, -1)
-    own, path, before, after = random.normal(size=(4, frames, 2, size))
-    errors, places, slips, steps = random.normal(size=(4, frames, 2))
+    own, path, before, after = random.normal(size=(4, frames, 2, size)).astype(np.float32)
+    errors, places, slips = random.normal(size=(3, frames, 2))
     values, tension = random.normal(size=(frames, size)), random.uniform(1, 2, (frames - 1, 2))
-    normal = Normal(frames, size)
-    normal.add(errors, own)
-    normal.add_steps(slips[1:], before[1:], after[1:])
-    normal.add_paths(places, path, steps[1:], tension, 9.0)
-    normal.add_unknowns(values, np.full(values.shape, 4.0), np.full(size, 0.25))
+    equations = NormalEquations(frames, size)
+    for each in (
+        FrameRows(errors, own),
+        StepRows(slips[1:], before[1:], after[1:], np.abs(slips[1:])),
+        PathRows(places, path, tension=tension, offsets=0.3),
+        PathRows(values, None, weights=4.0),
+        Tie(2, 9, values[0], np.array([0.1, np.inf, 0.5])),
+    ):
+        each.add_to(equations)
     dense = [
         (errors, own @ unknowns),
         (slips[1:], before[1:] @ unknowns[:-1] + after[1:] @ unknowns[1:]),
-        (steps[1:] * tension**0.5, np.diff(path @ unknowns, axis=0) * tension[..., None] ** 0.5),
-        (3 * np.diff(places, 2, axis=0), 3 * np.diff(path @ unknowns, 2, axis=0)),
+        ((np.diff(places, axis=0) + 0.3) * tension**0.5, np.diff(path @ unknowns, axis=0) * tension[..., None] ** 0.5),
         (2 * values, 2 * unknowns),
-        (np.diff(values, 2, axis=0) / 2, np.diff(unknowns, 2, axis=0) / 2),
+        (values[0] * [10, 0, 2], (unknowns[2] - unknowns[9]) * [[10], [0], [2]]),
     ]
-    fixed = np.arange(frames) % 5 == 1
-    rows = np.concatenate([each.reshape(-1, frames * size) for _, each in dense]) * np.repeat(~fixed, size)
+    free = np.arange(frames) % 5 != 1
+    rows = np.concatenate([each.reshape(-1, frames * size) for _, each in dense]) * np.repeat(free, size)
     expected = np.linalg.lstsq(rows, -np.concatenate([each.ravel() for each, _ in dense]), rcond=None)[0]
-    assert normal.step(fixed).ravel() == pytest.approx(expected, abs=1e-8)
-    given = random.normal(size=values.shape) * fixed[:, None]
-    pushed = np.concatenate([each.ravel() + (own @ given.ravel()).ravel() for each, own in dense])
-    expected = given.ravel() + np.linalg.lstsq(rows, -pushed, rcond=None)[0]
-    assert normal.step(fixed, given).ravel() == pytest.approx(expected, abs=1e-8)
+    assert equations.step(free, np.zeros(values.shape)).ravel() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_step_with_bending_comes_near_the_least_squares_one():
+    values = np.cumsum(np.random.default_rng(0).normal(size=(90, 1)), axis=0)
+    equations = NormalEquations(*values.shape)
+    PathRows(values, None, weights=0.02, tension=1.0, bending=1.44).add_to(equations)
+    step = equations.step(np.ones(len(values), bool), 0 * values)
+    assert np.linalg.norm(values + step) < 0.25 * np.linalg.norm(values)
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """Σ (max(z - height, 0) / σ)² for some markers: a term that the engine has never heard of."""
+
+    markers: posture.Markers
+    height: float
+
+    def linearize(self, state):
+        found = state.shared(self.markers.displaced)
+        over = np.maximum(found.places[..., 2] - self.height, 0.0) / 0.001
+        return [FrameRows(over, found.rows[:, :, 2] * (over[..., None] > 0) / np.float32(0.001))]
+
+
+def test_a_new_term_needs_nothing_of_the_engine():
+    pose = walker.walk(1.0)
+    skin = bodies.skin(pose.skeleton)
+    mechanism = rigging.mechanism_of(pose, body_of(pose, anatomy_of(pose, skin), skin, "", 1 / 30), pose, 1 / 30)
+    head, start = pose.skeleton.index("Head"), np.zeros((len(pose), len(mechanism.owners)))
+    markers = posture.Markers(pose.heads([head]), mechanism.node_of[[head]])
+    near = posture.NearInput(start + 0.1, start[0] + 0.02)
+    values, costs, converged = solve(mechanism, [near, Ceiling(markers, 1.4)], start, 1e-4)
+    assert converged
+    assert set(costs) == {"NearInput", "Ceiling"}
+    assert heads(pose, "Head")[:, 2].min() > 1.45
+    assert heads(mechanism.posed(values), "Head")[:, 2] == pytest.approx(1.4, abs=0.002)
+
+
+@dataclass(frozen=True)
+class Misleading:
+    """Its rows point the wrong way, so every step raises its cost."""
+
+    def linearize(self, state):
+        rows = np.zeros((len(state), 1, UNKNOWNS), np.float32)
+        rows[..., 0] = -100
+        return [FrameRows(100 * (state.values[:, :1] - 0.1), rows), PathRows(state.values, None, weights=1.0)]
+
+
+def test_a_step_that_raises_the_cost_is_refused():
+    values = solve(MECHANISM, [Misleading()], np.zeros((FRAMES, UNKNOWNS)), 1e-3).values
+    assert distance(values).max() < 1e-9

@@ -8,8 +8,8 @@ from support import bodies, feet
 from support.kinematics import distance, heads
 
 from ik_addon.core import Pose, Reason, quaternions
-from ik_addon.core.contacts.accept import Guard
-from ik_addon.core.contacts.harm import Witness
+from ik_addon.core.contacts.guard import LIMITS, Guard
+from ik_addon.core.measure.harm import HarmMeter
 from ik_addon.examples import walker
 
 
@@ -19,14 +19,13 @@ def shifted(pose, steps):
     return replace(pose, to_world=to_world)
 
 
-def mean_slide(pose, **stance):
-    return np.mean(
-        [
-            distance(np.diff(sole[run], axis=0)[..., :2]).min(1).sum()
-            for side, sole in feet.soles(pose).items()
-            for run in feet.stances(feet.standing(side, len(sole), **stance))
-        ]
-    )
+def slides(pose, **stance):
+    """For each true stance, the furthest that even the stillest corner of the sole goes."""
+    return [
+        distance(sole[run][:, None, :, :2], sole[run][None, :, :, :2]).max((0, 1)).min()
+        for side, sole in feet.soles(pose).items()
+        for run in feet.stances(feet.standing(side, len(sole), **stance))
+    ]
 
 
 @pytest.mark.parametrize("length", [0.01, 0.04])
@@ -55,16 +54,16 @@ def test_a_noisy_root_has_a_true_figure_before_and_after():
     pose = walker.walk(4.0)
     pose = shifted(pose, np.random.default_rng(0).normal(0, 0.02, (len(pose), 3)) * [1, 1, 0])
     solved, report = bodies.plant(pose)
-    assert mean_slide(pose) > 0.3
+    assert np.mean(slides(pose)) > 0.05
     for figures, each in ((report.before, pose), (report.after, solved)):
-        assert figures["slide"] == pytest.approx(mean_slide(each, early=0.08, late=0.5), rel=0.3, abs=0.015)
+        assert figures["slide"] == pytest.approx(np.mean(slides(each, early=0.08, late=0.5)), rel=0.3, abs=0.015)
 
 
 def test_harm_is_measured():
     pose = walker.walk(2 * walker.CYCLE)
-    witness, steps = Witness(pose, bodies.skin(pose.skeleton), 1 / 30), np.zeros((len(pose), 3))
+    meter, steps = HarmMeter(pose, bodies.skin(pose.skeleton), 1 / 30), np.zeros((len(pose), 3))
     steps[30, 0] = 0.05
-    harm = witness.harm(shifted(pose, steps))
+    harm = meter.harm(shifted(pose, steps))
     assert (harm["moved"].argmax(), harm["moved"].max()) == (30, pytest.approx(0.05))
     assert harm["pop"].max() == pytest.approx(0.1, rel=0.2)
     assert max(harm["stretch"].max(), harm["seam"].max()) < 1e-9
@@ -72,7 +71,7 @@ def test_harm_is_measured():
     opened = pose.copy()
     opened.turn(pose.skeleton.index("Head") - 1, quaternions.about(walker.PITCH, np.linspace(0, 0.1, len(pose))))
     opened.shift(pose.skeleton.index("Head"), np.tile([0, 0, 0.01], (len(pose), 1)))
-    harm = witness.harm(opened)
+    harm = meter.harm(opened)
     assert harm["seam"].max() == pytest.approx(0.045, rel=0.2)
     assert harm["stretch"].max() == pytest.approx(0.01, rel=0.02)
 
@@ -80,7 +79,7 @@ def test_harm_is_measured():
 def test_the_guard_keeps_the_input_where_harm_is_done_and_blends_at_the_ends():
     pose = walker.walk(14.0)
     lift = 0.01 + 0.4 * np.exp(-(((np.arange(len(pose)) - 210) / 12) ** 2))
-    guard = Guard(Witness(pose, bodies.skin(pose.skeleton), 1 / 30))
+    guard = Guard(HarmMeter(pose, bodies.skin(pose.skeleton), 1 / 30))
     result = pose.copy()
     result.shift(0, lift[:, None] * [0, 0, 1])
     used, _, (concern,) = guard.accept(result)
@@ -91,11 +90,19 @@ def test_the_guard_keeps_the_input_where_harm_is_done_and_blends_at_the_ends():
     assert np.abs(np.diff(change)).max() < 0.003
 
 
-def test_a_clip_that_planting_would_move_too_far_is_kept_and_reported():
-    pose = walker.walk(3.0, speed=1.48)
+def test_a_clip_that_planting_would_move_too_far_is_kept_and_reported(monkeypatch):
+    monkeypatch.setitem(LIMITS, "strayed", 0.005)
+    pose = walker.walk(3.0, speed=1.1)
     kept, report = bodies.plant(pose)
     held = report.outcome.reasons == Reason.KEPT_AS_IT_WAS
     assert any(each.kept and each.what == "a joint moves far" for each in report.review.concerns)
     assert distance(heads(kept, "Toe.L"), heads(pose, "Toe.L"))[held].min() < 1e-9
-    assert report.after["slide"] > 0.05
+    assert report.after["slide"] == pytest.approx(np.mean(slides(kept)), rel=0.25)
     assert feet.slide(feet.soles(bodies.plant(pose, guard=False)[0])) < 0.02
+
+
+def test_harm_is_what_its_words_say_when_the_ground_lifts_or_climbs():
+    pose = walker.walk(2 * walker.CYCLE)
+    lifted, report = bodies.plant(pose, lambda x, y: 0.55 + 0 * x)
+    assert report.review.harm["moved"] == pytest.approx(distance(lifted.heads(), pose.heads()).max())
+    assert bodies.plant(pose, feet.slope)[1].review.harm["seam"] < 0.005

@@ -85,8 +85,9 @@ def test_the_floor_is_not_taken_to_go_on_rising_after_the_last_stance():
 
 def test_the_feet_alone_meet_the_ground_unless_the_body_is_asked_for():
     solved, report = bodies.plant(FALL, faller.hillside, parts="feet")
-    assert set(report.parts_after) == {"Foot.L", "Foot.R"}
-    assert bodies.gaps(solved, faller.hillside)["Head"].min() < -0.1
+    assert {step.foot for step in report.outcome.steps} == {"Foot.L", "Foot.R"}
+    assert (depth := -bodies.gaps(solved, faller.hillside)["Head"].min()) > 0.1
+    assert report.parts_after["Head"]["penetration"] == pytest.approx(depth, rel=0.1)  # and the figures own up to it
 
 
 def test_a_part_that_is_left_out_may_sink():
@@ -126,7 +127,7 @@ def test_it_says_how_far_it_is_and_can_be_stopped():
 
     def listen(share):
         heard.append(share)
-        if len(set(heard)) > 6:
+        if len(set(heard)) > 3:
             raise KeyboardInterrupt
 
     with progress.reporting(listen), pytest.raises(KeyboardInterrupt):

@@ -24,7 +24,7 @@ def as_data(report: Report) -> dict[str, Any]:
     millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
     miss = float(report.outcome.missed.max()) * millimetres
     by = f", by up to {length(miss / 1000)}" if report.outcome.reasons.any() and miss >= 0.05 else ""
-    review = report.review
+    review, found = report.review, report.inspection
     return {
         "constraint": report.title,
         "outcome": report.outcome.summary() + by,
@@ -33,7 +33,8 @@ def as_data(report: Report) -> dict[str, Any]:
         "before_mm": {name: value * millimetres for name, value in report.before.items()},
         "after_mm": {name: value * millimetres for name, value in report.after.items()},
         "figures_mm": {name: value * millimetres for name, value in report.outcome.figures.items()},
-        "notes": list(report.outcome.notes),
+        "limits_mm": {name: value * millimetres for name, value in found.limits._asdict().items()} if found else {},
+        "notes": [*report.outcome.notes, *(found.notes if found else ())],
         "anatomy": {role: list(bones) for role, bones in report.outcome.anatomy.items()},
         "parts_mm": {
             part: {
@@ -47,24 +48,26 @@ def as_data(report: Report) -> dict[str, Any]:
         "changed": review and review.changed,
         "harm_mm": {name: value * millimetres for name, value in review.harm.items()} if review else {},
         "look_at": verdicts.looks(report, millimetres),
+        "marked": verdicts.marked(report, millimetres),
     }
 
 
-def feet(report: Report, frames: Floats, as_given: bool = False) -> list[dict[str, Any]]:
-    """Each foot's height and contacts, on few enough frames to plot: as solved, or as the entry was given them."""
-    millimetres = 1000 * bpy.context.scene.unit_settings.scale_length
+def feet(report: Report, frames: Floats) -> list[dict[str, Any]]:
+    """Each foot's height and contacts in the result, on few enough frames to plot."""
+    millimetres, profiles = 1000 * bpy.context.scene.unit_settings.scale_length, []
     frames = frames if report.frames is None else report.frames  # an entry above a loop has more than the bake
-    every = -(-len(frames) // PLOTTED_FRAMES)
-    return [
-        {
-            "foot": each.foot,
-            "frames": frames[each.frames].round(2).tolist(),
-            "sole_mm": (each.sole * millimetres).round(1).tolist(),
-            "ground_mm": [None if np.isnan(z) else z for z in (each.ground * millimetres).round(1).tolist()],
-            "planted": each.planted.tolist(),
-        }
-        for each in (report.outcome.profiles(every, as_given) if report.outcome.profiles else ())
-    ]
+    for each in report.inspection.profiles if report.inspection else ():
+        some = slice(None, None, -(-len(each.frames) // PLOTTED_FRAMES))
+        profiles.append(
+            {
+                "foot": each.foot,
+                "frames": frames[each.frames[some]].round(2).tolist(),
+                "sole_mm": (each.sole[some] * millimetres).round(1).tolist(),
+                "ground_mm": [None if np.isnan(z) else z for z in (each.ground[some] * millimetres).round(1).tolist()],
+                "planted": each.planted[some].tolist(),
+            }
+        )
+    return profiles
 
 
 def remember(rig: Object, reports: list[Report]) -> None:

@@ -15,20 +15,51 @@ def looks(report: Report, millimetres: float) -> list[dict[str, Any]]:
     outcome, frames = report.outcome, report.frames
     numbers = np.arange(len(outcome.missed)) if frames is None else frames
     found: dict[tuple[str, bool], list[tuple[int, int, float]]] = defaultdict(list)
+    parts: dict[str, list[str]] = defaultdict(list)
     for each in report.review.concerns if report.review else ():
         found[each.what, each.kept].append((each.first, each.last, each.length))
-    for reason in map(Reason, np.setdiff1d(outcome.reasons, [Reason.REACHED, Reason.KEPT_AS_IT_WAS])):
+    explained = [Reason.REACHED, Reason.KEPT_AS_IT_WAS, *(each.reason for each in outcome.faults)]
+    for reason in map(Reason, np.setdiff1d(outcome.reasons, explained)):
         for span in runs(outcome.reasons == reason):
             found[reason.label, False].append((span.start, span.stop - 1, float(outcome.missed[span].max())))
+    for finding, reason in outcome.faults:
+        found[reason.label, False].append((finding.frames.start, finding.frames.stop - 1, finding.length))
+        parts[reason.label].append(finding.part)
     return [
         {
             "cause": cause,
             "input_kept": kept,
             "mm": max(length for *_, length in spans) * millimetres,
-            "frames": [[float(numbers[first]), float(numbers[last])] for first, last, _ in spans],
+            "frames": [[float(numbers[first]), float(numbers[last])] for first, last in _joined(spans)],
+            "parts": list(dict.fromkeys(parts[cause][::-1])),
         }
         for (cause, kept), spans in found.items()
     ]
+
+
+def marked(report: Report, millimetres: float) -> list[dict[str, Any]]:
+    """What would need a look if the user had not marked it as meant."""
+    numbers = np.arange(len(report.outcome.missed)) if report.frames is None else report.frames
+    return [
+        {
+            "cause": each.kind,
+            "mm": each.length * millimetres,
+            "frames": [numbers[[each.frames.start, each.frames.stop - 1]].astype(float).tolist()],
+            "parts": [each.part],
+        }
+        for each in (report.inspection.marked if report.inspection else ())
+    ]
+
+
+def _joined(spans: list[tuple[int, int, float]]) -> list[tuple[int, int]]:
+    """In order, with those that overlap as one."""
+    found = list[tuple[int, int]]()
+    for first, last, _ in sorted(spans):
+        if found and first <= found[-1][1] + 1:
+            found[-1] = found[-1][0], max(last, found[-1][1])
+        else:
+            found.append((first, last))
+    return found
 
 
 def of_clip(entries: list[dict[str, Any]]) -> str:

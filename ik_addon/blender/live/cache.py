@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def _fingerprint(before: str, entry: Entry, scene: Scene) -> str:
         *scene.markers.values(),
         *(each for pose in scene.rigs.values() for each in (pose.matrices(), pose.to_world)),
         *(array for ground in grounds for array in ground.arrays()),
-        *(array for skin in (scene.skin, *scene.skins.values()) if skin for array in vars(skin).values()),
+        *(getattr(skin, each.name) for skin in (scene.skin, *scene.skins.values()) if skin for each in fields(skin)),
     ]
     settings = repr((id(type(entry.constraint)), replace(entry, name="")))
     return _digest([before, settings, repr((scene.fps, scene.riders, list(scene.markers)))], arrays)

@@ -88,7 +88,6 @@ def _clear(rig: Any, preview: State) -> None:
     if rig.ik_stack.helper or copying.copies(rig):
         helper.remove(rig)
     preview.clip, preview.keyed, preview.entries, preview.shown, preview.played = None, None, [], [], None
-    preview.earlier = {}
 
 
 def _solve(rig: Any, preview: State) -> None:
@@ -101,8 +100,7 @@ def _solve(rig: Any, preview: State) -> None:
         current[-1].key if current else key, {each.key: each.cached for each in preview.entries if each.cached}
     )
     indices, start = range(len(current), len(stored.entries(rig))), current[-1].stage.pose if current else clip.pose
-    preview.earlier = {index: preview.earlier.get(index, {}) for index in range(indices.stop)}
-    stages = solving.stages(rig, clip, start, indices, clip.frames, solve=solver.solve, earlier=preview.earlier)
+    stages = solving.stages(rig, clip, start, indices, clip.frames, solve=solver.solve)
     entries = current + [
         _described(rig, clip, index, stage, solver) for index, stage in zip(indices, stages, strict=True)
     ]

@@ -21,11 +21,10 @@ def stages(
     frames: Floats,
     memories: Mapping[int, dict[object, Any] | None] | None = None,
     solve: Solver = Stage.solved,
-    earlier: Mapping[int, dict[object, Any]] | None = None,
 ) -> Iterator[Stage]:
     """Take `pose`, on `frames`, through the entries at `indices`.
 
-    `memories` has what they learnt of the whole clip, and `earlier` what their last solves of it have left.
+    `memories` has what they learnt of the whole clip.
     """
 
     def read_entry(index: int) -> tuple[Entry, Scene] | None:
@@ -36,9 +35,7 @@ def stages(
         entry = clip.adapted(stored.read_entry(stored_entry, None if is_present else frames))
         settings.check(entry.constraint)
         scene = gather.read_scene(rig, clip, [("", entry)], frames)
-        return entry, replace(
-            scene, memory=memories.get(index) if memories else {}, earlier=earlier[index] if earlier else None
-        )
+        return entry, replace(scene, memory=memories.get(index) if memories else {})
 
     readers = (partial(read_entry, index) for index in indices)
     return stack.stages(stack.with_joints(pose, stored.read_joints(rig)), readers, solve)

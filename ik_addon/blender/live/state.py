@@ -49,7 +49,6 @@ class State:
     clip: Clip | None = None
     entries: list[Solved] = field(default_factory=list)
     current: int = 0  # how many of those, from the top, nothing has happened to since
-    earlier: dict[int, dict[object, Any]] = field(default_factory=dict)  # for each entry; see `Scene.earlier`
     input_key: str = ""
     played: Pose | None = None  # as Blender shows it, if the rig's own constraints have a say
     keyed: Pose | None = None  # what the helper plays

@@ -127,7 +127,20 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
         objects = dict(zip(places, read.read_relative(wanted, frames), strict=True))
     mixed = curves.blending(rig, frames)
     return Scene(
-        frames, timing.key_rate(), objects, grounds, skin, splines, riders, rigs, bases, markers, None, skins, mixed
+        frames,
+        timing.key_rate(),
+        objects,
+        grounds,
+        skin,
+        splines,
+        riders,
+        rigs,
+        bases,
+        markers,
+        None,
+        skins,
+        mixed,
+        metres=bpy.context.scene.unit_settings.scale_length,
     )
 
 

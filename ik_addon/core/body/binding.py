@@ -26,7 +26,6 @@ from .branches import is_rigify
 from .controls import put, quietened
 from .figure import Figure, figure_of
 from .legs import with_tips
-from .parts import heaviest
 from .reference import stands
 
 C = TypeVar("C")
@@ -152,7 +151,7 @@ def _miss(skeleton: Skeleton, skin: Skin | None, last: int, bone: int, holder: l
     miss = float(norm(np.array(ends) - head).min()) / AT_TAIL
     if skin is None:
         return miss
-    owners, apart = heaviest(skin), norm(skin.positions - head)
+    owners, apart = skin.heaviest, norm(skin.positions - head)
     if apart[np.isin(owners, holder)].min(initial=np.inf) < norm(head - rest[:3, 3]) / 2:
         return np.inf
     return min(miss, float(apart[owners == last].min(initial=np.inf)) / AT_FLESH)  # importers guess the tails
@@ -185,7 +184,7 @@ def _uprighting(rest: Pose, skin: Skin) -> tuple[Floats, list[int]] | None:
         return None
     rest = with_tips(rest, figure.anatomy.tips)
     feet = [bone for leg in figure.anatomy.named for bone in rest.skeleton.subtree(rest.skeleton.index(leg.foot))]
-    soles = skin.positions[np.isin(heaviest(skin), feet)]
+    soles = skin.positions[np.isin(skin.heaviest, feet)]
     up = _tilted_up(rest.skeleton.rest[:, :3, 3], figure, soles) if len(soles) and stands(rest, figure) else None
     if up is None:
         return None

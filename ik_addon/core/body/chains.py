@@ -90,6 +90,13 @@ def limits_of(joints: Sequence[Joint]) -> Limits:
     return Limits(low, high, np.array([joint.weights for joint in joints]).T[..., None])
 
 
+def within_limits(joint: Joint, rotations: Floats) -> Floats:
+    """The nearest to a bone's own `rotations` `(frames, 4)` that its joint allows."""
+    turned = to_lanes((joint.frame.T @ quaternions.to_matrix(rotations) @ joint.frame)[:, None])
+    allowed = coordinates.rotation(limits_of([joint]).nearest(turned))[:, :, 0].transpose(2, 0, 1)
+    return quaternions.from_matrix(joint.frame @ allowed @ joint.frame.T)
+
+
 def obey_limits(pose: Pose, bones: Sequence[int]) -> Bools:
     """Bring each of `bones` within its limits, in place. Says on which frames that changed one."""
     changed = np.zeros(len(pose), bool)

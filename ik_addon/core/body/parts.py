@@ -18,8 +18,9 @@ SMALL = 0.19  # a bone whose flesh all lies this near belongs to its parent, as 
 REACH = 0.65  # a part that never comes this near to the lowest joint is on no floor, step or seat
 FLESH = 0.02  # around a bare bone. It is the least that a limb has, so that a guess never lifts a body
 ERROR, MOST_POINTS, MOST_VERTICES = 0.002, 32, 1500  # by which the chosen points may miss a part's lowest
+SLACK = 0.05  # of its height above the floor, by which they may miss it besides
 FILLERS, FILLER_SPACING = 6, 0.12  # further points, so that no bump comes up between those
-LOOKS = 0.15, 240  # seconds between the poses for which points are chosen, and the most poses
+LOOKS = 0.03, 160  # seconds between the poses for which points are chosen, and the most poses
 # Down, and 27 degrees from it all round: where the ground may be.
 DOWNWARD = unit(
     np.array([[0.0, 0.0, -1.0], *([np.cos(turn), np.sin(turn), -2.0] for turn in np.arange(6) * np.pi / 3)])
@@ -105,19 +106,35 @@ class Body:
     def skinned(self, matrices: Floats) -> Floats:
         return _skinned(matrices, self.table)
 
+    def centres(self, matrices: Floats) -> Floats:
+        """`(frames, patches, 3)`: the mean of each one's points."""
+        return _skinned(matrices, np.einsum("pkbi,pk->pbi", self.table, self.real / self.real.sum(1, keepdims=True)))
+
     def only(self, patches: Ints) -> "Body":
         return Body(self.anatomy, [self.patches[each] for each in patches])
 
 
 def patches_of(
-    pose: Pose, anatomy: Anatomy, soles: Sequence[Sole], skin: Skin | None, left_out: str | None, step: float
+    pose: Pose,
+    anatomy: Anatomy,
+    soles: Sequence[Sole],
+    skin: Skin | None,
+    left_out: str | None,
+    step: float,
+    also: Sequence[int] = (),
 ) -> list[Patch]:
-    """The feet, and the other parts apart from the bones that the patterns `left_out` match; with None, no others."""
-    looks = pose[:: max(round(LOOKS[0] / step), len(pose) // LOOKS[1], 1)].precise()
+    """The feet, and the other parts apart from the bones that the patterns `left_out` match; with None, no others.
+
+    Their points are chosen for frames throughout the clip, and `also` for these.
+    """
+    every = max(round(LOOKS[0] / step), len(pose) // LOOKS[1], 1)
+    looks = pose[np.union1d(np.arange(0, len(pose), every), np.array(also[: LOOKS[1]], int))].precise()
     skeleton, matrices, size = pose.skeleton, looks.world_matrices(), anatomy.size
     owners = _owners(looks, anatomy, skin, left_out)
-    heights = matrices[..., 2, 3] - matrices[:, anatomy.joints, 2, 3].min(1, keepdims=True)
-    of_vertex = owners[heaviest(skin)] if skin else np.zeros(0, int)
+    floor = matrices[:, anatomy.joints, 2, 3].min(1, keepdims=True)
+    heights = matrices[..., 2, 3] - floor
+    is_sparse = np.arange(len(looks)) % 4 == 0  # of the poses in which a part is well above the floor, these do
+    of_vertex = owners[skin.heaviest] if skin else np.zeros(0, int)
     if skin and skin.props is not None:
         of_vertex[skin.props] = -1
     patches = []
@@ -131,10 +148,9 @@ def patches_of(
             patches.append(_rod(looks, bone, size))
         elif len(vertices := np.flatnonzero(of_vertex == bone)):
             extent = norm(transform(looks.to_world[0], skin.positions[vertices]) - _rest(looks)[bone]).max()
-            if len(low := np.flatnonzero(heights[:, bone] - extent < REACH * size)):
+            if len(low := np.flatnonzero(heights[:, bone] - extent < np.where(is_sparse, REACH, 0.0) * size)):
                 empty = Patch(skeleton.names[bone], bone, [], np.zeros((0, 0, 4)))
-                patches.append(_with_lowest(empty, looks, matrices[low], skin, vertices, size))
-    floor = matrices[:, anatomy.joints, 2, 3].min(1, keepdims=True)
+                patches.append(_with_lowest(empty, looks, matrices[low], skin, vertices, size, floor[low, 0]))
     above = [owners[bone.parent] if bone.parent >= 0 else -1 for bone in skeleton.bones]
     return [
         patch if patch.sole else replace(patch, above=int(above[patch.bone]))
@@ -153,20 +169,13 @@ def _rest(pose: Pose) -> Floats:
     return transform(pose.to_world[0], pose.skeleton.rest[:, :3, 3])
 
 
-def heaviest(skin: Skin) -> Ints:
-    """For each vertex, the bone that has most of it."""
-    order, bones = np.argsort(skin.weights, kind="stable"), np.zeros(len(skin.positions), int)
-    bones[skin.vertices[order]] = skin.bones[order]
-    return bones
-
-
 def _owners(pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str | None) -> Ints:
     """For each bone, the one whose part its flesh belongs to; -1 for none."""
     skeleton, rest = pose.skeleton, _rest(pose)
     owners, ankles = np.full(len(skeleton), -1), [leg.ankle for leg in anatomy.legs]
     extents = np.zeros(len(skeleton))
     if skin:
-        bones = heaviest(skin)
+        bones = skin.heaviest
         np.maximum.at(extents, bones, norm(transform(pose.to_world[0], skin.positions) - rest[bones]))
     for index in reversed(range(len(skeleton))):
         if (parent := skeleton.bones[index].parent) >= 0 and (extents[index] or not skin):
@@ -185,8 +194,13 @@ def _owners(pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str | Non
     return owners
 
 
-def _with_lowest(patch: Patch, pose: Pose, matrices: Floats, skin: Skin, vertices: Ints, size: float) -> Patch:
-    """`patch` with those of `vertices` that come lowest in these poses, on level ground or on a slope."""
+def _with_lowest(
+    patch: Patch, pose: Pose, matrices: Floats, skin: Skin, vertices: Ints, size: float, floor: Floats | None = None
+) -> Patch:
+    """`patch` with those of `vertices` that come lowest in these poses, on level ground or on a slope.
+
+    A pose counts for less the higher the part is above its `floor`.
+    """
     vertices = vertices[:: len(vertices) // MOST_VERTICES + 1]
     moving, weights = skin.table(vertices)
     bones = sorted({*moving, *patch.bones})
@@ -202,8 +216,12 @@ def _with_lowest(patch: Patch, pose: Pose, matrices: Floats, skin: Skin, vertice
     along = (ways / size @ around).swapaxes(1, 2).reshape(-1, 4 * len(bones))
     reach = along.astype(np.float32) @ points.reshape(len(points), -1).T.astype(np.float32)
     best, chosen = reach.max(1), list(range(known))
+    if floor is not None:
+        best -= SLACK * np.maximum((matrices[:, bones[0], 2, 3] - floor) / size - best[:: len(ways)], 0.0).repeat(
+            len(ways)
+        )
     error = best - reach[:, :known].max(1, initial=-np.inf)
-    while len(chosen) < max(MOST_POINTS, known + 2 * FILLERS) and error.max() > ERROR:
+    while len(chosen) < max(MOST_POINTS, known + 2 * FILLERS) and (error.max() > ERROR or not chosen):
         chosen.append(int(reach[error.argmax()].argmax()))
         error = np.minimum(error, best - reach[:, chosen[-1]])
     if not known:

@@ -134,11 +134,12 @@ def _filled_in(matrices: Floats, points: Floats, size: float) -> Floats:
 
 def spread(places: Floats, chosen: list[int], apart: float, most: int) -> list[int]:
     """Add up to `most` of `places` to the chosen ones, each time the one furthest from them."""
+    distances = norm(places[:, None] - places[chosen]).min(1)
     for _ in range(most):
-        distances = norm(places[:, None] - places[chosen]).min(1)
         if distances.max() < apart:
             break
         chosen = [*chosen, _largest(distances / apart)]
+        distances = np.minimum(distances, norm(places - places[chosen[-1]]))
     return chosen
 
 

@@ -1,13 +1,13 @@
 """Foot planting: feet that slide, float or sink end up still on the real ground."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import LEVEL, Floats
 from ..body import followers, legs
 from ..body.anatomy import Anatomy, anatomy_of
 from ..body.binding import on_bound_skeleton
@@ -15,23 +15,28 @@ from ..body.controls import ControlRig
 from ..body.legs import Leg
 from ..contacts import findings
 from ..contacts import tolerances as tol
-from ..contacts.accept import Guard
-from ..contacts.again import Recall
 from ..contacts.anchors import Mark
 from ..contacts.detect import Said
-from ..contacts.harm import Witness
+from ..contacts.guard import Guard, mending
 from ..contacts.plan import Options
-from ..contacts.planting import Setting, Study, mended, polished
+from ..contacts.planting import Setting, Study, mended, regrounded
+from ..contacts.reasons import REASONS, explaining
+from ..contacts.warm import WarmStart
 from ..errors import IKError, suggestion
+from ..geometry.table import PlaneTable
+from ..ground import Ground
+from ..inspection import Finding, Inspection, Limits
 from ..locomotion import blends
 from ..locomotion.fitting import with_fitted_steps
-from ..outcome import Concern, Outcome, Reason, drift
+from ..measure.harm import HarmMeter
+from ..outcome import Concern, Fault, Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
 from ..settings import Angle, BoneName, Choice, Count, Factor, Flag, Items, Length, Meshes, Picker, Text
 from ..values import GroundChoice, Keys, Number, Place
 
 PLANTED_ABOVE = 0.9
+PROBES = 500  # frames on which the ground is looked for
 PARTS = (("feet", "Only the feet meet the ground"), ("body", "So do hands, knees, the back, a tail and the rest"))
 ENDS = (
     ("auto", "It loops if its last pose is its first, or leads to it"),
@@ -42,6 +47,10 @@ ENDS = (
 IN_PLACE = (
     ("treadmill", "Stay in place; planted feet move at the steady speed that the steps imply"),
     ("root_motion", "Travel at that speed, on the root bone"),
+)
+TRUST = (
+    ("path", "The body keeps its path, and the steps get longer or shorter"),
+    ("steps", "The steps keep their length, and the body travels as far as they go"),
 )
 
 
@@ -102,6 +111,17 @@ class FootPlant:
     fit_steps: Annotated[
         bool, Flag("Shorten and lengthen the steps to land on every stair, and beside gaps and obstacles")
     ] = False
+    trust: Annotated[str, Choice("What is right where the body travels faster or slower than it steps", TRUST)] = "path"
+    no_sliding: Annotated[bool, Flag("Nothing slides on purpose, apart from where Sliding is keyed")] = False
+    airborne: Annotated[Number, Factor("Key above 0.9 where the body is off the ground on purpose", advanced=True)] = (
+        0.0
+    )
+    max_slide: Annotated[Number, Length("Mean slide past which a clip needs a look; zero for 5 mm", advanced=True)] = (
+        0.0
+    )
+    max_worst_slide: Annotated[Number, Length("The same for the worst slide; zero for 20 mm", advanced=True)] = 0.0
+    max_float: Annotated[Number, Length("The same for float; zero for 10 mm", advanced=True)] = 0.0
+    max_penetration: Annotated[Number, Length("The same for penetration; zero for 5 mm", advanced=True)] = 0.0
 
     @property
     def ground_choice(self) -> GroundChoice:
@@ -120,93 +140,96 @@ class FootPlant:
 
     @on_bound_skeleton
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
+        if (last := (scene.earlier or {}).get(FootPlant)) and (draft := last.drafted(self, pose, scene)):
+            return draft
         anatomy = anatomy_of(pose, scene.skin, self.legs, self.pelvis, needs_legs=self.parts == "feet")
         options = self._options(anatomy.named, pose, scene)
-        given = stepped = self._study(pose, scene, anatomy)
-        if scene.blending is not None and not self.only_measures:
-            meant = scene.sample(self.sliding) > PLANTED_ABOVE
-            stepped = given.of(blends.with_steps(given, scene.blending & ~meant) or given.pose)
-        start, lost = stepped, np.zeros(len(pose), bool)
-        if self.fit_steps and given.setting.ground and not self.only_measures:
-            start, lost, _ = with_fitted_steps(stepped, options.root_motion)
+        given = Study(legs.with_tips(pose, anatomy.tips), self._setting(pose, scene, anatomy))
+        if self.only_measures:
+            faults = (Fault(each, REASONS[each.kind]) for each in given.inspection.faults)
+            outcome = replace(
+                Outcome.reached(len(pose)),
+                notes=self._notes(given),
+                inspect=_inspecting(given, {pose: given.inspection}),
+            )
+            return pose, outcome.with_faults(faults)
+        if not given.body.patches:
+            raise IKError(f'"{pose.skeleton.name}" has no part left that can touch the ground. Leave out fewer bones.')
 
-        in_place, plans = any(each.belt is not None for each in given.detectors), start.plans(options)
-        goes_elsewhere = (in_place and options.root_motion) or start is not stepped
+        base, notes = regrounded(given, self.trust == "steps")
+        if scene.blending is not None:
+            meant = scene.sample(self.sliding) > PLANTED_ABOVE
+            if stepped := blends.with_steps(base, scene.blending & ~meant):
+                base, notes = base.of(stepped), [*notes, "Steps were added where strips blend."]
+        start, lost = base, np.zeros(len(pose), bool)
+        if self.fit_steps and given.setting.ground:
+            start, lost, _ = with_fitted_steps(base, options.root_motion)
+
+        travels = options.root_motion and any(each.belt is not None for each in base.detectors)
+        plans, goes_elsewhere = start.plans(options), travels or start is not base
         # What the user has placed or keyed by hand is meant, however far it moves the body.
         insists = not self.guard or bool(goes_elsewhere or self.footprints or given.setting.said.contacts)
-        result = given if self.only_measures else mended(start, plans, options, insists)
-        if start is not stepped:
-            result = polished(given.of(result.pose), options)
+        result = start.solved(plans, options) if insists else mended(start, options, plans, is_new=base is not given)
+        if start is not base:
+            result = mended(given.of(result.pose), options, is_new=True)
         planted = pose.copy() if result is given else legs.without_tips(result.pose, pose.skeleton)
-        witness = Witness(
-            pose if stepped is given else legs.without_tips(stepped.pose, pose.skeleton), scene.skin, scene.step
+        whole = HarmMeter(pose, scene.skin, scene.step)
+        meter = (
+            whole if base is given else HarmMeter(legs.without_tips(base.pose, pose.skeleton), scene.skin, scene.step)
         )
-        rise, relief = witness.lie_of(given.ground, planted) if given.setting.ground else (0.0, 0.0)
-        relief += given.figures.named()["penetration"] / 2  # coming out of the ground is no harm
-        guard, kept = Guard(witness, rise, np.inf if goes_elsewhere else relief), list[Concern]()
+        rise, relief = meter.lie_of(given.ground, planted) if given.setting.ground else (0.0, 0.0)
+        relief += base.inspection.figures["penetration"] / 2  # coming out of the ground is no harm
+        needed = mending(base.inspection, findings.gross(start, plans), scene.step)
+        guard, kept = Guard(meter, rise, np.inf if goes_elsewhere else relief, needed), list[Concern]()
         share: Floats = np.ones(len(pose))
-        if not insists and result is not stepped:
+        if not insists and result is not base:
             planted, share, kept = guard.accept(planted)
             if kept:
                 result = given.of(legs.with_tips(planted, anatomy.tips))
         if result is not given:
             followers.follow(planted, followers.following(pose))
 
-        @lru_cache(1)
-        def study(measured: Pose) -> Study:
-            known = given if measured is pose else result if measured is planted else None
-            return known or given.of(legs.with_tips(measured, anatomy.tips))
-
-        missed, reasons = findings.status(start, plans, result)
-        reasons[lost] = Reason.NO_FOOTHOLD
-        reasons[share < 1] = Reason.KEPT_AS_IT_WAS
-        bones, resting = findings.resting(start, plans)
-        review, notes = guard.reviewer(kept), self._notes(given, resting, in_place)
-        return planted, Outcome(
-            missed,
+        reasons = np.select([share < 1, lost], [Reason.KEPT_AS_IT_WAS, Reason.NO_FOOTHOLD], Reason.REACHED)
+        notes += ["The clip walked in place, and now travels."] * travels
+        outcome = Outcome(
+            np.zeros(len(pose)),
             reasons,
-            notes if stepped is given else (*notes, "Steps were added where strips blend."),
-            lambda measured: study(measured).figures.named(),
+            (*self._notes(result), *notes),
+            _inspecting(given, {pose: given.inspection, planted: result.inspection}),
             steps=findings.steps(start, plans, result),
-            profiles=lambda every, as_given: findings.profiles(given if as_given else result, resting, every),
-            gap=drift(lambda each: legs.with_tips(each, anatomy.tips).heads(bones), planted, missed, resting),
-            review=review if stepped is given else lambda each: replace(review(each), changed=True),
-            parts=lambda measured: study(measured).figures.by_part(),
+            review=guard.reviewer(kept, whole),
             anatomy=findings.described(given.body, pose.skeleton),
         )
+        reason = explaining(start.detectors, plans, len(pose))
+        outcome = outcome.with_faults(Fault(each, reason(each)) for each in result.inspection.faults)
+        if scene.earlier is not None:
+            scene.earlier[FootPlant] = _Solved(
+                self, scene, WarmStart(given, start, plans, options, result), outcome, reason
+            )
+        return planted, outcome
 
-    def _study(self, pose: Pose, scene: Scene, anatomy: Anatomy) -> Study:
+    def _setting(self, pose: Pose, scene: Scene, anatomy: Anatomy) -> Setting:
         ground = scene.grounds.get(self.ground_choice)
         if ground is None and self.ground:
             raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
         said, loops = self._said(anatomy.named, pose, scene), None if self.ends == "auto" else self.ends == "loop"
-        left_out, recall = self.leave_out if self.parts == "body" else None, None
-        if scene.earlier is not None:
-            recall = scene.earlier[Recall] = scene.earlier.get(Recall, Recall()).next()
-            ground = recall.known(ground)
-        setting = Setting(anatomy, scene.skin, ground, scene.step, said, left_out, loops, recall)
-        given = Study(legs.with_tips(pose, anatomy.tips), setting)
-        if not given.body.patches:
-            raise IKError(f'"{pose.skeleton.name}" has no part left that can touch the ground. Leave out fewer bones.')
-        if ground is None or any(each.survey.view.ground for each in given.detectors):
-            return given
-        if self.ground:
-            raise IKError(
-                f'the ground "{self.ground}" is nowhere under the feet. '
-                "Move or scale it so that it lies under the path, or pick another."
-            )
-        return Study(given.pose, replace(setting, ground=None))
+        left_out = self.leave_out if self.parts == "body" else None
+        if ground and not _is_under(ground, legs.with_tips(pose, anatomy.tips), anatomy):
+            if self.ground:
+                raise IKError(
+                    f'the ground "{self.ground}" is nowhere under the feet. '
+                    "Move or scale it so that it lies under the path, or pick another."
+                )
+            ground = None
+        ground = ground and PlaneTable(ground, anatomy.size)
+        chosen = (self.max_slide, self.max_worst_slide, self.max_float, self.max_penetration)
+        usual = Limits.usual(anatomy.size, scene.metres)
+        limits = Limits(*(float(scene.sample(own).max()) or each for own, each in zip(chosen, usual, strict=True)))
+        return Setting(anatomy, scene.skin, ground, scene.step, said, left_out, loops, limits)
 
-    def _notes(self, given: Study, resting: Bools, in_place: bool) -> tuple[str, ...]:
-        notes = []
-        if given.setting.ground is None:
-            notes.append("No ground mesh lies under the path, so the feet are on a level floor fitted to the stances.")
-        if in_place:
-            travels = self.in_place == "root_motion"
-            notes.append("The clip walks in place; " + ("it now travels." if travels else "it stays there."))
-        if not resting.any():
-            notes.append("No foot is ever planted. Key the legs' Contact if one should be.")
-        return tuple(notes)
+    def _notes(self, result: Study) -> tuple[str, ...]:
+        no_ground = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."
+        return (no_ground,) * (result.setting.ground is None)
 
     def _said(self, named: list[Leg], pose: Pose, scene: Scene) -> Said:
         keys = {leg.foot: leg.contact for leg in named}
@@ -217,7 +240,8 @@ class FootPlant:
             for name, each in keys.items()
             if isinstance(each, Keys) or each > 0
         }
-        return Said(contacts, scene.sample(self.sliding) > PLANTED_ABOVE)
+        slides, airborne = (scene.sample(each) > PLANTED_ABOVE for each in (self.sliding, self.airborne))
+        return Said(contacts, slides, airborne=airborne, nothing_slides=self.no_sliding)
 
     def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
         numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
@@ -230,6 +254,41 @@ class FootPlant:
             marks.append(Mark(feet.index(each.foot), frame, scene.locate(each.place, pose)))
         travels, pinned = self.in_place == "root_motion", self.ends == "pinned"
         return Options(align, slope_limit, heel_lift, max_drop, body_tilt, travels, pinned, marks)
+
+
+def _is_under(ground: Ground, pose: Pose, anatomy: Anatomy) -> bool:
+    frames = np.arange(0, len(pose), len(pose) // PROBES + 1)
+    heads = pose[frames].heads([leg.ankle for leg in anatomy.legs] or anatomy.joints)
+    origins = heads.reshape(-1, 3) * LEVEL + [0.0, 0.0, np.inf]
+    return bool(np.isfinite(ground.cast(origins, frames.repeat(heads.shape[1])).heights).any())
+
+
+def _inspecting(study: Study, known: dict[Pose, Inspection]) -> Callable[[Pose], Inspection]:
+    """The measure of any pose. That of the `known` ones has been taken."""
+    inspector = study.setting.inspector
+    return lambda pose: known.get(pose) or inspector.inspect(legs.with_tips(pose, inspector.anatomy.tips))
+
+
+class _Solved(NamedTuple):
+    planting: FootPlant
+    scene: Scene
+    warm: WarmStart
+    outcome: Outcome
+    reason: Callable[[Finding], Reason]
+
+    def drafted(self, planting: FootPlant, pose: Pose, scene: Scene) -> tuple[Pose, Outcome] | None:
+        """None unless all that has changed is a few of the clip's keys."""
+        rest = self.warm.given.pose.skeleton.rest[: len(pose.skeleton)]
+        if planting != self.planting or not scene.is_like(self.scene) or not np.array_equal(pose.skeleton.rest, rest):
+            return None
+        if (found := self.warm.drafted(pose)) is None:
+            return None
+        result, before, after = found
+        planted = legs.without_tips(result, pose.skeleton)
+        followers.follow(planted, followers.following(pose))
+        inspect = _inspecting(self.warm.given, {pose: before, planted: after})
+        outcome = replace(self.outcome, inspect=inspect, review=None, is_draft=True)
+        return planted, outcome.with_faults(Fault(each, self.reason(each)) for each in after.faults)
 
 
 def legs_of(controls: ControlRig) -> list[Leg]:

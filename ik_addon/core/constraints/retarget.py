@@ -116,7 +116,7 @@ class Retarget:
             study = grounded(solved, source, transfer, scene.step)
             solved, figures = (
                 study.pose,
-                {f"{name} on a level floor": each for name, each in study.figures.named().items()},
+                {f"{name} on a level floor": each for name, each in study.inspection.figures.items()},
             )
         if own.figure and not own.figure.is_control_rig:
             share_twist(solved, own.figure, {*transfer.drivers, *map(own.skeleton.index, by_hand)})

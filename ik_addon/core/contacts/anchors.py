@@ -13,7 +13,7 @@ from . import tolerances as tol
 from .detect import Contact, Detector
 from .footholds import Foothold, Footprint, Site
 from .storeys import Walker
-from .terrain import Surface, Terrain
+from .terrain import Storey, Terrain
 
 
 class Mark(NamedTuple):
@@ -151,7 +151,7 @@ def _lock(detector: Detector, contact: Contact, belt: Floats | None) -> Floats:
 def _on_footholds(
     detector: Detector,
     terrain: Terrain,
-    found: list[tuple[Anchor, Surface | None]],
+    found: list[tuple[Anchor, Storey | None]],
     points: list[Floats],
     carried: Floats | None,
     may_move: bool,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, norm, runs, smoothstep, windows
+from ..geometry.terrain import EDGE
 from ..solvers.smooth import smoothest
 from . import drift, levels, travel
 from . import tolerances as tol
@@ -29,6 +30,7 @@ class Contact:
     is_keyed: bool = False
     is_borrowed: bool = False
     is_placed: bool = False  # its spot was chosen already
+    is_gross: bool = False  # it is further from resting than a capture errs, and plainly a fault all the same
 
     @property
     def frames(self) -> Ints:
@@ -50,19 +52,30 @@ class Said:
     contacts: Mapping[str, Bools] = field(default_factory=dict)  # by the name of the part
     slides: Bools | None = None
     borrowed: Mapping[str, Borrowed] = field(default_factory=dict)
+    airborne: Bools | None = None
+    nothing_slides: bool = False  # on purpose, apart from where `slides` says so
     is_retargeted: bool = False  # then a part's depth in the floor comes from its proportions, and is not meant
+
+
+class Rest(NamedTuple):
+    span: slice
+    support: float  # in sizes
+    holds: bool = True
+    is_gross: bool = False
 
 
 class Reading(NamedTuple):
     """A take's motion against one datum: a level floor, or the ground."""
 
     seen: Glances
-    drift: Floats  # (glances - 1, 2)
+    voted: Floats  # (glances - 1, 2): the velocity that low patches share
+    drift: Floats  # as much of that as a fault explains
     gait: Floats  # (glances - 1,): the body's speed over the drifting floor
     paces: Floats  # (glances - 1, patches): speeds, as shares of the most that a resting patch has
     still: Bools  # (glances, patches)
     resting: Floats  # (glances, 2): see `levels.lowest_resting`
     in_place: bool
+    is_steady: bool = False  # the floor goes on under walking legs: a treadmill, or a root at the wrong speed
 
 
 class Detector:
@@ -70,19 +83,19 @@ class Detector:
 
     def __init__(self, survey: Survey, said: Said) -> None:
         self.survey, self.said, self._body = survey, said, survey.body
-        view, self._step, size = survey.view, survey.lag * survey.step, survey.body.size
-        self._pelvis = np.diff(view.body[:, :2], axis=0) / (self._step * size)
+        view, self.seconds, size = survey.view, survey.lag * survey.step, survey.body.size
+        self._pelvis = np.diff(view.body[:, :2], axis=0) / (self.seconds * size)
         # Short legs take short, low steps.
         self._scale = np.where(self._body.is_foot, np.sqrt(self._body.anatomy.leg / size), 1.0)
         origin, stage = self._stage()
         under = view.level.low - (view.ground or view.level).low
-        climb = travel.climb(stage, view.level.low.min(1), under.mean(1), self._step)
+        climb = travel.climb(stage, view.level.low.min(1), under.mean(1), self.seconds)
         self.rides = view.carried is not None and _rides(view.level, view.carried)
         level = view.level._replace(low=view.level.low - climb[:, None], middle=view.level.middle - climb[:, None])
         self.reading = self._read(level)
         # A clip that was made for this ground, or planted on it, is judged against it.
         self.fitted = False
-        if view.ground and max(np.ptp(view.ground.low - level.low), np.abs(under - origin[:, None]).max()) > tol.EDGE:
+        if view.ground and max(np.ptp(view.ground.low - level.low), np.abs(under - origin[:, None]).max()) > EDGE:
             on_ground = self._read(view.ground, self.reading)
             if self._fits(on_ground, self.reading):
                 self.fitted, self.reading, climb = True, self._read(view.ground), np.zeros(len(climb))
@@ -97,6 +110,11 @@ class Detector:
         frames, glanced = np.arange(len(self.survey.take)), self.survey.glanced
         columns = [np.interp(frames, glanced, column) for column in values.reshape(len(glanced), -1).T]
         return np.stack(columns, -1).reshape(len(frames), *values.shape[1:])
+
+    def is_marked(self, marks: Bools | None) -> Bools:
+        """The user's `marks` on the frames of the clip, for each glance."""
+        frames = self.survey.take.frames[self.survey.glanced]
+        return np.zeros(len(frames), bool) if marks is None else marks[frames]
 
     @cached_property
     def hips_lead(self) -> bool:
@@ -120,7 +138,7 @@ class Detector:
     @cached_property
     def prone(self) -> Floats:
         """On each frame, from 0 while the body is on its feet to 1 while it kneels, sits, crawls or lies."""
-        return np.clip(self.on_frames(smoothest(self._lying, tol.SETTLE / self._step)), 0.0, 1.0) * self.grounded
+        return np.clip(self.on_frames(smoothest(self._lying, tol.SETTLE / self.seconds)), 0.0, 1.0) * self.grounded
 
     @cached_property
     def _in_leg(self) -> Bools:
@@ -136,7 +154,7 @@ class Detector:
         knees = self.survey.view.knees / body.anatomy.leg / 2 + np.maximum(self.lift.min(1), 0.0)
         lowest = np.minimum(heights.min(1), np.where(body.is_foot.all(), np.inf, knees))
         return np.asarray(
-            windows(1 - smoothstep(lowest, tol.PRONE / 2, tol.PRONE), round(tol.SWING / self._step)).max(1)
+            windows(1 - smoothstep(lowest, tol.PRONE / 2, tol.PRONE), round(tol.SWING / self.seconds)).max(1)
         )
 
     @cached_property
@@ -174,12 +192,12 @@ class Detector:
         velocity, usual = self.reading.drift, self.floor_velocity[:2] / self._body.size
         if self.survey.take.laps is not None or np.quantile(norm(velocity - usual), 0.8) < tol.SLOW_SHARE * norm(usual):
             velocity = np.tile(usual, (len(velocity), 1))
-        velocity = self.on_frames(smoothest(np.vstack([velocity, velocity[-1:]]), tol.DRIFT_WINDOW / 2 / self._step))
+        velocity = self.on_frames(smoothest(np.vstack([velocity, velocity[-1:]]), tol.DRIFT_WINDOW / 2 / self.seconds))
         steps = np.pad(velocity[:-1], ((1, 0), (0, 1))) * self.survey.step * self._body.size
         return np.cumsum(steps, axis=0)
 
-    def contacts(self, share: float = 1.0) -> list[Contact]:
-        """In the order in which they start. With a `share` of less than one, only the surer ones."""
+    def contacts(self) -> list[Contact]:
+        """In the order in which they start."""
         found, frames = [], self.survey.take.frames
         for patch, each in enumerate(self._body.patches):
             if each.name in self.said.borrowed and each.name not in self.said.contacts:
@@ -201,10 +219,10 @@ class Detector:
                 continue
             keyed = self.said.contacts.get(each.name)
             if keyed is not None:
-                spans = [(span, self._support(patch, self._glances(span)), True) for span in runs(keyed[frames])]
+                spans = [Rest(span, self._support(patch, self._glances(span))) for span in runs(keyed[frames])]
             else:
-                spans = [(self._frames(span), support, holds) for span, support, holds in self._rests(patch, share)]
-            for span, support, holds in spans:
+                spans = [rest._replace(span=self._frames(rest.span)) for rest in self._rests(patch)]
+            for span, support, holds, is_gross in spans:
                 slides = (
                     np.zeros(span.stop - span.start, bool)
                     if self.said.slides is None
@@ -216,10 +234,26 @@ class Detector:
                         flattest = self._flattest(patch, part)
                         found.append(
                             Contact(
-                                patch, part, flattest, support * self._body.size, holds and not meant, keyed is not None
+                                patch,
+                                part,
+                                flattest,
+                                support * self._body.size,
+                                holds and not meant,
+                                keyed is not None,
+                                is_gross=is_gross,
                             )
                         )
         return sorted(found, key=lambda contact: (contact.span.start, contact.patch))
+
+    def eases(self, contact: Contact) -> tuple[bool, bool]:
+        """Whether a part is still landing as its contact starts, and already leaving as it ends. A flat sole is not."""
+        span, glances, seen = contact.span, self._glances(contact.span), self.reading.seen
+        is_inside = span.start > 0, span.stop < len(self.survey.take)
+        if contact.patch >= len(self._body.soles) or glances.stop - glances.start < 4:
+            return is_inside
+        low, tilt = (each[glances, contact.patch] for each in (seen.low, seen.middle - seen.low))
+        raised = np.maximum(np.abs(low[[0, -1]] - low[[1, -2]]), tilt[[0, -1]] - tilt.min()) > tol.BEARING / 2
+        return bool(is_inside[0] and raised[0]), bool(is_inside[1] and raised[1])
 
     def _stage(self) -> tuple[Floats, Floats]:
         """The height of the object, and that with the rise of the root bone that carries the body."""
@@ -238,7 +272,7 @@ class Detector:
         if len(seen.low) < 2:
             still = np.ones(seen.low.shape, bool)
             resting = levels.lowest_resting(seen.low, still, body.is_foot, body.is_guessed)
-            return Reading(seen, np.zeros((0, 2)), np.zeros(0), seen.low[:0], still, resting, False)
+            return Reading(seen, np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0), seen.low[:0], still, resting, False)
         pelvis = self._pelvis
         if carried is not None and self.rides:
             seen = seen._replace(moves=seen.moves - carried[:, :, None])
@@ -247,16 +281,12 @@ class Detector:
         # The middle of a sole votes, because stylised swings often dip their toes through the floor.
         usual = np.quantile(seen.middle - seen.low, 0.1, axis=0)
         heights = np.where(body.is_foot, seen.middle - usual, seen.low) / self._scale
-        if like is None:
-            floor, in_place = drift.believed(
-                drift.voted(seen.moves[:, :, 0], heights, pelvis, self._step), pelvis, self._step
-            )
-        else:
-            floor, in_place = like.drift, like.in_place
+        voted = like.voted if like else drift.voted(seen.moves[:, :, 0], heights, pelvis, self.seconds)
+        floor, in_place, is_steady = drift.believed(voted, pelvis, self.seconds, self.said.nothing_slides)
         speed = norm(pelvis - floor)[:, None]
         sideways = norm(seen.moves - floor[:, None, None]).min(2)
         slow = np.where(body.is_foot, tol.SLOW_FOOT, tol.SLOW_PART) * self._scale
-        rising = np.abs(np.diff([seen.low, self.survey.view.level.low], axis=1)).min(0) / self._step
+        rising = np.abs(np.diff([seen.low, self.survey.view.level.low], axis=1)).min(0) / self.seconds
         rising /= np.maximum(slow * tol.SLOW_RISE / tol.SLOW_FOOT, tol.SLOW_SHARE * speed / 2)
         paces = np.maximum(sideways / np.maximum(slow, tol.SLOW_SHARE * speed), rising)
 
@@ -265,18 +295,18 @@ class Detector:
             for span in self._slow(pace, low):
                 still[span, patch] = True
         resting = levels.lowest_resting(seen.low, still, body.is_foot, body.is_guessed)
-        return Reading(seen, floor, speed[:, 0], paces, still, resting, in_place)
+        return Reading(seen, voted, floor, speed[:, 0], paces, still, resting, in_place, is_steady)
 
     def _slow(self, pace: Floats, low: Floats) -> Iterator[slice]:
         """The glances of each slow stretch."""
         slow = pace < 1
         for gap in runs(~slow):
             # A brief skid is the fault that we are here to mend, not a step.
-            is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * self._step < tol.BRIEF
+            is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * self.seconds < tol.BRIEF
             if is_inside and pace[gap].max() < 2.5 and np.ptp(low[gap.start - 1 : gap.stop + 2]) < tol.LOW_FOOT:
                 slow[gap] = True
         for run in runs(slow):
-            is_brief = (run.stop - run.start) * self._step < 1.5 * tol.BRIEF
+            is_brief = (run.stop - run.start) * self.seconds < 1.5 * tol.BRIEF
             around = low[[max(run.start - 1, 0), min(run.stop + 1, len(low) - 1)]]
             if not (is_brief and low[run.start : run.stop + 1].max() > around.max() + tol.BEARING):  # a jump's top
                 yield slice(run.start, run.stop + 1)
@@ -301,7 +331,7 @@ class Detector:
         on_stage = self._body.anatomy.stands_on_origin or self.fitted
         found, flat = (
             levels.levels(
-                self.reading.resting, self.reading.seen.low.min(1), self.stage if on_stage else None, self._step
+                self.reading.resting, self.reading.seen.low.min(1), self.stage if on_stage else None, self.seconds
             ),
             np.zeros(len(self.reading.resting)),
         )
@@ -321,27 +351,28 @@ class Detector:
     def _is_held(self, patch: int, span: slice, or_still: bool = True) -> bool:
         """Whether a patch is much stiller than the body, which nothing that dangles is."""
         steps = slice(span.start, span.stop - 1)
-        if (steps.stop - steps.start) * self._step < tol.BRIEF:
-            return len(self._pelvis) * self._step < tol.BRIEF
+        if (steps.stop - steps.start) * self.seconds < tol.BRIEF:
+            return len(self._pelvis) * self.seconds < tol.BRIEF
         floor = self.reading.drift[steps] * (self.reading.in_place and or_still)
-        rising = np.diff(self.reading.seen.low[span, patch]) / self._step
+        rising = np.diff(self.reading.seen.low[span, patch]) / self.seconds
         speed = np.median(np.hypot(norm(self.reading.seen.moves[steps, patch] - floor[:, None]).min(1), rising))
-        lifting = np.diff(self.survey.view.body[span, 2]) / (self._step * self._body.size)
+        lifting = np.diff(self.survey.view.body[span, 2]) / (self.seconds * self._body.size)
         body = np.median(np.hypot(norm(self._pelvis[steps] - floor), lifting))
         return bool((speed < tol.STILLER * body and body > tol.STILL) or (or_still and speed < tol.STILL))
 
-    def _rests(self, patch: int, share: float) -> Iterator[tuple[slice, float, bool]]:
-        """Spans of glances, each with the height of its support and whether it holds."""
+    def _rests(self, patch: int) -> Iterator[Rest]:
+        """On spans of glances."""
         reading, lift, is_foot = self.reading, self.lift[:, patch], self._body.is_foot[patch]
         band = tol.LOW_GUESSED if self._body.is_guessed[patch] else tol.LOW_FOOT if is_foot else tol.LOW_PART
-        band *= share * self._scale[patch]
+        band *= self._scale[patch]
         if not len(reading.paces):
-            yield from [(slice(0, 1), 0.0, True)] * bool(lift[0] < band and self.grounded)
+            yield from [Rest(slice(0, 1), 0.0)] * bool(lift[0] < band and self.grounded)
             return
         if not is_foot and lift.min() > band:
             return
-        pace, above, found = reading.paces[:, patch] / share, reading.seen.low[:, patch] - self.floor, []
+        pace, above, found = reading.paces[:, patch], reading.seen.low[:, patch] - self.floor, []
         above = above - tol.LOW_PART / 2 * (not is_foot)
+        pace = np.where(self._skids(patch, pace < 1), np.minimum(pace, 0.9), pace) if is_foot else pace
         for slow in self._slow(pace, lift):
             down = (np.minimum(lift, above)[slow] < band) & (above[slow] < band + tol.LOW_PART / 3) & self.grounded
             if pace[slow.start : slow.stop - 1].min() > 0.8:
@@ -351,23 +382,95 @@ class Detector:
             spans = [(run, 0.0) for run in runs(down)]
             if is_foot and not down.any() and self._is_held(patch, slow):
                 support = float(np.median(lift[slow]))
-                floats = self.grounded and support < tol.STOREY * self._scale[patch]
+                floats = self.grounded and (support < tol.STOREY * self._scale[patch] or self._hovers(patch, slow))
                 spans = [(run, support * (not floats)) for run in runs(np.abs(lift[slow] - support) < band / 2)]
             found += [(slice(slow.start + run.start, slow.start + run.stop), support) for run, support in spans]
-        lengths = np.array([(span.stop - span.start - 1) * self._step for span, _ in found])
+        kept = list[tuple[slice, float]]()
+        lengths = np.array([(span.stop - span.start - 1) * self.seconds for span, _ in found])
         for number, (span, support) in enumerate(found):
             beside = [
                 other
                 for other in (number - 1, number + 1)
                 if 0 <= other < len(found)
-                and max(found[other][0].start - span.stop, span.start - found[other][0].stop) * self._step
+                and max(found[other][0].start - span.stop, span.start - found[other][0].stop) * self.seconds
                 < 2 * tol.BRIEF
             ]
             # A brief touch just before or after a real stance is a scuff. Only feet run.
             is_scuff = lengths[number] < tol.BRIEF and (not is_foot or (lengths[beside] > 2 * lengths[number]).any())
             is_cut_off = span.start == 0 or span.stop == len(lift)
             if lengths[number] > 0 and (not is_scuff or (is_cut_off and not beside)):
-                yield from ((part, support, holds) for part, holds in self._within_reach(patch, span))
+                kept.append((span, support))
+        rests = [
+            [Rest(part, support, holds) for part, holds in self._within_reach(patch, span)] for span, support in kept
+        ]
+        # What goes wrong on most steps is no intent. It is mended as far as the legs reach.
+        sliding = [len(split) != 1 or not split[0].holds for split in rests]
+        is_habit = is_foot and (sum(sliding) > max(len(rests) / 2, 2) or (reading.is_steady and not reading.in_place))
+        for (span, support), split in zip(kept, rests, strict=True):
+            if (is_habit or self.said.nothing_slides) and self._can_hold(patch, span):
+                yield Rest(span, support, is_gross=True)
+            else:
+                hovers = is_foot and not support and np.median(lift[span]) > tol.STOREY * self._scale[patch]
+                yield from (each._replace(is_gross=bool(hovers)) for each in split)
+
+    def _skids(self, patch: int, slow: Bools) -> Bools:
+        """The steps on which a standing foot moves fast and does not lift: between two rests, or flat beside one."""
+        seen, found, lift = self.reading.seen, np.zeros(len(slow), bool), tol.SKID_LIFT * self._scale[patch]
+        low, tilt = seen.low[:, patch], seen.middle[:, patch] - seen.low[:, patch]
+        is_flat, stands = (
+            tilt < np.quantile(tilt, 0.1) + lift,
+            (self._lying < 0.5) & (self.lift[:, patch] < tol.LOW_FOOT),
+        )
+        travel = norm(seen.moves[:, patch] - self.reading.drift[:, None]).min(1) * self.seconds
+        # A long way is a low swing, or on the spot a change of stance.
+        longest = np.inf if self.said.nothing_slides else 2 * tol.SWEEP_FOOT * self._scale[patch]
+        for run in runs(~slow):
+            glances, has_rests = np.arange(run.start, run.stop + 1), (run.start > 0, run.stop < len(slow))
+            is_down = (low[glances] < low[glances[[0, -1]]].min() + lift) & stands[glances]
+            if all(has_rests) and is_down.all() and tilt[glances].max() < tilt[glances[[0, -1]]].min() + lift:
+                found[run] = travel[run].sum() < longest + self.reading.gait[run].mean() * tol.BRIEF * 1.5
+                continue
+            for way, has_rest in zip((1, -1), has_rests, strict=True):
+                own = glances[::way]
+                is_down = (np.abs(low[own] - low[own[0]]) < lift / 2) & is_flat[own] & stands[own]
+                stays = np.logical_and.accumulate(is_down)[1:]
+                if has_rest and stays.sum() > 1 and travel[run][::way][stays].sum() < longest:  # any foot takes one
+                    found[run][::way] |= stays
+        return found
+
+    def _hovers(self, patch: int, span: slice) -> bool:
+        """Whether a raised foot belongs on the given ground. On a box that this lacks, the body is higher too."""
+        view, lift = self.survey.view, self.lift[span, patch]
+        if view.ground is None or self.is_marked(self.said.airborne)[span].any():
+            return False
+        others = np.asarray(np.delete(self.reading.still & (self.lift < tol.LOW_FOOT), patch, axis=1).any(1))
+        if not others.any():
+            return False
+        gap = np.median(view.ground.low[span, patch]) - np.median(view.ground.low.min(1)[others])
+        # The pelvis over the floor, there and wherever another part is on that.
+        heights = view.body[:, 2] / self._body.size - view.level.low[:, patch] + self.lift[:, patch]
+        is_alone = ~others[span]
+        raised = np.median(heights[span][is_alone] if is_alone.any() else heights[span]) - np.median(heights[others])
+        is_cut_off = (span.start == 0) != (span.stop == len(others))  # before or after it bears the body
+        bears = (
+            is_alone.sum() * self.seconds > tol.BRIEF or np.median(lift) < tol.SNAP or (is_cut_off and is_alone.any())
+        )
+        return bool(gap > np.median(lift) / 2 > 2 * raised and bears and self._lying[span].max() < 0.5)
+
+    def _can_hold(self, patch: int, span: slice) -> bool:
+        """Whether the limb reaches as far as the body goes during a contact."""
+        steps = slice(span.start, span.stop - 1)
+        if steps.stop <= steps.start:
+            return True
+        belt = self.reading.drift[steps] * self.reading.in_place
+        body, part = (
+            np.cumsum(each - belt, axis=0) * self.seconds
+            for each in (self._pelvis[steps], self.reading.seen.moves[steps, patch, 0])
+        )
+        return (
+            min(_reach(body), 2 * _reach(part)) < tol.STRIDE * self._body.anatomy.leg / self._body.size
+            and _reach(part) < tol.STRIDE
+        )
 
     def _within_reach(self, patch: int, span: slice) -> Iterator[tuple[slice, bool]]:
         """A contact that travels too far to be held is two, if it shifts at one time, or else a slide."""
@@ -376,26 +479,33 @@ class Detector:
             return
         moves = reading.seen.moves[steps, patch] - reading.drift[steps, None] * reading.in_place
         least = np.take_along_axis(moves, norm(moves).argmin(1)[:, None, None], 1)[:, 0]
-        path = np.cumsum(least, axis=0) * self._step
-        allowed = tol.SLIP + tol.SLIP_SHARE * min(reading.gait[steps].sum() * self._step, 1.0)
+        path = np.cumsum(least, axis=0) * self.seconds
+        allowed = tol.SLIP + tol.SLIP_SHARE * min(reading.gait[steps].sum() * self.seconds, 1.0)
         # A foot or a tail that sweeps the floor while another part bears the body is not where the capture errs.
         others = np.delete(reading.still[steps] & (self.lift[steps] < tol.LOW_FOOT), patch, axis=1)
-        own = (least - reading.drift[steps] * (not reading.in_place)) * others.any(1, keepdims=True)
+        apart = (
+            least[:, None]
+            + reading.drift[steps, None] * reading.in_place
+            - np.delete(reading.seen.moves[steps, :, 0], patch, axis=1)
+        )
+        nearest = np.where(others, norm(apart), np.inf).argmin(1) if others.size else None
+        own = 0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
         sweep = (tol.SWEEP_FOOT if self._body.is_foot[patch] else tol.SWEEP_PART) * self._scale[patch]
         if _reach(path) <= allowed:
-            if min(_reach(np.cumsum(own, axis=0) * self._step), _reach(path)) < sweep:
+            if min(_reach(np.cumsum(own, axis=0) * self.seconds), _reach(path)) < sweep:
                 yield span, True
                 return
             least, allowed = own, sweep
         speeds = norm(least)
         is_fast = speeds > max(speeds.max() / 3, 2 * np.median(speeds))
         shifts = [run for run in runs(is_fast) if run.start <= speeds.argmax() < run.stop]
-        if not shifts or speeds[shifts[0]].sum() * self._step < allowed / 4:
+        if not shifts or speeds[shifts[0]].sum() * self.seconds < allowed / 4:
             yield span, False
             return
         start, stop = span.start + shifts[0].start, span.start + shifts[0].stop
         yield from self._within_reach(patch, slice(span.start, start + 1))
-        yield slice(start, stop + 1), False
+        is_step = self._body.is_foot[patch] and (stop - start) * self.seconds < tol.SWING and others[shifts[0]].any()
+        yield from [(slice(start, stop + 1), False)] * (not is_step)
         yield from self._within_reach(patch, slice(stop, span.stop))
 
     def _support(self, patch: int, glances: slice) -> float:

@@ -48,15 +48,20 @@ def voted(moves: Floats, heights: Floats, body: Floats, step: float) -> Floats:
     return np.column_stack([np.interp(np.arange(len(moves)), centres, column) for column in modes.T])
 
 
-def believed(drift: Floats, body: Floats, step: float) -> tuple[Floats, bool]:
-    """Of a `voted` drift, what a fault can explain; and whether the clip walks in place.
+def believed(drift: Floats, body: Floats, step: float, nothing_slides: bool) -> tuple[Floats, bool, bool]:
+    """Of a `voted` drift, what a fault can explain; whether the clip walks in place; and whether the drift is steady.
 
     A floor that goes on under walking legs for most of the clip is a treadmill, or a root at the wrong speed. Any
     other that is fast is the one low part sliding, or the whole body.
     """
     belt, path = (smoothest(each, tol.DRIFT_WINDOW / 2 / step) for each in (drift, body))
     speed, gait = float(np.quantile(norm(drift), 0.3)), float(np.median(norm(path - drift)))
-    is_steady = gait > speed * 0.8 > tol.DRIFT / 2 and np.median(norm(drift - belt)) < tol.SLOW_SHARE * speed
-    most = tol.DRIFT + (1.2 * norm(path - drift) if is_steady else norm(path) / 2)
+    is_steady = (
+        gait > tol.DRIFT / 2
+        and speed > tol.DRIFT / 1.6
+        and gait > speed * 0.4
+        and np.median(norm(drift - belt)) < tol.SLOW_SHARE * speed
+    )
+    most = tol.DRIFT + (2.5 * norm(path - drift) if is_steady else norm(path) / 2)
     in_place = is_steady and norm(path).mean() < gait / 4 and norm(belt.mean(0)) > gait / 2
-    return drift * (norm(drift) <= most)[:, None], bool(in_place)
+    return drift * ((norm(drift) <= most) | nothing_slides)[:, None], bool(in_place), bool(is_steady)

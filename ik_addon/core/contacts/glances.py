@@ -1,17 +1,17 @@
 """A clip reduced to what shows its contacts: how low each patch is, and how it moves, 30 times a second."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, bridged, inverted, transform
+from ..arrays import Floats, Ints, applied, bridged, cross, transform, unit
 from ..body.parts import Body
-from . import takes
+from ..geometry.surface import carrying
+from . import nearness, takes
 from . import tolerances as tol
-from .nearness import Nearness, nearness
 from .takes import Take
 from .terrain import Terrain
 
@@ -31,6 +31,7 @@ class View(NamedTuple):
     centres: Floats  # (glances, patches, 3), in the world
     body: Floats  # (glances, 3): the pelvis, in the world
     knees: Floats  # (glances,): the lowest one's height above the body's lowest point, in the world
+    soles: Floats  # (glances, feet, 3): the normal of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,6 @@ class Survey:
     body: Body
     terrain: Terrain | None
     step: float
-    recalled: Callable[[Terrain, Body, Floats, Ints], Nearness] | None = None  # in place of `nearness`, for all frames
 
     @property
     def lag(self) -> int:
@@ -57,21 +57,20 @@ class Survey:
         return self.terrain
 
     def points(self, frames: Ints) -> Floats:
-        return self._points[frames] if len(self.take) <= takes.PART else self.body.points(self.take.pose(frames))
+        return self.body.skinned(self.matrices(frames)[:, self.body.bones])
 
-    def parts(self, frames: Ints) -> Iterator[tuple[Ints, Floats, Nearness | None]]:
-        """Frames, their points, and those against the ground. A part starts on the frame that ends the one before."""
-        if len(self.take) <= takes.PART:
-            points, near = self._whole
-            yield frames, points[frames], near and near.on(frames)
-            return
+    def parts(self, frames: Ints) -> Iterator[Ints]:
+        """As many frames at a time as fit in memory. A part starts on the frame that ends the one before."""
         for start in range(0, max(len(frames) - 1, 1), takes.PART):
-            part = frames[start : start + takes.PART + 1]
-            yield part, *self._look(part)
+            yield frames[start : start + takes.PART + 1]
+
+    def matrices(self, frames: Ints) -> Floats:
+        """Of all bones, in the world."""
+        return self._matrices[frames] if len(self.take) <= takes.PART else self.take.pose(frames).world_matrices()
 
     @cached_property
     def view(self) -> View:
-        pieces = [self._view(*part) for part in self.parts(self.glanced)]
+        pieces = [self._view(part) for part in self.parts(self.glanced)]
 
         def joined(arrays: list[Floats], shared: int = 1) -> Floats:
             return np.concatenate([arrays[0], *(each[shared:] for each in arrays[1:])])
@@ -99,54 +98,40 @@ class Survey:
             centres,
             body,
             joined([each.knees for each in pieces]),
+            joined([each.soles for each in pieces]),
         )
 
     @cached_property
-    def _whole(self) -> tuple[Floats, Nearness | None]:
-        frames = np.arange(len(self.take))
-        if self.recalled and self.terrain:
-            return self._points, self.recalled(self.terrain, self.body, self._points, frames)
-        return self._look(frames)
+    def _matrices(self) -> Floats:
+        return np.ascontiguousarray(self.take.pose(slice(None)).world_matrices())
 
-    @cached_property
-    def _points(self) -> Floats:
-        return self.body.points(self.take.pose(slice(None)))
-
-    def _look(self, frames: Ints) -> tuple[Floats, Nearness | None]:
-        points = self.points(frames)
-        return points, nearness(self.terrain, self.body, points, frames, buried=True) if self.terrain else None
-
-    def _view(self, frames: Ints, points: Floats, near: Nearness | None) -> View:
+    def _view(self, frames: Ints) -> View:
+        matrices = self.matrices(frames)
+        points, centres = (work(matrices[:, self.body.bones]) for work in (self.body.skinned, self.body.centres))
         size, real, rate = self.body.size, self.body.real, 1 / (self.lag * self.step * self.body.size)
-        centres = np.einsum("fpki,pk->fpi", points, real / real.sum(1, keepdims=True))
         moves = np.diff(points[..., :2], axis=0) * rate
         heights = np.where(real, points[..., 2], np.inf) / size
         level = Glances(heights.min(2), centres[..., 2] / size, _bearing(moves, heights))
-        hips = self.body.anatomy.hips
-        heads = self.take.pose(frames).heads([*hips, *(leg.joints[1] for leg in self.body.anatomy.legs)])
-        pelvis, knees = (
-            heads[:, : len(hips)].mean(1),
-            heads[:, len(hips) :, 2].min(1, initial=np.inf) - level.low.min(1) * size,
-        )
-        if near is None or self.terrain is None:
-            return View(level, None, None, centres, pelvis, knees)
-        low = near.gaps.min(2) / size
-        gaps = np.where(np.isfinite(low)[..., None], near.gaps / size, heights)
+        hips, legs = self.body.anatomy.hips, self.body.anatomy.legs
+        bones = matrices[:, [*hips, *(leg.joints[1] for leg in legs), *(leg.ankle for leg in legs)]]
+        heads, ankles = np.split(bones, [len(hips) + len(legs)], axis=1)
+        pelvis = heads[:, : len(hips), :3, 3].mean(1)
+        knees = heads[:, len(hips) :, 2, 3].min(1, initial=np.inf) - level.low.min(1) * size
+        axes = np.array([[sole.forward, sole.side] for sole in self.body.soles]).reshape(-1, 2, 3)
+        soles = unit(cross(*(applied(ankles[..., :3, :3], axes[:, each]) for each in range(2))))
+        if self.terrain is None:
+            return View(level, None, None, centres, pelvis, knees, soles)
+        gaps, pieces = nearness.gaps(self.terrain, self.body, points, frames)
+        low = gaps.min(2) / size
+        gaps = np.where(np.isfinite(low)[..., None] & real, gaps / size, heights)
         carried = None
         if self.terrain.ground.moves:
-            onward = carrying(self.terrain, near.parts, frames)
+            ends = (each.repeat(pieces.shape[1]) for each in (frames[:-1], frames[1:]))
+            onward = carrying(self.terrain.solid(size, 0.0), pieces[:-1].ravel(), *ends).reshape(
+                -1, pieces.shape[1], 4, 4
+            )
             carried = (transform(onward, centres[:-1]) - centres[:-1])[..., :2] * rate
-        return View(level, level._replace(low=low, moves=_bearing(moves, gaps)), carried, centres, pelvis, knees)
-
-
-def carrying(terrain: Terrain, parts: Ints, frames: Ints) -> Floats:
-    """`(frames - 1, patches, 4, 4)`: how the `parts` of the ground move from each of these frames to the next."""
-    onward = np.tile(np.eye(4), (len(frames) - 1, parts.shape[1], 1, 1))
-    for part in np.unique(parts[parts >= 0]):
-        if (motion := terrain.motion(int(part))) is not None:
-            frame, patch = np.nonzero(parts[:-1] == part)
-            onward[frame, patch] = (motion[frames[1:]] @ inverted(motion[frames[:-1]]))[frame]
-    return onward
+        return View(level, level._replace(low=low, moves=_bearing(moves, gaps)), carried, centres, pelvis, knees, soles)
 
 
 def _bearing(moves: Floats, heights: Floats) -> Floats:

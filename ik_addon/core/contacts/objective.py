@@ -1,57 +1,205 @@
-"""The terms of a window, summed into its normal equations."""
+"""What a plan asks of some frames of a take, as lists of terms."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Floats, transform
-from ..solvers.blocks import Normal
-from . import terms
+from .. import quaternions
+from ..arrays import LEVEL, Bools, Floats, Ints, inverted, norm, smoothstep, transform, windows
+from ..body.ankles import ankles_of, reach_feet
+from ..body.parts import Body
+from ..motion.mechanism import SHIFT, TURN, Mechanism
+from ..motion.posture import Goal, JointRange, KeepShape, LowerBound, NearInput, Periodic, SmoothPaths
+from ..motion.residuals import Term
+from ..motion.touch import NoPenetration, NoSlip, Patches, Touch
+from ..pose import Pose
+from ..solvers.denoise import denoised
+from . import rigging, weights
 from . import tolerances as tol
-from .linkage import State
-from .nearness import Nearness, bearing
-from .window import Window
+from .flat_soles import FlatSoles
+from .glances import Survey
+from .plan import Options, Plan
+from .probing import Probe
+from .terrain import Terrain
+
+ALIKE = 0.03  # sizes or radians: a loop closes if the ground at its two ends differs by less
 
 
-def of_pose(window: Window, state: State, with_guess: bool) -> Normal:
-    """All that does not look at the ground. `with_guess`, the feet go to the plan's first guess at their paths."""
-    linkage, marks, asked, pace = window.linkage, window.marks, window.asked, window.pace
-    values, size, feet = state.values, linkage.body.size, len(linkage.body.soles)
-    normal = Normal(*values.shape)
-    bending = np.where(np.arange(values.shape[1]) < 3, 0.0, (tol.TURN_KINK * pace) ** -2)
-    normal.add_unknowns(values, asked.sigmas**-2.0, bending)
-    past = np.zeros(values.shape)
-    past[:, 2] = np.where(asked.max_drop > 0, np.minimum(values[:, 2] + asked.max_drop, 0.0), 0.0)
-    normal.add_unknowns(past, (past < 0) / (tol.CAP * size) ** 2)
-
-    moved = terms.displacements(linkage, state, marks)
-    paths = terms.aims(moved, -asked.shake, marks.moving[:, None])
-    steps = np.diff(paths.residuals, axis=0) + asked.stirred[:-1]
-    tension = (tol.TRAVEL**-2 + asked.still[:-1] * tol.REST**-2) / (size * pace) ** 2
-    normal.add_paths(*paths, steps, tension, (tol.KINK * size * pace**1.5) ** -2)
-    if values.shape[1] > 6 and marks.posing.any():
-        sigmas = (tol.POSE + asked.prone * (tol.LYING_POSE - tol.POSE)) * size
-        normal.add(*terms.pose(state, marks, moved, asked.offsets, sigmas), slice(6, None))
-    planted, offsets = asked.touches[:, :feet], asked.offsets[:, :feet]
-    normal.add(*terms.tilts(linkage, state, asked.tilts, planted * (1 - asked.prone[:, None]), asked.heel_lift))
-    if with_guess:
-        weights = np.maximum(planted, tol.LANDING)[..., None] / (tol.AIM * linkage.body.anatomy.leg)
-        normal.add(*terms.aims(moved, offsets + asked.locks, weights))
-    elif asked.anchored.any():
-        normal.add(*terms.aims(moved, offsets, asked.anchored[..., None] * LEVEL / (tol.ANCHOR * size)))
-    return normal
+class Objective(NamedTuple):
+    mechanism: Mechanism
+    guess: list[Term]  # the feet go to the plan, with no look at the ground
+    terms: list[Term]
+    start: Floats  # (frames, unknowns)
+    free: Bools
 
 
-def add_contacts(
-    normal: Normal, window: Window, state: State, points: Floats, near: Nearness, onward: Floats | None, softness: float
-) -> None:
-    """`onward` is how moving ground carries each patch to the next frame."""
-    linkage, asked, body = window.linkage, window.asked, window.linkage.body
-    pulls = (asked.touches > 0) | ((asked.prone[:, None] > 0.5) & ~near.broken)
-    rests = terms.Rests(np.maximum(asked.touches, asked.skims), asked.clearance, pulls, asked.give)
-    # On smooth ground only height counts, or a body on many supports would wander to where it fits best.
-    leans = near.broken | (body.is_foot & (len(body.soles) == 2))
-    ways = near.normals if leans.all() else near.normals * np.where(leans[..., None, None], 1.0, UP)
-    normal.add(*terms.ground(linkage, state, points, near.gaps, ways, rests, softness))
-    if asked.holds[:-1].any():
-        carried = points[:-1] if onward is None else transform(onward[:, :, None], points[:-1])
-        carried, gaps = carried + asked.belt[:-1, None, None], bearing(near.gaps, near.normals)
-        normal.add_steps(*terms.slip(linkage, state, points, gaps, carried, asked.holds, window.pace, softness))
+def objective(survey: Survey, patches: Ints, plan: Plan, options: Options, frames: Ints) -> Objective:
+    """For these `patches` of the survey's body."""
+    take, body = survey.take, survey.body.only(patches)
+    mechanism = rigging.mechanism_of(guide(survey, plan, frames), body, take.clip, survey.step)
+    marks, feet, size = rigging.markers(mechanism, body), len(body.soles), body.size
+    prone, planted, offsets = plan.prone[frames], plan.touches[frames, :feet], np.zeros(marks.markers.places.shape)
+    offsets[:, :feet] = plan.offsets[frames]
+    smooth, turns = _smooth_paths(survey, mechanism, body, marks, plan, frames)
+    pose: list[Term] = [_near_input(mechanism, body, plan, prone), smooth]
+    if marks.shape.any():
+        sigmas = (weights.POSE + prone * (weights.LYING_POSE - weights.POSE)) * size
+        pose.append(KeepShape(marks.markers, offsets, marks.shape / sigmas[:, None]))
+    if any(sole.length for sole in body.soles):
+        standing, holds = (each * (1 - prone[:, None]) for each in (planted, plan.holds[frames, :feet]))
+        pose.append(FlatSoles.of(mechanism, body.soles, turns, standing, holds, options.heel_lift[take.frames[frames]]))
+    if (drops := options.max_drop[take.frames[frames]]).any():
+        pose.append(LowerBound(2, np.where(drops > 0, -drops, -np.inf), weights.CAP * size))
+    for number, node in enumerate(mechanism.nodes[1:], 1):
+        if np.isfinite(take.clip.skeleton.bones[node.bone].joint.ranges).any():
+            pose.append(JointRange(number, weights.STOP))
+
+    aims = np.maximum(planted, tol.LANDING)[..., None] / (weights.AIM * body.anatomy.leg) * np.ones(3)
+    guess = [*pose, Goal(marks.markers, offsets[:, :feet] + plan.locks[frames], aims)] if feet else []
+    terms = [*pose, *_contacts(survey, mechanism, body, patches, plan, frames)]
+    if plan.anchored[frames].any():
+        terms.append(
+            Goal(marks.markers, offsets[:, :feet], plan.anchored[frames, :, None] * LEVEL / (weights.ANCHOR * size))
+        )
+    pinned = np.isin(frames, [take.own.start, take.own.stop - 1]) & options.pinned
+    if options.only is not None:  # elsewhere, the clip stays if the guess finds it on its ground
+        shifts = norm(transform(plan.guess[frames], mechanism.heads[:, 0]) - mechanism.heads[:, 0])
+        pinned |= ~options.only[take.frames[frames]] & (shifts.max() < ALIKE * size) & (plan.travel is None)
+    return Objective(mechanism, guess, terms, _start(mechanism, plan.guess[frames], pinned), ~pinned)
+
+
+def guide(survey: Survey, plan: Plan, frames: Ints) -> Pose:
+    """The clip with the first guess."""
+    pose, carriers = survey.take.pose(frames).copy(), survey.body.anatomy.carriers
+    if plan.travel is not None:
+        for root in {pose.skeleton.lineage(bone)[0] for bone in carriers}:
+            pose.carry(root, plan.travel[frames])
+    for bone in carriers:
+        pose.carry(bone, plan.guess[frames])
+    if plan.arcs[frames].any():
+        ankles = ankles_of(pose, survey.body.anatomy)
+        ankles[..., 2, 3] += plan.arcs[frames]
+        reach_feet(pose, survey.body.anatomy, ankles)
+    return pose
+
+
+def _near_input(mechanism: Mechanism, body: Body, plan: Plan, prone: Floats) -> NearInput:
+    sigmas = np.zeros((len(mechanism), len(mechanism.owners)))
+    place = [weights.KEYED_PLACE] if plan.hips_lead else [weights.PLACE, weights.PLACE, weights.HEIGHT]
+    upright = weights.LEAN if len(body.soles) == 2 else weights.DRAPE / 2
+    sigmas[:, SHIFT], sigmas[:, TURN] = (
+        np.array(place) * body.size,
+        (upright + prone * (weights.DRAPE - upright))[:, None],
+    )
+    sigmas[:, TURN.stop :] = rigging.turn_sigmas(mechanism, body)
+    return NearInput(sigmas, np.where(np.arange(sigmas.shape[1]) < 3, np.inf, weights.TURN_KINK))
+
+
+def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, plan: Plan, frames: Ints) -> list[Term]:
+    def own(values: Floats) -> Floats:
+        return values[frames][:, patches]
+
+    def by_kind(foot: float, other: float) -> Floats:
+        return np.where(body.is_foot, foot, other)
+
+    terrain = Terrain(survey.on.ground, survey.on.scene_frames[frames], survey.on.size)
+    probe = Probe(terrain, body, own(plan.supports), plan.lacking[frames][:, patches])
+    skin = Patches.of(
+        mechanism, np.array(body.bones), body.table, terrain.solid(body.size, body.anatomy.headroom), probe.locate
+    )
+    slides_off, outliers = body.is_foot & (len(body.soles) == 2), by_kind(weights.OUTLIER_FOOT, weights.OUTLIER_PART)
+    touches = own(plan.touches)
+    return [
+        NoPenetration(skin, own(plan.give), weights.SINK * body.sizes, slides_off, tol.NEAR * body.size / 2),
+        Touch(
+            skin,
+            firmness=np.maximum(touches, own(plan.skims)),
+            clearance=own(plan.clearance),
+            pulls=np.broadcast_to(plan.prone[frames, None] > 0.5, touches.shape),
+            rests=touches > 0,
+            sigmas=by_kind(weights.TOUCH_FOOT, weights.TOUCH_PART) * body.sizes,
+            outliers=outliers,
+            slides_off=slides_off,
+            reach=body.size,
+        ),
+        NoSlip(
+            skin,
+            holds=own(plan.holds),
+            belt=plan.belt[frames],
+            sigmas=by_kind(weights.HOLD_FOOT, weights.HOLD_PART) * body.sizes,
+            outliers=outliers,
+            bearing=tol.BEARING * body.sizes / 1.5,  # more surely than the clip was read
+            joined=body.joined,
+            spot=tol.SPOT * body.size,
+        ),
+    ]
+
+
+def _start(mechanism: Mechanism, guess: Floats, pinned: Bools) -> Floats:
+    """Hinges start bent, and `pinned` frames take the `guess` back."""
+    values = np.zeros((len(pinned), len(mechanism.owners)))
+    for node, columns in zip(mechanism.nodes, mechanism.columns, strict=True):
+        if node.bend is not None:
+            values[:, columns.start] = np.clip(tol.UNLOCK - node.bend, 0.0, tol.UNLOCK)
+    if pinned.any():
+        back, pelvis, values[pinned] = inverted(guess[pinned]), mechanism.heads[pinned, 0], 0.0
+        values[pinned, SHIFT] = transform(back, pelvis) - pelvis
+        values[pinned, TURN] = quaternions.to_vector(quaternions.from_matrix(back))
+    return values
+
+
+def seam(survey: Survey, plan: Plan, unknowns: int) -> Periodic | None:
+    """Between a loop's first frame and that of its next cycle, among the take's; None unless the ground is alike."""
+    take, size = survey.take, survey.body.size
+    if take.laps is None:
+        return None
+    ends = np.array([take.own.start, take.own.stop - take.repeats])
+    planned = plan.offsets[ends] / size, plan.tilts[ends], plan.guess[ends, :3, :3]
+    if max(np.ptp(each, axis=0).max(initial=0.0) for each in planned) > ALIKE:
+        return None
+    # The pelvis makes up for what the first guess opens, unless that is a climb.
+    apart, heads = np.zeros(unknowns), guide(survey, plan, ends).heads(survey.body.anatomy.carriers[:1])[:, 0]
+    shifts = heads - transform(inverted(plan.guess[ends]), heads)
+    shifts = shifts if np.ptp(shifts[:, 2]) < ALIKE * size else plan.steadied[ends]
+    turns = quaternions.to_vector(quaternions.from_matrix(plan.guess[ends]))
+    apart[SHIFT], apart[TURN] = shifts[1] - shifts[0], turns[1] - turns[0]
+    sigmas = weights.SEAM * np.where(np.arange(unknowns) < 3, size, 1.0)
+    if np.ptp(take.laps[:, 0, 0]) > ALIKE**2:  # the cycle turns, and the pelvis's unknowns are in the world's axes
+        sigmas[[0, 1, 3, 4]] = np.inf
+    return Periodic(int(ends[0]), int(ends[1]), apart, sigmas)
+
+
+def _smooth_paths(
+    survey: Survey, mechanism: Mechanism, body: Body, marks: rigging.Weighted, plan: Plan, frames: Ints
+) -> tuple[SmoothPaths, Floats]:
+    """What is still stays so, even if the guess moves it. Also returns each foot's wanted turn, without its shake."""
+    places, steadied = marks.markers.places, plan.steadied[frames, None]
+    unguessed = transform(inverted(plan.guess[frames])[:, None], places)
+    speeds = norm(np.diff(unguessed, axis=0)) / (survey.step * body.size)
+    if len(speeds):  # the stillness has to last, and counts to its very ends
+        speeds = windows(speeds, survey.lag // 2).mean(-1)
+        speeds = windows(windows(speeds, 2 * survey.lag).max(-1), 2 * survey.lag).min(-1)
+    still = 1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL)
+    unwanted = np.diff(places - unguessed - steadied, axis=0)
+    turns, noise = plan.tilts[frames], np.zeros(places.shape)
+    for foot, sole in enumerate(body.soles):
+        own = np.isin(marks.markers.nodes, mechanism.node_of[[sole.leg.ankle, *sole.leg.toes]])
+        if plan.shakes:
+            rests, span = np.sign(plan.touches[frames, foot, None]), tol.CALM / survey.step
+            noise[:, own] = (places[:, own] - denoised(places[:, own], span)) * rests[..., None]
+            calming = _calming(mechanism.world[:, [body.patches[foot].bone]], span) * rests
+            turns[:, foot] = quaternions.multiply(turns[:, foot], quaternions.from_vector(calming))
+        # On a foot that is held, even its own creep counts.
+        creep = np.diff((unguessed - noise)[:, own] + steadied, axis=0) - plan.belt[frames[:-1], None]
+        unwanted[:, own] += creep * LEVEL * plan.holds[frames[:-1], foot, None, None]
+    unwanted *= still[..., None] * (not survey.on.ground.moves)
+    travel, kink, rest = (each * body.size for each in (weights.TRAVEL, weights.KINK, weights.REST))
+    still, unwanted = np.pad(still, ((0, 1), (0, 0))), np.pad(unwanted, ((0, 1), (0, 0), (0, 0)))
+    return SmoothPaths(marks.markers, marks.path, noise, still, unwanted, travel, kink, rest), turns
+
+
+def _calming(matrices: Floats, span: float) -> Floats:
+    """Rotation vectors that take the shake out of a bone's `matrices` `(frames, 1, 4, 4)`."""
+    turns = quaternions.continuous(quaternions.from_matrix(matrices))
+    calm = quaternions.normalized(denoised(turns, span))
+    return quaternions.to_vector(quaternions.multiply(calm, quaternions.inverse(turns))[:, 0])

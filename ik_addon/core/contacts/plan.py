@@ -1,7 +1,7 @@
 """Where each contact goes on the real ground, and a first guess at the body above them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..arrays import (
     bridged,
     frames_from,
     norm,
+    runs,
     shortened,
     smoothstep,
     transform,
@@ -22,7 +23,7 @@ from ..arrays import (
     windows,
 )
 from ..solvers.smooth import smoothest
-from . import takes, travel
+from . import takes, travel, weights
 from . import tolerances as tol
 from .anchors import Anchor, Mark, anchors
 from .detect import Contact, Detector
@@ -41,6 +42,7 @@ class Options(NamedTuple):
     root_motion: bool = False
     pinned: bool = False  # the first and last poses stay
     marks: Sequence[Mark] = ()
+    only: Bools | None = None  # the frames that need solving
 
     @classmethod
     def usual(cls, frames: int) -> "Options":
@@ -61,7 +63,7 @@ class Plan:
     skims: Floats  # (patches,): or else keeps its height over the ground
     holds: Floats  # (patches,): and is held to the next frame
     clearance: Floats  # (patches,): the gap that it rests at
-    give: Floats  # (patches,): how far it may be in the ground
+    give: Floats  # (patches,): how far it may be in the ground, or if negative, how far it keeps out
     supports: Floats  # (patches,): the height of its support, or NaN
     lacking: Bools  # (patches,): the scene has nothing there
     offsets: Floats  # (feet, 3): from the guess at each foot's middle to where its stances are
@@ -69,9 +71,16 @@ class Plan:
     locks: Floats  # (feet, 3): and on from there, so that it stands still and swings above the floor
     anchored: Bools  # (feet,): it has to be just there
     tilts: Floats  # (feet, 4): its turn from the guess
-    groundless: Bools
     hips_lead: bool
     shakes: bool
+
+    def met(self) -> "Plan":
+        """The same contacts, for a clip that has been solved for them."""
+        zeros = {
+            name: np.zeros_like(getattr(self, name)) for name in ("steadied", "offsets", "arcs", "locks", "anchored")
+        }
+        guess, tilts = np.broadcast_to(np.eye(4), self.guess.shape), np.zeros_like(self.tilts) + quaternions.IDENTITY
+        return replace(self, travel=None, guess=guess, tilts=tilts, shakes=False, **zeros)
 
 
 def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options: Options) -> Plan:
@@ -93,9 +102,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
 
     shape = count, len(body.patches)
     touches, holds, clearance = np.zeros((3, *shape), np.float32)
-    supports, lacking, groundless = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(count, bool)
+    supports, lacking = np.full(shape, np.nan), np.zeros(shape, bool)
     (offsets, locks, tilts), anchored = np.zeros((3, count, feet, 3)), np.zeros((count, feet), bool)
-    down = np.zeros((count, feet))  # what lays each foot on the clip's own floor
+    give, down = detector.give, np.zeros((count, feet))  # `down` lays each foot on the clip's own floor
     lift = detector.on_frames(detector.lift) * size
     # What passes low over the floor keeps its height over the ground, as a back does that rolls.
     # A swinging foot keeps at least that height.
@@ -113,14 +122,16 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         hovers *= not contact.is_borrowed
         clearance[span, patch] = np.maximum(own, 0.0) * (1.0 if body.is_guessed[patch] else hovers)
         hovers = np.full(len(own), 0.5) if body.is_guessed[patch] else hovers
-        firm, loose = _firmness(span, count, survey.lag) ** (not contact.is_keyed), tol.LANDING**hovers
+        firm, loose = (
+            _firmness(span, detector.eases(contact), survey.lag) ** (not contact.is_keyed),
+            tol.LANDING**hovers,
+        )
         touches[span, patch] = np.sqrt(firm) * loose
         holds[span.start : span.stop - 1, patch] = contact.holds * np.minimum(firm[1:], firm[:-1]) * loose[1:]
         supports[span, patch], lacking[span, patch] = (
             anchor.heights(centres[span, patch] + anchor.shift),
             not anchor.is_real,
         )
-        groundless[span] |= not (anchor.is_real or contact.support)
         if patch >= feet:
             continue
         middle = centres[span, patch] + anchor.shift
@@ -151,6 +162,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             # On a clip that was made for this ground they keep all their height, or each round would flatten a hop.
             down[:, foot] = (both[:, -1] + kept) * (not detector.fitted)
             clearance[~rests, foot] = np.maximum(lift[:, foot] + down[:, foot], 0.0)[~rests]
+            give[:, foot] -= _stepping(detector, centres[:, foot], belt, foot, touches > 0, clearance[:, foot])
     arcs = np.zeros((count, feet))
     for foot in {each.patch for each in contacts if each.is_placed}:
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
@@ -162,8 +174,8 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         touches *= smoothstep(away, 0.0, tol.SWING / step)[:, None] ** 4
     steps: Floats = np.zeros((count, 3)) if belt is None else np.diff(belt, axis=0, append=belt[-1:])
     skims[detector.through] = 0.0
-    holds[:, feet:] *= tol.RETARGETED if detector.said.is_retargeted else 1.0
-    per_patch = touches, skims, holds, clearance, detector.give, supports, lacking
+    holds[:, feet:] *= weights.RETARGETED if detector.said.is_retargeted else 1.0
+    per_patch = touches, skims, holds, clearance, give, supports, lacking
     per_foot = offsets, arcs, locks, anchored, quaternions.from_vector(tilts)
     return Plan(
         placed,
@@ -174,10 +186,28 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         steps,
         *per_patch,
         *per_foot,
-        groundless,
         detector.hips_lead,
         detector.shakes,
     )
+
+
+def _stepping(detector: Detector, path: Floats, belt: Floats | None, foot: int, rests: Bools, lifts: Floats) -> Floats:
+    """The least height of a foot between its stances. One that goes on without lifting would drag, so it steps.
+
+    Feet that all move at once for longer slide, and those of a body that lies may drag.
+    """
+    survey, leg, feet = detector.survey, detector.survey.body.anatomy.leg, len(detector.survey.body.soles)
+    gone = np.cumsum(np.pad(norm(np.diff(path - (0.0 if belt is None else belt), axis=0)), (1, 0)))
+    since = gone - np.maximum.accumulate(np.where(rests[:, foot], gone, -np.inf))
+    until = np.minimum.accumulate(np.where(rests[:, foot], gone, np.inf)[::-1])[::-1] - gone
+    heights, paces = np.minimum(since, until) / 2, detector.on_frames(np.append(detector.reading.paces[:, foot], 0.0))
+    for run in runs(~rests[:, foot]):
+        is_step = rests[run, :feet].any() or lifts[run].max() > tol.LOW_FOOT * leg
+        is_step |= (run.stop - run.start) * survey.step < tol.BRIEF * 1.5  # or a hop
+        heights[run] = np.maximum(heights[run] * (is_step and np.median(paces[run]) > 1), lifts[run])
+    heights = np.minimum(heights, tol.STEP_HEIGHT * survey.body.size)
+    is_meant = False if detector.said.slides is None else detector.said.slides[survey.take.frames]
+    return np.asarray(heights * ~(rests[:, feet:].any(1) | is_meant))
 
 
 def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools) -> Floats:
@@ -205,11 +235,11 @@ def _steadied(placed: list[Anchor], count: int, feet: int, step: float) -> Float
     return smoothest(locks / np.maximum(held, 1), tol.DRIFT_WINDOW / step)
 
 
-def _firmness(span: slice, count: int, lag: int) -> Floats:
+def _firmness(span: slice, eases: tuple[bool, bool], lag: int) -> Floats:
     """Less in the glance in which a part lands and in that in which it leaves, unless that is all there is."""
     frames = np.arange(span.start, span.stop)
-    since = np.where(span.start > 0, frames - span.start, np.inf)
-    until = np.where(span.stop < count, span.stop - 1 - frames, np.inf)
+    since = np.where(eases[0], frames - span.start, np.inf)
+    until = np.where(eases[1], span.stop - 1 - frames, np.inf)
     firm = tol.LANDING ** (1 - np.minimum(np.minimum(since, until) / lag, 1.0))
     return np.asarray(firm / np.sort(firm)[-min(2, len(firm))]).clip(max=1.0)
 
@@ -251,13 +281,13 @@ def _guess(detector: Detector, placed: list[Anchor], centres: Floats, terrain: T
     under = np.where(
         known[glanced, :-1] | (body.is_foot & (feet > 2)), rises[glanced, :-1], np.where(is_near, under, np.nan)
     )
-    weights = np.isfinite(under) / (1 + (np.maximum(detector.lift, 0.0) / (2 * tol.PRONE)) ** 4) + 1e-9
-    under, weights = np.where(np.isfinite(under), under, usual[glanced, None]), weights / weights.sum(1, keepdims=True)
-    middle, height = np.einsum("gp,gpi->gi", weights, spots[..., :2]), (weights * under).sum(1)
+    shares = np.isfinite(under) / (1 + (np.maximum(detector.lift, 0.0) / (2 * tol.PRONE)) ** 4) + 1e-9
+    under, shares = np.where(np.isfinite(under), under, usual[glanced, None]), shares / shares.sum(1, keepdims=True)
+    middle, height = np.einsum("gp,gpi->gi", shares, spots[..., :2]), (shares * under).sum(1)
     apart = spots[..., :2] - middle[:, None]
-    spread = np.einsum("gp,gpi,gpj->gij", weights, apart, apart) + np.eye(2) * (tol.NARROW * size) ** 2
+    spread = np.einsum("gp,gpi,gpj->gij", shares, apart, apart) + np.eye(2) * (tol.NARROW * size) ** 2
     (a, b), (_, d) = spread.transpose(1, 2, 0)
-    x, y = np.einsum("gp,gpi->ig", weights * (under - height[:, None]), apart)
+    x, y = np.einsum("gp,gpi->ig", shares * (under - height[:, None]), apart)
     slope = shortened(np.column_stack([d * x - b * y, a * y - b * x]) / (a * d - b * b)[:, None], tol.STEEPEST)
     fitted = smoothest(detector.on_frames(np.column_stack([middle, height, slope])), tol.BRIEF / step)
     normal = unit(np.column_stack([-fitted[:, 3:], np.ones(count)]))

@@ -1,20 +1,27 @@
-"""The stages in their order: patches, detect, measure, and while that finds faults, plan and solve."""
+"""The stages in their order: measure, reground, and while that finds faults, plan and solve."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from .. import progress
+from ..arrays import frames_from
 from ..body.anatomy import Anatomy
-from ..body.parts import Body
+from ..body.parts import Body, patches_of
+from ..geometry.terrain import GroundSurface
 from ..ground import Ground, level
+from ..inspection import FLOAT, HUMAN, PENETRATION, SLIDE, USUAL, Finding, Inspection, Limits
+from ..measure.inspector import Inspector, Intent
 from ..pose import Pose
 from ..skin import Skin
-from . import measure, soles, takes
+from . import floor, soles, takes
 from . import tolerances as tol
-from .again import Recall
 from .detect import Detector, Said
 from .glances import Survey
 from .plan import Options, Plan, plan
+from .reasons import explaining, planned
 from .solve import solve
 from .terrain import Terrain
 
@@ -30,7 +37,15 @@ class Setting:
     said: Said
     left_out: str | None  # see `patches_of`
     loops: bool | None  # None where the clip has to show it
-    recall: Recall | None = None
+    limits: Limits | None = None  # None for the usual ones, in metres
+
+    @cached_property
+    def inspector(self) -> Inspector:
+        anatomy, said = self.anatomy, self.said
+        surface = GroundSurface(self.ground, anatomy.size, anatomy.headroom) if self.ground else None
+        intent = Intent(said.slides, said.airborne, {name: ~rests for name, rests in said.contacts.items()})
+        limits = self.limits or Limits.usual(anatomy.size, 1.0)
+        return Inspector(anatomy, self.skin, surface, self.step, limits, self.left_out or "", intent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +54,13 @@ class Study:
 
     pose: Pose
     setting: Setting
+    patches: Body | None = None  # None to choose them for this pose
 
     @cached_property
     def body(self) -> Body:
         setting = self.setting
+        if self.patches:
+            return self.patches
         return soles.body_of(self.pose, setting.anatomy, setting.skin, setting.left_out, setting.step, setting.ground)
 
     @cached_property
@@ -53,7 +71,7 @@ class Study:
         for span in takes.unbroken(self.pose, anatomy.joints, anatomy.size):
             take = takes.take(self.pose, span, anatomy.joints, anatomy.size, setting.step, loops)
             terrain = Terrain(setting.ground, take.frames, anatomy.leg) if setting.ground else None
-            survey = Survey(take, self.body, terrain, setting.step, setting.recall.nearness if setting.recall else None)
+            survey = Survey(take, self.body, terrain, setting.step)
             found.append(Detector(survey, setting.said))
         return found
 
@@ -70,8 +88,48 @@ class Study:
         ]
 
     @cached_property
-    def figures(self) -> measure.Figures:
-        return measure.measure(self.detectors, self.surveys)
+    def inspection(self) -> Inspection:
+        return self.setting.inspector.inspect(self.pose)
+
+    @cached_property
+    def mendable(self) -> Inspection:
+        """What the measure finds on the parts that may be moved."""
+        feet = [leg.foot for leg in self.setting.anatomy.named]
+        found = self.inspection.only(feet) if self.setting.left_out is None else self.inspection
+        own = (each * self.setting.anatomy.leg / HUMAN for each in USUAL)  # a small body is seen from closer by
+        return replace(found, limits=Limits(*map(min, found.limits, own)))
+
+    @cached_property
+    def flaws(self) -> list[tuple[Finding, float]]:
+        """The findings that show, each with how many times as long it is as what does not."""
+        anatomy, found = self.setting.anatomy, self.mendable
+        feet, unseen = (
+            {leg.foot for leg in anatomy.named},
+            {SLIDE: tol.SOUND_SLIDE, FLOAT: tol.SOUND_FLOAT, PENETRATION: tol.SOUND_DEPTH},
+        )
+        rated = (
+            (each, each.length / (of_foot * anatomy.leg if each.part in feet else of_part * anatomy.size))
+            for kind, (of_foot, of_part) in unseen.items()
+            for each in found.of(kind)
+        )
+        return [(each, times) for each, times in rated if times > 1]
+
+    def excess(self, counts: Callable[[Finding], bool] = lambda _: True) -> float:
+        """Under one for a sound clip. It grows slowly with each flaw, so one that cannot be mended hides no other."""
+        total = sum(np.log2(times) / 2 for each, times in self.flaws if counts(each))
+        return float(total / (tol.FORGIVEN + tol.FORGIVEN_EACH * len(self.mendable.of(FLOAT))))
+
+    def to_mend(self, leeway: float, is_first: bool) -> list[Finding]:
+        """What is worth a round. Each takes a body that lies further from its pose, so there it has to be plain."""
+        found, feet = self.mendable, {leg.foot for leg in self.setting.anatomy.named}
+        if is_first or all(each.part in feet for each in found.of(SLIDE)):
+            return [*found.faults, *(each for each, _ in self.flaws if self._excess >= leeway)]
+        limits = {SLIDE: found.limits.worst_slide, FLOAT: found.limits.float, PENETRATION: found.limits.penetration}
+        return [each for each in found.faults if each.length > tol.PLAIN * limits.get(each.kind, 0.0)]
+
+    @cached_property
+    def _excess(self) -> float:
+        return self.excess()
 
     def plans(self, options: Options) -> list[Plan]:
         return [
@@ -80,51 +138,65 @@ class Study:
         ]
 
     def solved(self, plans: list[Plan], options: Options) -> "Study":
-        given, anatomy = self.pose, self.setting.anatomy
+        given = self.pose
         solved = replace(given, translation=given.translation.copy("F"), rotation=given.rotation.copy("F"))
         for number, (survey, each) in enumerate(zip(self.surveys, plans, strict=True)):
             with progress.part(number, len(plans)):
-                solve(survey, each, options, solved, self.setting.recall)
-            if survey.take.repeats:
-                takes.close_loop(solved[survey.take.span], given[survey.take.span], anatomy.joints, anatomy.size)
+                solve(survey, each, options, solved)
         return self.of(solved)
 
     def of(self, pose: Pose) -> "Study":
-        """Even its patches are chosen anew, as `check` and a second bake would."""
-        return self if pose is self.pose else Study(pose, self.setting)
+        return self if pose is self.pose else Study(pose, self.setting, self.body)
+
+    def closer(self, faults: list[Finding]) -> "Study":
+        """With patches that also have the vertices which are left in the ground."""
+        sunk = [each.frames for each in faults if each.kind == PENETRATION]
+        if not sunk or not self.setting.skin:
+            return self
+        frames = [frame for each in sunk for frame in np.linspace(each.start, each.stop - 1, 3).astype(int).tolist()]
+        setting, body = self.setting, self.body
+        patches = patches_of(self.pose, body.anatomy, body.soles, setting.skin, setting.left_out, setting.step, frames)
+        return Study(self.pose, setting, Body(body.anatomy, patches))
 
 
-def mended(given: Study, plans: list[Plan], options: Options, insists: bool) -> Study:
-    """The clip after as many rounds as make it clearly better; the `given` one if none does, unless the user `insists`.
+def regrounded(given: Study, trusts_steps: bool) -> tuple[Study, list[str]]:
+    """The clip without what is wrong with its capture as a whole, and a note on each change."""
+    study, notes = given, list[str]()
+    for correction in floor.corrections(trusts_steps):
+        found = [(each.survey.take, own) for each in study.detectors if (own := correction(each))]
+        pose = study.pose.precise().copy() if found else study.pose
+        for take, (motions, note) in found:
+            notes.append(note)
+            for carrier in given.setting.anatomy.carriers:
+                pose[take.span].carry(carrier, motions[take.own])
+        study = Study(pose, given.setting) if found else study  # a tilted floor also tilts a guessed sole
+    return study, list(dict.fromkeys(notes))
 
-    The round that is refused here is the one that a second bake would start with, so that bake changes nothing.
+
+def mended(given: Study, options: Options, plans: list[Plan] | None = None, is_new: bool = False) -> Study:
+    """The clip after as many rounds of planning and solving as make it clearly better; the `given` one if none does.
+
+    The round that is refused here is the one that a second bake would start with, so that bake changes nothing. If the
+    clip `is_new` anyway, any gain is enough for the first.
     """
     best = given
     for number in range(tol.ROUNDS):
-        leeway = tol.LEEWAY if number else 1.0
-        if not insists and best.figures.faults < leeway:
+        leeway = tol.LEEWAY if number else float(not is_new)
+        if not (wanted := best.to_mend(leeway, is_first=not number)) and leeway:
+            break
+        seen = best.closer(wanted) if number else best
+        plans = plans if plans and not number else seen.plans(options)
+        is_planned = planned(explaining(seen.detectors, plans, len(best.pose)))
+        only = np.full(len(best.pose), not leeway)
+        for each in filter(is_planned, wanted) if number else wanted:
+            only[each.frames] = True
+        if not only.any():
             break
         with progress.part(number, tol.ROUNDS):
-            result = best.solved(best.plans(options) if number else plans, options)
-            if insists:
-                return result
-            enough = (1 - tol.GAIN * leeway) * best.figures.faults
-            # A foot that was lifted out of the ground may show only now that it rests there.
-            if enough < result.figures.faults < (enough + best.figures.faults) / 2:
-                result = result.solved(result.plans(options), options)
-        if result.figures.faults > enough:
+            result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
+        before, after = (len(each.to_mend(np.inf, is_first=False)) for each in (best, result))
+        needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned))
+        if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)):
             break
         best = result
     return best
-
-
-def polished(study: Study, options: Options) -> Study:
-    """A clip that is new anyway, after as many rounds as make it any better."""
-    for _ in range(tol.ROUNDS):
-        if not any(each.length > each.sound for each in study.figures.findings):
-            break
-        result = study.solved(study.plans(options), options)
-        if result.figures.faults >= study.figures.faults:
-            break
-        study = result
-    return study

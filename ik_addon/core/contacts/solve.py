@@ -1,55 +1,83 @@
 """The correction that minimises the objective over a take."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .. import progress
-from ..arrays import Floats, Ints, transform
+from ..arrays import Floats, Ints
+from ..body import chains
+from ..motion import solve as motion
+from ..motion.mechanism import Mechanism
 from ..pose import Pose
+from . import nearness
 from . import tolerances as tol
-from .again import Recall
 from .glances import Survey
-from .linkage import turning_bones
-from .nearness import nearness
+from .objective import Objective, objective, seam
 from .plan import Options, Plan
-from .probing import Probe
-from .rounds import iterated
-from .window import window_of
+from .rigging import turning_bones
 
-FEWEST = 3  # contexts in a window, however many unknowns there are
+FEWEST = 2  # overlaps in a window, however many unknowns there are
 
 
-def solve(survey: Survey, plan: Plan, options: Options, into: Pose, recall: Recall | None = None) -> None:
+def solve(survey: Survey, plan: Plan, options: Options, into: Pose) -> None:
     """Write the take's own frames `into` the clip. A long take is solved in windows, each going on from the last."""
-    take, context = survey.take, round(tol.CONTEXT / survey.step)
-    first, last = max(take.own.start - context, 0), min(take.own.stop + context, len(take))
+    take, lap, context = survey.take, round(tol.CONTEXT / survey.step), round(tol.OVERLAP / survey.step)
+    first, last = max(take.own.start - lap, 0), min(take.own.stop + lap, len(take))
     patches = _near(survey, plan)
-    body = survey.body.only(patches)
-    unknowns = 6 + 3 * len(turning_bones(take.clip, body))
+    unknowns = 6 + 3 * len(turning_bones(take.clip, survey.body.only(patches)))
     length = max(tol.WINDOW // unknowns**2, FEWEST * context)
     count = max(1, int(np.ceil((last - first - context) / length)))
     stops = np.linspace(first, last - context, count + 1)[1:].astype(int)
-    start = first
-    known: Floats = np.zeros((0, 0))
+    start, known = first, dict[int, Floats]()
     for number, stop in enumerate([*stops[:-1].tolist(), last]):
         frames = np.arange(start, min(stop + context, last))
-        window, probe = window_of(survey, body, patches, plan, options, frames, known), Probe(survey.on, body, frames)
+        asked = objective(survey, patches, plan, options, frames)
+        ends = seam(survey, plan, asked.start.shape[1])
+        if ends and start <= ends.first and ends.last <= frames[-1]:
+            asked.terms.append(replace(ends, first=ends.first - start, last=ends.last - start))
+        for frame in known.keys() & set(frames.tolist()):
+            asked.start[frame - start], asked.free[frame - start] = known[frame], False
         with progress.part(number, count):
-            values = (recall.solved(window, probe) if recall else iterated(window, probe))[-1].values
+            values = _minimised(asked, survey)
         kept = np.flatnonzero((frames >= take.own.start) & (frames < min(stop, take.own.stop)))
-        posed, where = window.linkage.posed(values), take.frames[frames[kept]]
-        into.translation[where], into.rotation[where] = posed.translation[kept], posed.rotation[kept]
-        start, known = stop - 2, values[stop - 2 - start : stop - start]
+        write(asked.mechanism, values, kept, into, take.frames[frames[kept]])
+        known |= {frame: values[frame - start] for frame in (stop - 2, stop - 1) if frame >= start}
+        if ends and start <= ends.first < stop:  # for the window that has the loop's other end
+            known[ends.last] = values[ends.first - start] - ends.apart
+        start = stop - 2
+
+
+def write(mechanism: Mechanism, values: Floats, frames: Ints, into: Pose, where: Ints) -> None:
+    """Put some `frames` of a solution `into` a clip."""
+    posed = mechanism.posed(values)[frames]
+    chains.obey_limits(posed, [node.bone for node in mechanism.nodes[1:]])  # their term leaves a hair
+    into.translation[where], into.rotation[where] = posed.translation, posed.rotation
+
+
+def _minimised(asked: Objective, survey: Survey) -> Floats:
+    """From coarse to fine: the first guess, the contacts at the rate at which they were found, and all frames."""
+    mechanism, values, leg = asked.mechanism, asked.start, survey.body.anatomy.leg
+    is_long = len(values) * survey.step > tol.CONTEXT
+    stages = [(asked.guess, tol.GUESSED, tol.COARSE * survey.lag if is_long else 1)] * bool(asked.guess)
+    stages += [(asked.terms, 2 * tol.SETTLED, survey.lag)] * (survey.lag > 1 and is_long) + [
+        (asked.terms, tol.SETTLED, 1)
+    ]
+    for number, (terms, tolerance, spacing) in enumerate(stages):
+        with progress.part(number, len(stages)):
+            values = motion.solve(mechanism, terms, values, tolerance * leg, asked.free, spacing).values
+    return values
 
 
 def _near(survey: Survey, plan: Plan) -> Ints:
     """The feet, and the other patches that rest or come near to the ground."""
     body, is_near = survey.body, survey.body.is_foot | plan.touches.any(0)
-    for frames, points, _ in survey.parts(survey.glanced[::2]) if not is_near.all() else ():
-        motion = plan.guess[frames] if plan.travel is None else plan.guess[frames] @ plan.travel[frames]
-        others = np.flatnonzero(~is_near)
-        if len(others):
-            rest = body.only(others)
-            placed = transform(motion[:, None, None], points[:, others, : rest.real.shape[1]])
-            gaps = nearness(survey.on, rest, placed, frames).gaps
-            is_near[others] = gaps.min((0, 2)) < tol.NEAR * body.size / 2
+    for frames in survey.parts(survey.glanced[::2]):
+        if len(others := np.flatnonzero(~is_near)):
+            rest, moved = (
+                body.only(others),
+                plan.guess[frames] if plan.travel is None else plan.guess[frames] @ plan.travel[frames],
+            )
+            points = rest.skinned(moved[:, None] @ survey.matrices(frames)[:, rest.bones])
+            is_near[others] = nearness.gaps(survey.on, rest, points, frames)[0].min((0, 2)) < tol.NEAR * body.size / 2
     return np.flatnonzero(is_near)

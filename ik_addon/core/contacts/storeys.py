@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import LEVEL, Floats, inverted, norm, transform
 from . import tolerances as tol
-from .terrain import Surface, Terrain
+from .terrain import Storey, Terrain
 from .tolerances import SNAP
 
 
@@ -19,13 +19,13 @@ class Walker:
         self._part: int | None = None
         self.offset = offset  # how far the ground lies above the clip's own floor
 
-    def step(self, sole: Floats, frame: int) -> Surface | None:
+    def step(self, sole: Floats, frame: int) -> Storey | None:
         """The surface for a sole `(points, 3)`; None over a hole, or where it is too big a step."""
         return next(self.steps([sole], [frame]))
 
     def steps(
         self, soles: Sequence[Floats], frames: Sequence[int], raised: Sequence[float] = ()
-    ) -> Iterator[Surface | None]:
+    ) -> Iterator[Storey | None]:
         """One `step` after another, with their rays cast together.
 
         A sole that the clip has `raised` so far above its floor stays there, unless the ground has a support for it.
@@ -40,7 +40,7 @@ class Walker:
                     found = [each for each in found if abs(each.height - expected) < reach]
             yield self._chosen(found, sole, frame)
 
-    def _chosen(self, found: list[Surface], sole: Floats, frame: int) -> Surface | None:
+    def _chosen(self, found: list[Storey], sole: Floats, frame: int) -> Storey | None:
         low, centre = sole[:, 2].min(), sole.mean(0)
         furthest = np.inf
         if self._last is not None:

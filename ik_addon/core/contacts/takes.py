@@ -99,6 +99,7 @@ def _lap(pose: Pose, joints: list[int], size: float, surely: bool) -> tuple[Floa
     travel *= norm(travel) > tol.LAP * size
     is_rigid = norm(((lap @ matrices[0]) - matrices[3])[:, :3, 3]).max() < 0.005 * size and abs(lap[2, 2] - 1) < 1e-4
     if is_rigid and (travel.any() or lap[0, 0] < np.cos(tol.LAP)):
+        lap[2, 3] *= abs(lap[2, 3]) > tol.LOW_FOOT * size  # less than a stair is the capture's error
         return lap, True  # it may also turn or climb
     apart, stride = norm(heads[3] - heads[0] - travel).max(), norm(heads[[1, 3]] - heads[[0, 2]]).max()
     if apart > tol.ONWARD * stride + 0.005 * size and not surely:

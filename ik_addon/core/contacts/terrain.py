@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..geometry.surface import Excerpt
+from ..geometry.terrain import MAX_LAYERS, GroundSurface
 from ..ground import Ground
 from . import tolerances as tol
 
-MAX_LAYERS = 64
 
-
-class Surface(NamedTuple):
+class Storey(NamedTuple):
     height: float
     part: int
     ceiling: float  # casts for this surface start here
@@ -25,6 +25,9 @@ class Terrain:
     ground: Ground
     scene_frames: Ints  # for each frame, its index in the scene
     size: float
+
+    def solid(self, size: float, headroom: float) -> Excerpt:
+        return Excerpt(GroundSurface(self.ground, size, headroom), self.scene_frames)
 
     def motion(self, part: int) -> Floats | None:
         matrices = self.ground.motion(part)
@@ -48,9 +51,9 @@ class Terrain:
         hits = self.ground.cast(point[None], self.scene_frames[[frame]])
         return bool(np.isfinite(hits.heights[0]) and hits.normals[0, 2] > 0)
 
-    def surfaces(self, points: Floats, frames: Ints, headroom: float) -> list[list[Surface]]:
+    def surfaces(self, points: Floats, frames: Ints, headroom: float) -> list[list[Storey]]:
         """For each frame's `points` `(frames, rays, 3)`, all surfaces over and under them with room to stand."""
-        origins, found = points.reshape(-1, 3).copy(), [list[Surface]() for _ in frames]
+        origins, found = points.reshape(-1, 3).copy(), [list[Storey]() for _ in frames]
         origins[:, 2] = np.inf
         owners, overhead = np.repeat(np.arange(len(frames)), points.shape[1]), np.full(len(origins), np.inf)
         above = tol.STEP_UP * self.size + np.ptp(points[..., :2], axis=1).max(1)
@@ -59,7 +62,7 @@ class Terrain:
             ceilings = np.minimum(heights + above[owners], overhead - 0.02 * self.size)
             # A lone face that points down is flipped by mistake; under another it is an underside.
             for ray in np.flatnonzero((overhead - heights > headroom) & ((normals[:, 2] > 0) | np.isinf(overhead))):
-                found[owners[ray]].append(Surface(float(heights[ray]), int(parts[ray]), float(ceilings[ray])))
+                found[owners[ray]].append(Storey(float(heights[ray]), int(parts[ray]), float(ceilings[ray])))
             going = np.isfinite(heights)
             if not going.any():
                 break

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import UP, Floats, across, inverted, norm, transform, unit
-from ..body.parts import heaviest
 from ..pose import Pose
 from .builds import Build
 
@@ -37,7 +36,7 @@ def bulk_of(build: Build) -> Bulk:
     heads, owners = world[:, :3, 3], np.zeros(0, int)
     points: Floats = np.zeros((0, 3))
     if skin := build.skin:
-        owners = heaviest(skin)
+        owners = skin.heaviest
         points = transform((world @ inverted(skeleton.rest))[owners], skin.positions)
         owners = owners if skin.props is None else np.where(skin.props, -1, owners)
 

@@ -36,7 +36,8 @@ def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Stud
 def _excess(study: Study) -> float:
     """Under one if no figure is seen. Nothing in a retarget was keyed by hand, so all parts are held to a foot's."""
     sound = {"slide": tol.SOUND_SLIDE[0], "float": tol.SOUND_FLOAT[0], "penetration": tol.SOUND_DEPTH[0]}
-    return max(length / sound[name] for name, length in study.figures.named().items()) / study.body.size
+    figures = study.mendable.figures
+    return max(figures[name] / length for name, length in sound.items()) / study.body.size
 
 
 def _study(pose: Pose, build: Build, step: float) -> Study:
@@ -81,16 +82,16 @@ def _lower(posed: Pose, study: Study, borrowed: dict[str, Borrowed], own: Build,
     """Move the body up or down until the lowest of the parts that rest is on its support. Flights keep their arcs."""
     for detector in study.detectors:
         take, body = detector.survey.take, study.body
-        lows: Floats = detector.on_frames(detector.survey.view.level.low)[take.own] * body.size
-        floor = posed.to_world[take.span, 2, 3] if body.anatomy.stands_on_origin else detector.floor_height
+        lows: Floats = detector.on_frames(detector.survey.view.level.low) * body.size
+        floor = posed.to_world[take.frames, 2, 3] if body.anatomy.stands_on_origin else detector.floor_height
         supports = np.full(lows.shape, np.nan)
         for number, patch in enumerate(body.patches):
             if patch.name in borrowed:
-                supports[:, number] = borrowed[patch.name].supports[take.span]
+                supports[:, number] = borrowed[patch.name].supports[take.frames]
         gaps = np.fmin.reduce(lows - supports, axis=1) - floor
         rise = bridged(-np.nan_to_num(gaps), np.isfinite(gaps)) if np.isfinite(gaps).any() else np.zeros(len(gaps))
         # A large head or belly is lifted most of the way, and the solve bends it out of the floor from there.
         least = floor - lows.min(1) - tol.NEAR * body.size
-        rise = smoothest(np.maximum(rise, least), tol.BRIEF / step)
+        rise = smoothest(np.maximum(rise, least), tol.BRIEF / step)[take.own]
         for carrier in own.body.anatomy.carriers:
             place(posed[take.span], carrier, rise[:, None] * UP)

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..arrays import UP, Bools, Floats, angle_between, inverted, norm, runs, transform
 from ..body.figure import Figure
-from ..body.parts import heaviest
 from ..outcome import Reason
 from ..pose import Pose
 from ..skin import Skin
@@ -117,7 +116,7 @@ def _lowest(pose: Pose, joints: list[int]) -> Floats:
 def _lowest_flesh(pose: Pose, skin: Skin) -> Floats:
     """Roughly, by a few vertices that each follow one bone. A large head holds a body's joints well off the floor."""
     chosen = slice(None, None, len(skin.positions) // FLESH_SAMPLES + 1)
-    owners, points = heaviest(skin)[chosen], skin.positions[chosen]
+    owners, points = skin.heaviest[chosen], skin.positions[chosen]
     bones = np.unique(owners).tolist()
     rows = np.swapaxes((pose.world_matrices(bones) @ inverted(pose.skeleton.rest[bones]))[:, :, 2], 0, 1)
     lows = [(row[:, :3] @ points[owners == bone].T).min(1) + row[:, 3] for bone, row in zip(bones, rows, strict=True)]
@@ -130,7 +129,7 @@ def _lowest_at_rest(pose: Pose, joints: list[int]) -> Floats:
 
 def _torn(solved: Pose, skin: Skin, size: float) -> Fault:
     """Skinned bones with none above them are held to the body by keys alone, and have to move as its flesh does."""
-    skeleton, owners = solved.skeleton, heaviest(skin)
+    skeleton, owners = solved.skeleton, skin.heaviest
     of_body = np.ones(len(owners), bool) if skin.props is None else ~skin.props
     skinned = set(np.unique(owners[of_body]).tolist())
     tops = [bone for bone in skinned if not skinned.intersection(skeleton.lineage(bone)[:-1])]

@@ -9,7 +9,7 @@ from ...blender.baking import summary
 from ...blender.live.state import Solved, State
 from ...blender.scene import gather
 from ...core import FootPlant, Reason
-from ...formats.report_table import LISTED, retargeted
+from ...formats.report_table import LISTED, as_marked, retargeted
 from .text import draw_error, draw_text
 
 WAYS_OUT = {
@@ -26,6 +26,10 @@ WAYS_OUT = {
     Reason.MOVED_BY_KEY_REDUCTION: "Bake again with more keys.",
     Reason.DOUBTFUL_MAP: "Check the Pairs.",
     Reason.ENDS_UNLIKE: "Give other frames, or turn on Find.",
+    Reason.SLIDING: "Press Key Contacts, and shorten that contact.",
+    Reason.IN_THE_GROUND: "Move the clip or the ground, or put that bone in Leave Out.",
+    Reason.SLIDE_KEPT_AS_MEANT: "If it is, key Sliding there. If not, turn on No Sliding, or set Trust to Steps.",
+    Reason.HEIGHT_KEPT_AS_MEANT: "Add what the body stands on, or key Airborne there.",
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
     Reason.LEANING: "Turn on Show Reference, and check the Pairs.",
     Reason.OFF_THE_FLOOR: "Turn on Contacts, and check the hips' pair.",
@@ -70,7 +74,8 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
         draw_text(box, f"Clip: {data['outcome']}", "CHECKMARK" if data["reached"] else "INFO")
     if data["before_mm"]:
         figures = (
-            (name.title(), f"{mm:.1f}", f"{data['after_mm'][name]:.1f}") for name, mm in data["before_mm"].items()
+            (name.replace("_", " ").title(), f"{mm:.1f}", f"{data['after_mm'][name]:.1f}")
+            for name, mm in data["before_mm"].items()
         )
         _draw_table(box, [("mm", "Before", "After"), *figures])
     for name, mm in data.get("figures_mm", {}).items():
@@ -79,6 +84,8 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
     for look in data.get("look_at", ()):
         _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None)
+    for sentence in as_marked(data):
+        draw_text(box, f"{sentence[0].upper()}{sentence[1:]}.", "INFO")
     for sentence in retargeted(data | {"unmapped": []}):
         draw_text(box, sentence, "ARMATURE_DATA")
     if unmapped := data.get("unmapped"):
@@ -121,7 +128,8 @@ def _draw_look(layout: Any, look: dict[str, Any], planting: Any) -> None:
     if planting and reason == Reason.OUT_OF_REACH:
         way_out = FOR_FITTED if planting.fit_steps else FOR_FEET
     by = f", by up to {summary.length(look['mm'] / 1000)}" * (look["mm"] >= 0.05)
-    draw_text(layout, f"{look['cause'].capitalize()}{by}. {way_out}", "ERROR")
+    parts = f" ({', '.join(look['parts'][:2])})" if look.get("parts") else ""
+    draw_text(layout, f"{look['cause'].capitalize()}{parts}{by}. {way_out}", "ERROR")
     buttons = layout.grid_flow(columns=2, row_major=True, even_columns=True, align=True)
     for first, last in look["frames"][:LISTED]:
         text = f"{first:.0f}" + f" to {last:.0f}" * (round(last) > round(first))

@@ -7,13 +7,15 @@ from ..body.anatomy import longest_way
 from ..ground import Ground
 from ..pose import Pose
 from ..skin import Skin
-from . import tolerances as tol
 
 CHUNK = 8000  # frames whose joints are held at once
 PROBES = 200  # frames that stand for the whole clip
+KINK = 1 / 30  # seconds over which a path's second difference is taken
+NEARBY, SHARPER = 3, 1.5  # a kink does not show within so many of those of one that was nearly as sharp
+ROUNDING = 1e-3  # spans: what single precision leaves of no change
 
 
-class Witness:
+class HarmMeter:
     """Watches the joints of one input. It knows no legs, soles or contacts, so it sees a solver's mistakes in those."""
 
     def __init__(self, given: Pose, skin: Skin | None, step: float) -> None:
@@ -28,7 +30,7 @@ class Witness:
         self._probed = np.arange(0, len(given), len(given) // PROBES + 1)
         self._heads = given[self._probed].heads(self._joints)
         lengths = self._lengths(self._heads)
-        is_steady = np.ptp(lengths, axis=0) < tol.ROUNDING * np.median(lengths, axis=0).sum()
+        is_steady = np.ptp(lengths, axis=0) < ROUNDING * np.median(lengths, axis=0).sum()
         is_top = np.array([skeleton.bones[self._joints[parent]].parent < 0 for parent in self._parents])
         # A body that travels away from its root bone is no larger for that.
         self.span = longest_way(self._parents, np.median(lengths, axis=0) * (is_steady | ~is_top))
@@ -39,21 +41,22 @@ class Witness:
     def harm(self, result: Pose, rise: float = 0.0) -> dict[str, Floats]:
         """Lengths in the world on each frame, for the joint that fares worst.
 
-        - moved: from where the input has it, apart from a `rise` of the whole clip
+        - moved: from where the input has it
+        - strayed: the same, apart from a `rise` of the whole clip
         - pop: the kink in its path, beyond the input's
         - stretch: the change in its distance from its parent
         - seam: on a loop's first and last frames, how much further apart they have come
         """
-        lag = max(1, round(tol.GLANCE / self.step))
-        (moved, pop, stretch), margin = np.zeros((3, len(result))), (tol.NEARBY + 1) * lag
+        lag = max(1, round(KINK / self.step))
+        (moved, strayed, pop, stretch), margin = np.zeros((4, len(result))), (NEARBY + 1) * lag
         for start in range(0, len(result), CHUNK):
             first, chunk = max(start - margin, 0), slice(start, start + CHUNK)
             read, own = slice(first, chunk.stop + margin), slice(start - first, chunk.stop - first)
             before, after = (pose[read].heads(self._joints) for pose in (self.given, result))
-            moved[chunk] = norm(after - before - rise * UP).max(1)[own]
-            pop[chunk] = _pops(before, after, lag)[own] * (tol.GLANCE / (lag * self.step)) ** 2
+            moved[chunk], strayed[chunk] = (norm(after - before - up * UP).max(1)[own] for up in (0.0, rise))
+            pop[chunk] = _pops(before, after, lag)[own] * (KINK / (lag * self.step)) ** 2
             stretch[chunk] = (np.abs(self._lengths(after) - self._lengths(before)) * self._rigid).max(1)[own]
-        return {"moved": moved, "pop": pop, "stretch": stretch, "seam": self._seam(result)}
+        return {"moved": moved, "strayed": strayed, "pop": pop, "stretch": stretch, "seam": self._seam(result)}
 
     def lie_of(self, ground: Ground, result: Pose) -> tuple[float, float]:
         """How far the ground lifted the body on most frames, and its relief: its highest there, less its lowest."""
@@ -76,18 +79,18 @@ class Witness:
         if len(result) > 4:
             before, after = (pose[np.array([0, 1, -2, -1])].heads(self._joints) for pose in (self.given, result))
             had, stride = _apart(before[0], before[3]), max(_apart(*before[:2]), _apart(*before[2:]))
-            if had <= 2 * stride + tol.ROUNDING * self.span and had < 0.2 * self.span:
+            if had <= 2 * stride + ROUNDING * self.span and had < 0.2 * self.span:
                 seam[[0, -1]] = max(_apart(after[0], after[3]) - had, 0.0)
         return seam
 
 
 def _apart(one: Floats, other: Floats) -> float:
-    """Two poses' greatest difference, apart from travel."""
-    return float(norm(other - one - (other - one).mean(0) * LEVEL).max())
+    """Two poses' greatest difference, apart from travel and climb."""
+    return float(norm(other - one - (other - one).mean(0)).max())
 
 
 def _pops(before: Floats, after: Floats, lag: int) -> Floats:
     if len(before) <= 2 * lag:
         return np.zeros(len(before))
     had, has = (norm(path[2 * lag :] + path[: -2 * lag] - 2 * path[lag:-lag]) for path in (before, after))
-    return np.pad((has - tol.SHARPER * windows(had, tol.NEARBY * lag).max(-1)).max(1, initial=0.0), lag)
+    return np.pad((has - SHARPER * windows(had, NEARBY * lag).max(-1)).max(1, initial=0.0), lag)

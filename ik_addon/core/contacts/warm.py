@@ -1,0 +1,62 @@
+"""A draft after a few keys were edited: the last result with that edit, solved around it with the same contacts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import quaternions
+from ..arrays import Bools, frames_from, runs
+from ..body import legs
+from ..inspection import Inspection
+from ..motion import solve as motion
+from ..pose import Pose
+from . import tolerances as tol
+from .objective import objective
+from .plan import Options, Plan
+from .planting import Study
+from .solve import write
+
+MOST_CHANGED = 0.25  # of a clip's frames: past that, a full solve is as quick
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    """What a full solve leaves for the drafts after it. Poses have the anatomy's tips."""
+
+    given: Study
+    planned: Study  # what the `plans` were made for
+    plans: list[Plan]
+    options: Options
+    result: Study
+
+    def drafted(self, pose: Pose) -> tuple[Pose, Inspection, Inspection] | None:
+        """The result for an edited `pose`, and the measure of both; None if the edit is too wide or moves the rig."""
+        before, setting = self.given.pose, self.given.setting
+        pose = legs.with_tips(pose, setting.anatomy.tips)
+        if not (np.array_equal(pose.to_world, before.to_world) and np.array_equal(pose.scale, before.scale)):
+            return None
+        changed = (pose.rotation != before.rotation).any((1, 2)) | (pose.translation != before.translation).any((1, 2))
+        around = frames_from(np.asarray(changed)) * setting.step < tol.CONTEXT
+        if around.mean() > MOST_CHANGED or any(each.take.laps is not None for each in self.planned.surveys):
+            return None
+        result, at = self.result.pose.copy(), np.flatnonzero(changed)
+        edit = quaternions.multiply(pose[at].precise().rotation, quaternions.inverse(before[at].precise().rotation))
+        result.rotation[at] = quaternions.multiply(edit, result.rotation[at])
+        result.translation[at] += pose.translation[at] - before.translation[at]
+        self._solve(result, around)
+        inspector, given, solved = setting.inspector, self.given.inspection, self.result.inspection
+        for span in runs(around):
+            given, solved = inspector.revised(given, pose, span), inspector.revised(solved, result, span)
+        return result, given, solved
+
+    def _solve(self, result: Pose, around: Bools) -> None:
+        """The edited result is the guide, so all that is left to correct is what the edit has done to the contacts."""
+        for survey, plan in zip(self.planned.surveys, self.plans, strict=True):
+            take = replace(survey.take, clip=result)
+            patches = np.flatnonzero(survey.body.is_foot | plan.touches.any(0) | (plan.prone.max() > 0))
+            for run in runs(around[take.frames]):
+                frames = np.arange(max(run.start - motion.REACH, 0), min(run.stop + motion.REACH, len(take)))
+                asked = objective(replace(survey, take=take), patches, plan.met(), self.options, frames)
+                free, tolerance = around[take.frames[frames]] & asked.free, tol.SETTLED * survey.body.anatomy.leg
+                values = motion.solve(asked.mechanism, asked.terms, 0 * asked.start, tolerance, free).values
+                write(asked.mechanism, values, np.flatnonzero(free), result, take.frames[frames[free]])

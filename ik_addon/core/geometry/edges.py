@@ -1,0 +1,55 @@
+"""Edges of the ground that lie between the points of a cluster, as a stair's nose does under a sole."""
+
+import numpy as np
+
+from ..arrays import LEVEL, UP, Floats, Ints, dot, unit
+from .surface import Proximity, Surface
+from .terrain import EDGE
+
+SECTIONS = 8  # into which a segment is cut, twice over, to find the edge under it
+NEAR = 0.12  # sizes: an edge further from a segment is not sought
+
+
+def heights_under(points: Floats, near: Proximity) -> Floats:
+    """Of the ground under each point; infinite for one that is at a wall."""
+    upward = near.normals[..., 2]
+    return np.where(upward > 0.5, points[..., 2] - near.distances / np.maximum(upward, 0.5), np.inf)
+
+
+def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, segments: Ints, size: float) -> None:
+    """Where an edge comes nearer to a segment than the ground does to its ends, the next end answers for it in `near`.
+
+    `segments` are rows of a cluster and two of its points, between which the skin runs straight.
+    """
+    (cluster, one, other), edge, grounds = segments.T, EDGE * size, heights_under(points, near)
+    swap = grounds[cluster, one] < grounds[cluster, other]
+    upper, lower = np.where(swap, other, one), np.where(swap, one, other)
+    top, start, stop, normal = (
+        grounds[cluster, upper],
+        points[cluster, upper],
+        points[cluster, lower],
+        near.normals[cluster, upper],
+    )
+    onward = top - dot(normal * LEVEL, stop - start) / np.maximum(normal[:, 2], 0.1)
+    is_step = (grounds[cluster, lower] < onward - edge) & (start[:, 2] > top - edge)
+    rows = np.flatnonzero(is_step & (stop[:, 2] - onward < np.minimum(start[:, 2] - top, NEAR * size)))
+    if not len(rows):
+        return
+    cluster, upper, lower, top, start, stop, onward = (
+        each[rows] for each in (cluster, upper, lower, top, start, stop, onward)
+    )
+    along, length = np.zeros(len(rows)), 1.0
+    for _ in range(2):
+        length /= SECTIONS
+        shares = along[:, None] + length * np.arange(1, SECTIONS)
+        places = start[:, None] + shares[..., None] * (stop - start)[:, None]
+        places[..., 2] = top[:, None] + shares * (onward - top)[:, None] + edge
+        gaps = surface.closest(places.reshape(-1, 1, 3), frames[cluster].repeat(SECTIONS - 1)).distances
+        along += length * np.logical_and.accumulate(gaps.reshape(shares.shape) < 1.5 * edge, axis=1).sum(1)
+    along, way = along + length / 2, unit(stop - start)
+    across, point = unit(UP - way[:, 2:] * way), np.where(along < 0.5, upper, lower)
+    distances = ((start + along[:, None] * (stop - start))[:, 2] - top - along * (onward - top)) * across[:, 2]
+    order = np.argsort(-distances)
+    order = order[distances[order] < near.distances[cluster, point][order]]
+    near.distances[cluster[order], point[order]] = distances[order]
+    near.normals[cluster[order], point[order]] = across[order]

@@ -1,0 +1,119 @@
+"""Levenberg-Marquardt steps on all frames at once. Each stretch of frames stops when it has converged."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import progress
+from ..arrays import Bools, Floats, cross, dot, frames_from, norm, resampled, runs, windows
+from .mechanism import Mechanism, State, moved
+from .residuals import NormalEquations, Residuals, Term, Tie
+
+REACH = 2  # frames to either side on which a frame's cost depends
+MOST_ITERATIONS = 16
+DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
+REFUSED = 5.0  # a factor on that where a step has raised the cost
+LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
+LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
+AROUND = 0.25  # seconds around a frame that has not converged in which the steps go on
+STOP = 0.002  # radians from the end of its range at which a hinge has arrived
+
+
+class Solution(NamedTuple):
+    values: Floats  # (frames, unknowns)
+    costs: dict[str, float]  # by the type of the term, as each frame was last evaluated
+    converged: bool
+
+
+def solve(
+    mechanism: Mechanism,
+    terms: Sequence[Term],
+    start: Floats,
+    tolerance: float,
+    free: Bools | None = None,
+    spacing: int = 1,
+    unsettled: Bools | None = None,
+) -> Solution:
+    """The correction that minimises the sum of the `terms`, until a step moves no joint by the `tolerance`.
+
+    Only the `free` frames change. With a `spacing`, every so many frames stand for all. The steps start around the
+    frames that are `unsettled`, and spread from there as far as they have an effect.
+    """
+    frames, free = np.arange(0, len(start), spacing), np.ones(len(start), bool) if free is None else free
+    values, may_move, radius = start[frames], free[frames], max(round(AROUND / (spacing * mechanism.step)), 1)
+    active = may_move.copy() if unsettled is None else may_move & (frames_from(unsettled)[frames] <= radius * spacing)
+    damping, by_term = np.full(len(frames), DAMPING), defaultdict[str, Floats](lambda: np.zeros(len(frames)))
+    costs, previous, stepped = np.zeros(len(frames)), values.copy(), np.zeros(len(frames), bool)
+    ends: list[int] = []
+    for iteration in range(MOST_ITERATIONS + 1):
+        if not active.any():
+            break
+        progress.report(1 - 0.7**iteration)
+        at = np.flatnonzero(frames_from(active) <= REACH)
+        state = mechanism.state(values[at], frames[at], spacing)
+        linearized = [(type(term).__name__, each) for term in terms for each in term.linearize(state)]
+        own = np.array([each.costs(len(at)) for _, each in linearized])
+        ends = ends or [int(at[end]) for _, each in linearized if isinstance(each, Tie) for end in each[:2]]
+
+        rise, counts = np.zeros(len(frames)), np.zeros(len(frames), bool)
+        rise[at], counts[at] = own.sum(0) - costs[at], frames_from(active)[at] <= 1
+        rise *= counts & stepped
+        is_worse = windows(rise, radius).sum(1) > 0
+        damping[is_worse] *= REFUSED
+        refused = np.zeros(len(frames), bool)
+        for run in runs(counts):
+            refused[run] = rise[run].sum() > 0
+        refused[counts] |= bool(refused[ends].any()) and rise.sum() > 0
+        refused &= rise.sum() > 0 or not ends
+        kept = (counts & ~refused)[at]
+        costs[at[kept]] = own.sum(0)[kept]
+        for name in {name for name, _ in linearized}:
+            by_term[name][at[kept]] = own[[each == name for each, _ in linearized]].sum(0)[kept]
+        if iteration == MOST_ITERATIONS:
+            values[refused] = previous[refused]
+            break
+
+        # A refused step is tried again at a third of its length, while the other stretches go on.
+        change, gains, going = np.zeros(values.shape), np.zeros(len(frames)), active & ~refused
+        change[refused] = (previous - values)[refused] * 2 / 3
+        if going.any():
+            step, gains[at] = _step(state, [each for _, each in linearized], going[at], damping[at])
+            change[at] += step
+        previous[~refused] = values[~refused]
+        trial = mechanism.advanced(values[at], change[at], frames[at])
+        values[at] = np.where(going[at, None], trial, values[at] + change[at])
+        moves = np.zeros(len(frames))
+        moves[at] = _furthest(state, change[at]) / tolerance
+        is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
+        is_moving = (moves > LINEAR) | (moves > 1) & (is_gaining | refused)
+        is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
+        stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
+        values[refused & ~active] = previous[refused & ~active]
+
+    if spacing > 1:
+        between = start + resampled(values - start[frames], np.arange(len(start)) / spacing)
+        values = np.where(free[:, None], np.clip(between, mechanism.lower, mechanism.upper), start)
+    return Solution(values, {name: float(each.sum()) for name, each in by_term.items()}, not active.any())
+
+
+def _step(state: State, linearized: list[Residuals], free: Bools, damping: Floats) -> tuple[Floats, Floats]:
+    """The step, and by how much it should lower the cost of each frame."""
+    mechanism, values = state.mechanism, state.values
+    equations = NormalEquations(*values.shape)
+    for each in linearized:
+        each.add_to(equations)
+    # A hinge that is pushed toward the end of its range slows as it comes there.
+    room = np.where(equations.gradient > 0, values - state.on(mechanism.lower), state.on(mechanism.upper) - values)
+    turning = np.arange(values.shape[1]) >= 3
+    step = equations.step(free, np.abs(equations.gradient) / np.maximum(room, STOP) + damping[:, None] * turning)
+    return step, -dot(equations.gradient, step)
+
+
+def _furthest(state: State, change: Floats) -> Floats:
+    """On each frame, how far a `change` moves any node's head."""
+    mechanism = state.mechanism
+    spins, drifts = np.split(np.swapaxes((state.twists * change[:, None]) @ mechanism.moved_by[:-1].T, 1, 2), 2, axis=2)
+    heads = moved(state.motions[:, :-1], state.on(mechanism.heads)) - state.origins
+    return np.asarray(norm(drifts + cross(spins, heads)).max(1))
