@@ -29,7 +29,7 @@ def stand(seconds, fps=30):
     return with_feet(carried(pose, [0, 0, -0.04]), pose)
 
 
-def carried(pose, shifts, turn=np.eye(3)):
+def carried(pose, shifts, turn=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
     moved, motions = pose.copy(), np.tile(np.eye(4), (len(pose), 1, 1))
     motions[:, :3, :3], motions[:, :3, 3] = turn, shifts
     moved.carry(0, motions)
