@@ -78,6 +78,12 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     )
     add("--frames", type=_frames, metavar="A:B", help="first and last frame (default: the whole clip)")
     add("--scale", type=_scale, default=1.0, metavar="X", help="scale the input, but not a ground file, by this")
+    add(
+        "--self-collision",
+        action=argparse.BooleanOptionalAction,
+        help="limbs stay out of the body (default: in a retarget)",
+    )
+    add("--soft-parts", metavar="BONES", help="bones whose skin limbs may pass through, as in 'skirt*,apron'")
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:

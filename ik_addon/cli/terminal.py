@@ -5,7 +5,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from ..formats.report_table import as_marked, as_sentence, retargeted
+from ..formats.report_table import as_marked, as_sentence, in_itself, retargeted
 from ..jobs.calls import Result
 
 
@@ -31,7 +31,7 @@ def show(result: Result) -> None:
                 lines.append(f"      {name:12}{before:10.1f}{entry['after_mm'][name]:10.1f}")
             lines += [f"      {name:22}{value:10.1f}" for name, value in entry["harm_mm"].items()]
             lines += _parts(entry)
-            lines += [f"      {line}" for line in retargeted(entry)]
+            lines += [f"      {line}" for line in (*retargeted(entry), *in_itself(entry))]
             lines += [f"      look: {as_sentence(look)}" for look in entry["look_at"]]
             lines += [f"      {line}" for line in as_marked(entry)]
             lines += [f"      {name:28}{value:10.4g} mm" for name, value in entry["figures_mm"].items()]
@@ -78,12 +78,16 @@ def _verdict(source: str, clip: dict[str, Any]) -> str:
         f"{name} {value:.1f} mm" + f" (over {clip['limits_mm'][name]:g})" * (name in clip["past_limits"])
         for name, value in clip["figures_mm"].items()
     )
+    overlap = clip.get("self_penetration")
+    figures += f", self_penetration {overlap['mm']:.1f} mm" if overlap else ""
     verdict = f"{'FAIL' if clip['past_limits'] else 'pass'} {source}, {clip['action']}: {figures}"
     looks, notes = (
         (f"look: {as_sentence(each)}" for each in clip["look_at"]),
         (f"note: {each}" for each in clip["warnings"]),
     )
-    return "\n  ".join([verdict, *looks, *as_marked(clip), *notes])
+    return "\n  ".join(
+        [verdict, *looks, *as_marked(clip), *(in_itself(clip) if overlap and overlap["frames"] else ()), *notes]
+    )
 
 
 def _parts(entry: dict[str, Any]) -> list[str]:

@@ -42,6 +42,7 @@ class Reason(IntEnum):
     IN_THE_GROUND = 20
     SLIDE_KEPT_AS_MEANT = 21
     HEIGHT_KEPT_AS_MEANT = 22  # on a support that the scene lacks, or in the air
+    INSIDE_ITSELF = 23
 
     @property
     def label(self) -> str:
@@ -95,6 +96,14 @@ class Review:
     concerns: tuple[Concern, ...]
 
 
+class Overlap(NamedTuple):
+    """How deep a body is in itself."""
+
+    depths: Floats  # (frames,), in the world
+    limit: float  # past this it shows
+    parts: tuple[str, str]  # where it is deepest: a part of a limb, and what that is in
+
+
 class Fault(NamedTuple):
     finding: Finding
     reason: Reason
@@ -117,6 +126,8 @@ class Outcome:
     review: Callable[[Pose], Review] | None = None  # of the pose that the entry hands on
     anatomy: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the bones that it took for each role
     angles: Callable[[Pose], dict[str, float]] | None = None  # in degrees, between each limb and its source
+    overlap_of: Callable[[Pose], Overlap] | None = None
+    avoids_overlap: bool = True  # or else it is only measured, and no fault
     unmapped: tuple[str, ...] = ()  # the bones that a retarget has no driver for
     lines: Floats | None = None  # (count, 2, 3) in the world, for the viewport
     carried: Floats | None = None  # (frames, 4, 4): a motion of the whole body, which is no fault of earlier entries
@@ -137,6 +148,18 @@ class Outcome:
         places = {**self.places, "tip": self.tip(final)} if self.tip and lost.any() else self.places
         return replace(
             self, places=places, missed=missed, reasons=np.select([lost, won], [mover, Reason.REACHED], self.reasons)
+        )
+
+    def with_overlap(self, overlap: Overlap) -> "Outcome":
+        """With the frames on which the body is too deep in itself, unless they have another reason."""
+        is_free = np.isin(self.reasons, [Reason.REACHED, Reason.INSIDE_ITSELF])
+        is_deep = (overlap.depths > overlap.limit) & self.avoids_overlap
+        return replace(
+            self,
+            missed=np.where(
+                is_free & (is_deep | (self.reasons != Reason.REACHED)), overlap.depths * is_deep, self.missed
+            ),
+            reasons=np.where(is_free, is_deep * Reason.INSIDE_ITSELF, self.reasons),
         )
 
     def with_faults(self, faults: Iterable[Fault]) -> "Outcome":

@@ -20,6 +20,7 @@ class Skin:
     bones: Ints  # (influences,)
     weights: Floats  # (influences,)
     props: Bools | None = None  # (vertices,): of things that a bone carries and does not deform, such as a sword
+    triangles: Ints | None = None  # (triangles, 3); without them the surface is known at the vertices alone
 
     @cached_property
     def heaviest(self) -> Ints:

@@ -12,7 +12,7 @@ from .arrays import Floats, inverted
 from .errors import IKError, within
 from .inspection import Inspection
 from .joints import Joint
-from .outcome import Outcome, Reason, Review
+from .outcome import Outcome, Overlap, Reason, Review
 from .pose import Pose
 from .scene import Scene
 from .settings import Factor, Flag, Text
@@ -95,6 +95,7 @@ class Report:
     angles: dict[str, float] = field(default_factory=dict)
     carried: Floats | None = field(default=None, compare=False)  # see `carried_after`
     inspection: Inspection | None = field(default=None, compare=False)  # all that is behind `after`
+    overlap: Overlap | None = field(default=None, compare=False)
 
     def measured_on(self, final: Pose, mover: Reason = Reason.MOVED_BY_A_LATER_ENTRY, slack: float = 0.0) -> "Report":
         """This report, true of a pose that `mover` has changed since."""
@@ -103,6 +104,9 @@ class Report:
             found = outcome.inspect(final)
             outcome = outcome.inspected(found, mover)
             report = replace(self, after=found.figures, parts_after=found.by_part, inspection=found)
+        if outcome.overlap_of:
+            overlap = outcome.overlap_of(final)
+            report, outcome = replace(report, overlap=overlap), outcome.with_overlap(overlap)
         if self.carried is not None:
             final = replace(final, to_world=inverted(self.carried) @ final.to_world)
         angles = outcome.angles(final) if outcome.angles else {}

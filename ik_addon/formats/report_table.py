@@ -104,7 +104,7 @@ def _added(row: Row) -> list[str]:
 
 def _row(source: str, clip: dict[str, Any]) -> Row:
     if "past_limits" in clip:
-        said = (*map(as_sentence, clip["look_at"]), *as_marked(clip), *clip["warnings"])
+        said = (*map(as_sentence, clip["look_at"]), *as_marked(clip), *in_itself(clip), *clip["warnings"])
         return Row(
             source, clip["action"], "", clip["figures_mm"], said, clip.get("feet", ()), tuple(clip["past_limits"])
         )
@@ -118,12 +118,24 @@ def _row(source: str, clip: dict[str, Any]) -> Row:
         remarks += (
             [f"{entry['constraint']}: {entry['outcome']}"] * (not entry["reached"]) + entry["notes"] + as_marked(entry)
         )
+        remarks += in_itself(entry)
         harm |= {name: max(value, harm.get(name, 0.0)) for name, value in entry.get("harm_mm", {}).items()}
         looks += entry.get("look_at", ())
     said = (*remarks, *map(as_sentence, looks), *clip["warnings"])
     return Row(
         source, clip["action"], "", figures, said, clip.get("feet", ()), (), clip.get("verdict", ""), looks, harm
     )
+
+
+def in_itself(entry: dict[str, Any]) -> list[str]:
+    """A sentence on how deep the body is in itself, if that was measured."""
+    if not (found := entry.get("self_penetration")):
+        return []
+    where = f", {' in '.join(found['parts'])}" * bool(found["parts"])
+    named = spans(found["frames"])
+    past = f"; over {found['limit_mm']:.0f} mm on frames {', '.join(named[:LISTED])}" * bool(named)
+    past += f" and {len(named) - LISTED} more spans" * (len(named) > LISTED)
+    return [f"Self-penetration {found['mm']:.0f} mm{where}{past}."]
 
 
 def retargeted(entry: dict[str, Any]) -> list[str]:

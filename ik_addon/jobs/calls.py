@@ -52,6 +52,8 @@ class Job:
     smooth: bool = False
     map: Path | None = None
     actor: str | None = None  # the source's armature
+    self_collision: bool | None = None  # None leaves it as the stack has it
+    soft_parts: str | None = None
     arm_spacing: float = 0.0  # in degrees
     root_motion: str = "keep"
     root_turning: bool = False

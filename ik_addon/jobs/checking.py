@@ -13,7 +13,7 @@ from ..blender.files import importing
 from ..blender.scene import takes
 from ..blender.storage import actions, stored, strips
 from ..blender.storage.frames import clip_frames
-from ..core import FootPlant, Stack, recipe
+from ..core import FootPlant, Reason, Retarget, Stack, recipe
 from ..core.errors import within
 from . import inputs, stacks
 from .calls import Job, Result
@@ -64,6 +64,13 @@ def _planting(stack: Stack, ground: str | None) -> FootPlant:
     """The stack's own planting says what the ground and the limits are, and what is meant."""
     found = (entry.constraint for _, entry in stack.active() if isinstance(entry.constraint, FootPlant))
     planting = next(found, FootPlant(parts="body"))
+    for _, entry in stack.active():
+        if (
+            isinstance(retarget := entry.constraint, Retarget)
+            and retarget.self_collision
+            and not planting.self_collision
+        ):
+            planting = replace(planting, self_collision=True, soft_parts=retarget.soft_parts)
     return _Measuring(**vars(replace(planting, ground=ground or planting.ground, in_place="treadmill", footprints=())))
 
 
@@ -72,6 +79,7 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
     data = summary.as_data(report)
     assert report.inspection is not None
     past, warnings = report.inspection.past_limits, [*data["notes"], *importing.blocked_drivers()]
+    past += ["self_penetration"] * bool((report.outcome.reasons == Reason.INSIDE_ITSELF).any())
     height = np.ptp(work.clip.pose[:1].heads()[0, :, 2]) * bpy.context.scene.unit_settings.scale_length
     if past and height > GIANT:
         warnings.append(f"The rig is {height:.0f} m tall. If its units are not metres, give --scale.")
@@ -86,5 +94,6 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
         "past_limits": past,
         "look_at": data["look_at"],
         "marked": data["marked"],
+        "self_penetration": data["self_penetration"],
         "warnings": warnings,
     } | ({"feet": summary.feet(report, frames)} if job.plots else {})

@@ -60,6 +60,9 @@ def completed(stack: Stack, rig: Any, extras: Extras, job: Job) -> Stack:
         if not _has(stack, Retarget):
             raise IKError("there is nothing to retarget with the map. Give a --source.")
         stack = with_settings(stack, Retarget, pairs=extras.pairs)
+    if job.self_collision and not (_has(stack, Retarget) or _has(stack, FootPlant)):
+        raise IKError("--self-collision is a setting of retarget and foot_plant. Add one of them to the stack.")
+    stack = with_settings(stack, Retarget, **collision_flags(job))
     if job.arm_spacing:
         if not _has(stack, Retarget):
             raise IKError("--arm-spacing is for a retarget. Give a --source.")
@@ -101,7 +104,15 @@ def planting_flags(job: Job) -> dict[str, Any]:
     unit = 1000 * bpy.context.scene.unit_settings.scale_length
     given = {name: getattr(job, name) for name in map("max_{}".format, Limits._fields)}
     limits = {name: max(mm, 1e-3) / unit for name, mm in given.items() if mm is not None}
-    return limits | {name: value for name in ("trust", "no_sliding") if (value := getattr(job, name))}
+    return (
+        limits
+        | {name: value for name in ("trust", "no_sliding") if (value := getattr(job, name))}
+        | collision_flags(job)
+    )
+
+
+def collision_flags(job: Job) -> dict[str, Any]:
+    return {name: value for name in ("self_collision", "soft_parts") if (value := getattr(job, name)) is not None}
 
 
 def _has(stack: Stack, kind: type) -> bool:

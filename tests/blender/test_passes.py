@@ -110,6 +110,7 @@ def test_one_command_puts_mocap_on_a_character(tmp_path, character, clip):
     ops.restore_source()
     rig.ik_stack.entries[1].mute = True
     rig.ik_stack.entries[0].retarget.contacts = rig.ik_stack.entries[0].retarget.touching = False
+    rig.ik_stack.entries[0].retarget.self_collision = rig.ik_stack.entries[0].retarget.mend_glitches = False
     own, other = scenes.posed(rig), scenes.posed(source)
     for ours, theirs in zip(
         LIMBS[character], ("LeftArm LeftForeArm LeftHand", "RightUpLeg RightLeg RightFoot"), strict=True

@@ -8,6 +8,7 @@ import bpy  # first, since the wheel has no addon_utils before
 import addon_utils
 import numpy as np
 import pytest
+from mathutils.bvhtree import BVHTree
 from support import data, outside, scenes, validator
 from support.command import bake, check, opened
 from support.files import Take, apart, exported
@@ -239,3 +240,46 @@ def test_a_capture_on_a_real_character_passes_the_check(tmp_path, character, cli
     out = tmp_path / "out" / f"{clip}.glb"
     call = [data(f"characters/{character}"), "--source", data(f"mocap/{clip}.bvh").with_suffix(".bv?")]
     assert bake(*call, "--engine", "godot", "--out", out.parent) == check(out) == 0
+
+
+def test_the_command_keeps_arms_out_of_a_stout_body_and_check_measures_it(tmp_path, capsys):
+    empty_scene()
+    rig = scenes.walking(0.6, 1.0)
+    (mesh,) = rig.children
+    trunk = {mesh.vertex_groups[name].index for name in ("Hips", "Spine")}
+    stout = [vertex for vertex in mesh.data.vertices if vertex.groups[0].group in trunk]
+    for vertex in stout:
+        vertex.co.x, vertex.co.y = 2 * vertex.co.x, 2 * vertex.co.y
+    faces = [
+        face.vertices[:] for face in mesh.data.polygons if mesh.data.vertices[face.vertices[0]].groups[0].group in trunk
+    ]
+    arm = [
+        vertex.index for vertex in mesh.data.vertices if vertex.groups[0].group == mesh.vertex_groups["Forearm.L"].index
+    ]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "in.blend"))
+
+    def depth(path):
+        opened(path)
+        found = 0.0
+        for frame in range(1, 19, 3):
+            bpy.context.scene.frame_set(frame)
+            posed = next(each for each in bpy.data.objects if each.type == "MESH").evaluated_get(
+                bpy.context.evaluated_depsgraph_get()
+            )
+            points = [vertex.co.copy() for vertex in posed.data.vertices]
+            tree = BVHTree.FromPolygons(points, faces)
+            nearest = ((points[index], *tree.find_nearest(points[index])) for index in arm)
+            found = max(found, *(far for point, spot, normal, _, far in nearest if (point - spot).dot(normal) < 0), 0.0)
+        return found
+
+    report = tmp_path / "report.json"
+    assert check(tmp_path / "in.blend", "--report", report) == 0
+    assert "Self-penetration" in capsys.readouterr().out
+    given = depth(tmp_path / "in.blend")
+    assert given > 0.05
+    assert '"self_penetration": {' in report.read_text()
+    assert check(tmp_path / "in.blend", "--self-collision") == 1
+    assert "on frames" in capsys.readouterr().out
+    assert bake(tmp_path / "in.blend", "--self-collision", "--out", tmp_path / "out.blend") == 0
+    assert depth(tmp_path / "out.blend") < 0.012
+    assert check(tmp_path / "out.blend") == 0

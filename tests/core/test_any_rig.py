@@ -190,62 +190,6 @@ def test_feet_stand_still_on_the_floor_for_other_proportions():
     feet.assert_planted(held, feet.flat)
 
 
-def broad(width):
-    rows = people.person(fingers=False)
-    for name in (each for each in rows if each.startswith(("Arm", "Forearm", "Hand"))):
-        rows[name][1] = rows[name][1] + np.array([width * people.SIDES[name[-1]], 0, 0])
-    return people.rigged(rows)
-
-
-def posed(left, right):
-    pose = people.rigged(people.person(fingers=False), 5)[0]
-    arms = (
-        TwoBone(f"Hand.{side}", at, np.array([x, 0.3, 0.9]))
-        for (side, x), at in zip(people.SIDES.items(), (left, right), strict=True)
-    )
-    return Stack.of(*arms).solve(pose)[0]
-
-
-def test_hands_that_meet_in_the_source_meet_on_broader_shoulders():
-    source, pose = posed(np.array([0.07, -0.35, 1.3]), np.array([-0.07, -0.35, 1.3])), broad(0.1)[0]
-    apart = [
-        distance(*heads(retarget(pose, source, touching=each)[0], "Hand.L", "Hand.R")).max() for each in (False, True)
-    ]
-    assert apart == pytest.approx([0.34, 0.14], abs=0.01)
-
-
-def test_a_hand_on_the_belly_stays_on_it():
-    source, pose = posed(np.array([0.1, -0.12, 1.15]), np.array([-0.6, 0, 1.3])), broad(0.1)[0]
-    off = [
-        distance(*(heads(each, "Hand.L") for each in (retarget(pose, source, touching=on)[0], source))).max()
-        for on in (False, True)
-    ]
-    assert off[0] > 0.09
-    assert off[1] < 0.025
-
-
-def test_arms_stay_out_of_a_wider_trunk():
-    pose, skin, _ = people.rigged(people.person(fingers=False))
-    turn, height = (each.ravel() for each in np.meshgrid(np.arange(16) * np.pi / 8, np.linspace(0.9, 1.4, 11)))
-    barrel, count = np.column_stack([0.27 * np.cos(turn), 0.2 * np.sin(turn), height]), len(skin.positions) + len(turn)
-    owners = np.append(skin.bones, np.full(len(turn), pose.skeleton.index("Waist")))
-    skin = replace(
-        skin,
-        positions=np.vstack([skin.positions, barrel]),
-        vertices=np.arange(count),
-        bones=owners,
-        weights=np.ones(count),
-    )
-
-    def depth(touching):
-        solved = retarget(pose, WALK, skin, touching=touching)[0]
-        elbow = heads(solved, "Forearm.L") - heads(solved, "Hips")
-        return (1 - distance(elbow[:, :2] / [0.27, 0.2])).max()
-
-    assert depth(False) > 0.15
-    assert depth(True) < 0.03
-
-
 def test_a_correction_turns_one_bone_in_the_clip_and_in_the_reference_pose():
     pose, pairs = people.rigged(people.person(40))[0], (Pair("Hand.L", "Hand.L", correction=(0.0, 0.5, 0.0)),)
     for shown in (False, True):

@@ -43,6 +43,7 @@ def as_data(report: Report) -> dict[str, Any]:
             }
             for part in report.parts_before | report.parts_after
         },
+        "self_penetration": verdicts.overlap(report, millimetres),
         "angles_deg": report.angles,
         "unmapped": list(report.outcome.unmapped),
         "changed": review and review.changed,

@@ -51,6 +51,21 @@ def marked(report: Report, millimetres: float) -> list[dict[str, Any]]:
     ]
 
 
+def overlap(report: Report, millimetres: float) -> dict[str, Any] | None:
+    """The body's greatest depth in itself and its parts there, with the frames that are past the limit."""
+    if (found := report.overlap) is None:
+        return None
+    numbers = np.arange(len(found.depths)) if report.frames is None else report.frames
+    return {
+        "mm": float(found.depths.max()) * millimetres,
+        "limit_mm": found.limit * millimetres,
+        "parts": list(filter(None, found.parts)),
+        "frames": [
+            numbers[[span.start, span.stop - 1]].astype(float).tolist() for span in runs(found.depths > found.limit)
+        ],
+    }
+
+
 def _joined(spans: list[tuple[int, int, float]]) -> list[tuple[int, int]]:
     """In order, with those that overlap as one."""
     found = list[tuple[int, int]]()

@@ -82,7 +82,7 @@ def _meshes(owners: set[Object], ignored: set[Object]) -> dict[Object, list[Piec
     def add(owner: Object, thing: Any, matrix: Floats) -> None:
         mesh = thing.data
         if mesh.as_pointer() not in shared:
-            shared[mesh.as_pointer()] = _triangles(thing.to_mesh() if mesh.is_editmode else mesh)
+            shared[mesh.as_pointer()] = triangles_of(thing.to_mesh() if mesh.is_editmode else mesh)
             thing.to_mesh_clear()
         if len(shared[mesh.as_pointer()][1]):
             found.setdefault(owner, []).append(Piece(*shared[mesh.as_pointer()], matrix))
@@ -100,7 +100,7 @@ def _meshes(owners: set[Object], ignored: set[Object]) -> dict[Object, list[Piec
     return found
 
 
-def _triangles(mesh: Any) -> tuple[Floats, Ints]:
+def triangles_of(mesh: Any) -> tuple[Floats, Ints]:
     """Buffers of the very types that Blender stores are copied whole, a hundred times as fast as others."""
     corners, vertex_of = np.empty((len(mesh.loop_triangles), 3), np.uint32), np.empty(len(mesh.loops), np.int32)
     if len(corners):

@@ -10,9 +10,10 @@ from bmesh import new as new_bmesh  # exists only once bpy is imported
 from bpy.types import Object
 
 from ...core import Skeleton, Skin
-from ...core.arrays import Floats, linear
+from ...core.arrays import Floats, Ints, linear
 from . import evaluating, timing
-from .rig import deforms, positions_of
+from .ground import triangles_of
+from .rig import deforms
 
 
 def meshes_of(rig: Any) -> list[Any]:
@@ -49,8 +50,8 @@ def _is_animated(mesh: Any) -> bool:
     return any(each and each.animation_data for each in (mesh, mesh.data.shape_keys))
 
 
-def _part(rig: Any, mesh: Any, skeleton: Skeleton, depsgraph: Any, is_shaped: bool) -> tuple[Floats, Floats]:
-    """Positions in the rig's space, and rows of vertex, bone and weight."""
+def _part(rig: Any, mesh: Any, skeleton: Skeleton, depsgraph: Any, is_shaped: bool) -> tuple[Floats, Floats, Ints]:
+    """Positions in the rig's space, rows of vertex, bone and weight, and triangles."""
     # After an undo, only evaluated objects know where they are.
     posed, placed = rig.evaluated_get(depsgraph), mesh.evaluated_get(depsgraph)
     to_rig = np.linalg.solve(np.array(posed.matrix_world), np.array(placed.matrix_world))
@@ -66,22 +67,26 @@ def _part(rig: Any, mesh: Any, skeleton: Skeleton, depsgraph: Any, is_shaped: bo
         carrier, vertices = posed.pose.bones[mesh.parent_bone], np.arange(len(shape.data.vertices))
         to_rig = np.array(carrier.bone.matrix_local @ carrier.matrix.inverted_safe()) @ to_rig
         table = np.column_stack(np.broadcast_arrays(vertices, skeleton.index(carrier.name), 1.0))
-    return linear(to_rig[:3, :3], positions_of(shape.data)) + to_rig[:3, 3], table
+    positions, triangles = triangles_of(shape.data)
+    return linear(to_rig[:3, :3], positions) + to_rig[:3, 3], table, triangles
 
 
-def _joined(parts: list[tuple[Floats, Floats]], carried: list[bool]) -> Skin | None:
-    starts = np.cumsum([0, *(len(positions) for positions, _ in parts)])
-    rows = [table + np.array([start, 0, 0]) for (_, table), start in zip(parts, starts, strict=False)]
+def _joined(parts: list[tuple[Floats, Floats, Ints]], carried: list[bool]) -> Skin | None:
+    starts = np.cumsum([0, *(len(positions) for positions, *_ in parts)])
+    rows = [table + np.array([start, 0, 0]) for (_, table, _), start in zip(parts, starts, strict=False)]
     table = np.concatenate([np.empty((0, 3)), *rows])
     table = table[(table[:, 1] >= 0) & (table[:, 2] > 0)]
     if not len(table):
         return None
     used, vertices = np.unique(table[:, 0].astype(int), return_inverse=True)
     weights = table[:, 2] / np.bincount(vertices, table[:, 2])[vertices]
-    positions = np.concatenate([positions for positions, _ in parts])
+    positions = np.concatenate([positions for positions, *_ in parts])
     # A body that is all rigid pieces, as a robot's is, has no props.
     props = None if all(carried) else np.repeat(carried, np.diff(starts))[used]
-    return Skin(positions[used], vertices, table[:, 1].astype(int), weights, props)
+    numbers = np.full(len(positions), -1)
+    numbers[used] = np.arange(len(used))
+    triangles = numbers[np.concatenate([part[2] + start for part, start in zip(parts, starts, strict=False)])]
+    return Skin(positions[used], vertices, table[:, 1].astype(int), weights, props, triangles[triangles.min(1) >= 0])
 
 
 def _weights(mesh: Any) -> Floats:

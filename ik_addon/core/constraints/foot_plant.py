@@ -32,6 +32,7 @@ from ..measure.harm import HarmMeter
 from ..outcome import Concern, Fault, Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
+from ..self_contact.own_clip import with_self_collision
 from ..settings import Angle, BoneName, Choice, Count, Factor, Flag, Items, Length, Meshes, Picker, Text
 from ..values import GroundChoice, Keys, Number, Place
 
@@ -122,6 +123,11 @@ class FootPlant:
     max_worst_slide: Annotated[Number, Length("The same for the worst slide; zero for 20 mm", advanced=True)] = 0.0
     max_float: Annotated[Number, Length("The same for float; zero for 10 mm", advanced=True)] = 0.0
     max_penetration: Annotated[Number, Length("The same for penetration; zero for 5 mm", advanced=True)] = 0.0
+    self_collision: Annotated[bool, Flag("Arms stay out of the body and of each other, and so do legs")] = False
+    soft_parts: Annotated[
+        str,
+        Text("Bones whose skin limbs may pass through: names or patterns such as skirt*, with commas", advanced=True),
+    ] = ""
 
     @property
     def ground_choice(self) -> GroundChoice:
@@ -139,6 +145,7 @@ class FootPlant:
         return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body, parts="feet")
 
     @on_bound_skeleton
+    @with_self_collision
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         if (last := (scene.earlier or {}).get(FootPlant)) and (draft := last.drafted(self, pose, scene)):
             return draft

@@ -11,18 +11,19 @@ from ..body import followers, hand_poses
 from ..body.reference import orient_in_world, turns_of
 from ..capture import glitches
 from ..errors import IKError
+from ..measure.overlap import overlap_of
 from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..retargeting import posture, status
 from ..retargeting.builds import builds_of
 from ..retargeting.grounding import grounded
-from ..retargeting.pairs import Pair, is_copied, mapped
+from ..retargeting.pairs import Pair, mapped
 from ..retargeting.shoulders import with_arm_spacing
-from ..retargeting.touching import keep_touching
 from ..retargeting.transfer import Transfer, correct, travels_twice
 from ..retargeting.twist import share_twist
 from ..scene import Scene
-from ..settings import Angle, ArmatureName, Flag, Items
+from ..self_contact.correcting import Source, corrected
+from ..settings import Angle, ArmatureName, Flag, Items, Text
 from ..skeleton import Skeleton
 from ..values import Number
 
@@ -47,13 +48,16 @@ class Retarget:
     )
     pairs: Annotated[tuple[Pair, ...], Items("Bones to map by hand; the others map by themselves", Pair)] = ()
     contacts: Annotated[bool, Flag("Feet, knees and hands rest on the floor when the source's do")] = False
-    touching: Annotated[
-        bool, Flag("Hands meet each other and the body as the source's do, and arms stay out of it")
-    ] = False
+    touching: Annotated[bool, Flag("Hands meet each other and the body as the source's do")] = False
     show_reference: Annotated[bool, Flag("In place of the clip, show the two poses that are taken to be the same")] = (
         False
     )
     relax_hands: Annotated[bool, Flag("Fingers that the source lacks curl a little, and open on the floor")] = True
+    self_collision: Annotated[bool, Flag("Arms stay out of the body and of each other, and so do legs")] = True
+    soft_parts: Annotated[
+        str,
+        Text("Bones whose skin limbs may pass through: names or patterns such as skirt*, with commas", advanced=True),
+    ] = ""
     arm_spacing: Annotated[
         Number,
         Angle("How much further from the body the arms hang than the source's", low=-math.pi / 4, high=math.pi / 2),
@@ -68,7 +72,7 @@ class Retarget:
 
     @property
     def whole_clip(self) -> bool:
-        return (self.contacts or self.touching) and not self.show_reference
+        return (self.contacts or self.touching or self.self_collision) and not self.show_reference
 
     def mapped(self, skeleton: Skeleton, source: Skeleton) -> list[Pair]:
         """Every pair, from parent to child, as far as two bare skeletons at rest show them."""
@@ -103,13 +107,6 @@ class Retarget:
             driven = (bone for bone, driver in transfer.drivers.items() if driver not in unused)
             hand_poses.relax(solved, own.prepared(pose), own.figure, {*driven, *left_alone})
         self._correct_undriven(solved)
-        arms = [
-            (arm, driver)
-            for name, arm, driver in transfer.limbs
-            if "arm" in name and is_copied(name, arm, driver, own, other)
-        ]
-        if self.touching and arms:
-            keep_touching(solved, source.precise(), own, other, arms, scene.step)
         figures = {}
         if self.contacts and self.travel and own.figure:
             progress.report(0.1)
@@ -117,6 +114,13 @@ class Retarget:
             solved, figures = (
                 study.pose,
                 {f"{name} on a level floor": each for name, each in study.inspection.figures.items()},
+            )
+        volume = own.volume(self.soft_parts) if self.touching or self.self_collision else None
+        # A guess at a bare skeleton's skin is a reason to move its arms only where hands are to touch it.
+        if volume and (self.touching or not volume.is_guessed):
+            theirs = other.volume() if self.touching else None
+            solved = corrected(
+                solved, own.body, volume, scene.step, Source(theirs, source) if theirs else None, self.self_collision
             )
         if own.figure and not own.figure.is_control_rig:
             share_twist(solved, own.figure, {*transfer.drivers, *map(own.skeleton.index, by_hand)})
@@ -138,6 +142,10 @@ class Retarget:
             (*notes, *glitches.notes(mended, clip, scene.frames), *(fault.note for fault in faults)),
             figures=figures,
             angles=lambda final: status.angles(transfer, own.prepared(final), source),
+            overlap_of=(lambda final: overlap_of(volume, own.prepared(final), scene.step))
+            if volume and not volume.is_guessed
+            else None,
+            avoids_overlap=self.self_collision,
             unmapped=status.unmapped(transfer, len(pose.skeleton)),
         )
 

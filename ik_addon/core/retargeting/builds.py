@@ -11,6 +11,7 @@ from ..body.binding import Binding, binding_of
 from ..body.figure import Figure, figure_of
 from ..body.legs import with_tips, without_tips
 from ..body.reference import Reference, plain, reference_of
+from ..body.volume import Volume, volume_of
 from ..errors import IKError
 from ..pose import Pose
 from ..skeleton import Skeleton
@@ -35,6 +36,9 @@ class Build:
         """That of the `binding`, without tips."""
         tipped = self.reference.pose.skeleton
         return tipped.only(range(len(tipped) - len(self.figure.anatomy.tips if self.figure else ())))
+
+    def volume(self, soft_parts: str = "") -> Volume | None:
+        return volume_of(self.figure, self.reference, self.skin, soft_parts) if self.figure else None
 
     def prepared(self, pose: Pose) -> Pose:
         """A pose of the rig, on the skeleton that retargeting works with."""

@@ -9,7 +9,7 @@ from ...blender.baking import summary
 from ...blender.live.state import Solved, State
 from ...blender.scene import gather
 from ...core import FootPlant, Reason
-from ...formats.report_table import LISTED, as_marked, retargeted
+from ...formats.report_table import LISTED, as_marked, in_itself, retargeted
 from .text import draw_error, draw_text
 
 WAYS_OUT = {
@@ -33,6 +33,7 @@ WAYS_OUT = {
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
     Reason.LEANING: "Turn on Show Reference, and check the Pairs.",
     Reason.OFF_THE_FLOOR: "Turn on Contacts, and check the hips' pair.",
+    Reason.INSIDE_ITSELF: "Raise Arm Spacing, or name what may give under Soft Parts.",
     Reason.PULLED_APART: "Parent the loose bone to the body.",
 }
 FOR_FEET, FOR_FITTED = "Turn on Fit Steps, or press Move Footprint there.", "Press Move Footprint there."
@@ -86,7 +87,7 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
         _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None)
     for sentence in as_marked(data):
         draw_text(box, f"{sentence[0].upper()}{sentence[1:]}.", "INFO")
-    for sentence in retargeted(data | {"unmapped": []}):
+    for sentence in (*retargeted(data | {"unmapped": []}), *in_itself(data)):
         draw_text(box, sentence, "ARMATURE_DATA")
     if unmapped := data.get("unmapped"):
         draw_text(box, f"Not mapped: {len(unmapped)}; see Pairs", "BONE_DATA")
