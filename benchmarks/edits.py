@@ -1,4 +1,4 @@
-"""Planting a walk again after one small edit, as the preview does, beside planting all of it."""
+"""What an edit costs: the warm solve beside a full one, and the longest time for which the window is blocked."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,74 +9,117 @@ import bpy
 import numpy as np
 
 import ik_addon
-from ik_addon.api import FootPlant, Keys, Leg, Pose, Stack
+from ik_addon import api
+from ik_addon.api import FootPlant, Pose, Stack
 from ik_addon.blender import compat
-from ik_addon.blender.baking.bake import read_work
+from ik_addon.blender.baking.bake import read_work, write_work
+from ik_addon.blender.live import schedule, state
+from ik_addon.blender.worker import calls
 from ik_addon.core.arrays import norm
+from ik_addon.core.stack import Report
 
 from . import scenes
 from .table import Table
 
-RUNS, TARGET, WITHIN = 3, 10, 0.5  # the last is in millimetres
+RUNS, FASTER, SHORTER = 3, 10, 20
+ops: Any = bpy.ops
 
 
 def run(count: int, seed: int) -> Iterator[Table]:
     ik_addon.register()
-    columns = ["after one edited", "again", "all of it", "faster by", "target", "apart by"]
-    table = Table(f"Solving {count:,} frames again", columns)
-    edits: dict[str, Callable[[Any, FootPlant, int], FootPlant]] = {"key": _key, "contact": _contact, "stone": _stone}
-    for name, edit in edits.items():
-        rig, pose = scenes.human(scenes.start(count))
-        scenes.hills(-pose.to_world[-1, 1, 3], 200_000)
-        planting, earlier = _with_keyed_contacts(rig), dict[object, Any]()
-        _solved(rig, planting, earlier)
-        planting = edit(rig, planting, count // 2)
-        trials = [(_solved(rig, planting, dict(earlier)), _solved(rig, planting, None)) for _ in range(RUNS)]
-        (again, part), (whole, full) = (min(own, key=lambda each: each[0]) for own in zip(*trials, strict=True))
-        apart = 1000 * norm(part.heads() - full.heads()).max()
-        times = f"{1000 * again:,.0f} ms", f"{1000 * whole:,.0f} ms", f"{whole / again:.2g}x", f"{TARGET}x"
-        table.add(name, *times, f"{apart:.2f} mm", met=whole / again >= TARGET and apart <= WITHIN)
-    yield table
+    yield _warm(count)
+    yield _blocks(count * 3 // 2)
 
 
-def _solved(rig: Any, planting: FootPlant, earlier: dict[object, Any] | None) -> tuple[float, Pose]:
-    work = read_work(rig, Stack.of(planting), None)
-    started = time.perf_counter()
-    pose, _ = work.stack.solve(work.clip.pose, replace(work.scene, earlier=earlier))
-    return time.perf_counter() - started, pose
+def _warm(count: int) -> Table:
+    columns = ["edited", "draft", "whole clip", "faster by", "target", "resting feet apart by", "joints apart by"]
+    table = Table(f"Planting {count:,} frames again", columns)
+    rig, pose = scenes.human(scenes.start(count))
+    scenes.hills(-pose.to_world[-1, 1, 3], 200_000)
+    _solved(rig, earlier := dict[object, Any]())
+    edit_key(rig, count // 2)
+    trials = [(_solved(rig, dict(earlier)), _solved(rig, None)) for _ in range(RUNS)]
+    (again, draft, _), (whole, full, report) = (min(own, key=lambda each: each[0]) for own in zip(*trials, strict=True))
+    apart = 1000 * norm(draft.heads() - full.heads())
+    resting = max(apart[step.frames, full.skeleton.index(step.foot)].max() for step in report.outcome.steps)
+    times = _ms(again), _ms(whole), f"{whole / again:.1f}x", f"{FASTER}x"
+    table.add("a key", *times, f"{resting:.1f} mm", f"{apart.max():.1f} mm", met=whole / again >= FASTER)
+    return table
 
 
-def _with_keyed_contacts(rig: Any) -> FootPlant:
+def _solved(rig: Any, earlier: dict[object, Any] | None) -> tuple[float, Pose, Report]:
     work = read_work(rig, Stack.of(FootPlant()), None)
+    started = time.perf_counter()
+    pose, (report,) = work.stack.solve(work.clip.pose, replace(work.scene, earlier=earlier))
+    return time.perf_counter() - started, pose, report
+
+
+def _blocks(count: int) -> Table:
+    """The timer is run from here, as a window would run it."""
+    columns = ["edited", "longest block", "full bake", "shorter by", "target", "draft after", "whole clip after"]
+    table = Table(f"Editing {count:,} frames with Retarget and planting live", columns)
+    had_window, calls.has_window = calls.has_window, True
+    rig, edits = live_scene(count)
+    rows = {name: _followed(rig, edit) for name, edit in edits.items()}
+    calls.has_window = had_window
+    started = time.perf_counter()
+    work = read_work(rig, None, None)
     work.solve()
-    contacts = {name: np.zeros(len(work.clip.frames)) for name in ("Foot.L", "Foot.R")}
-    for step in work.reports[0].outcome.steps:
-        contacts[step.foot][step.frames] = 1.0
-    frames = tuple(work.clip.frames)
-    return FootPlant(legs=tuple(Leg(name, contact=Keys(frames, tuple(each))) for name, each in contacts.items()))
+    write_work(rig, work)
+    bake = time.perf_counter() - started
+    for name, (block, draft, whole) in rows.items():
+        cells = _ms(block), _ms(bake), f"{bake / block:.1f}x", f"{SHORTER}x", _ms(draft), _ms(whole)
+        table.add(name, *cells, met=bake / block >= SHORTER)
+    return table
 
 
-def _key(rig: Any, planting: FootPlant, frame: int) -> FootPlant:
+def live_scene(count: int) -> tuple[Any, dict[str, Callable[[], None]]]:
+    """A rig with a walk retargeted onto it and planted on hills, and three edits in the middle of that."""
+    frames, middle = scenes.start(count), count // 2
+    (source, pose), (rig, _) = scenes.human(frames), scenes.human(frames[:2])
+    rig.animation_data_clear()
+    scenes.hills(-pose.to_world[-1, 1, 3], 200_000)
+    bpy.context.view_layer.objects.active = rig
+    bpy.context.scene.frame_set(middle)
+    ops.ik_stack.add(type="retarget")
+    ops.ik_stack.plant_feet()
+    ops.ik_stack.key_contacts(index=1)
+    ops.ik_stack.move_footprint(index=1)
+    api.refresh()
+
+    def contact() -> None:
+        curve = next(each for each in compat.curves(rig) if each.data_path.endswith("contact"))
+        next(key for key in curve.keyframe_points if key.co.x > middle and not key.co.y).co.x -= 3
+        rig.animation_data.action.update_tag()
+
+    def footprint() -> None:
+        rig.ik_stack.entries[1].foot_plant.footprints[0].place.object.location.x += 0.05
+
+    return rig, {"a key": lambda: edit_key(source, middle), "a contact": contact, "a footprint": footprint}
+
+
+def _followed(rig: Any, edit: Callable[[], None]) -> tuple[float, float, float]:
+    """The longest block, and the time from the edit to its draft and to the whole clip."""
+    started = time.perf_counter()
+    edit()
+    bpy.context.view_layer.update()
+    longest, draft, wait = time.perf_counter() - started, np.inf, schedule.TICK
+    while wait:
+        time.sleep(wait)
+        before = time.perf_counter()
+        wait = schedule.tick() or 0.0
+        longest = max(longest, time.perf_counter() - before)
+        if state.of(rig).drafted:
+            draft = min(draft, time.perf_counter() - started)
+    return longest, draft, time.perf_counter() - started
+
+
+def edit_key(rig: Any, frame: int) -> None:
     path = rig.pose.bones["Thigh.L"].path_from_id("rotation_quaternion")
     curve = next(each for each in compat.curves(rig) if (each.data_path, each.array_index) == (path, 1))
     curve.keyframe_points[frame].co.y += 0.02
-    return planting
+    rig.animation_data.action.update_tag()
 
 
-def _contact(rig: Any, planting: FootPlant, frame: int) -> FootPlant:
-    """The next stance of the left foot ends three frames sooner."""
-    left, right = planting.legs
-    assert isinstance(left.contact, Keys)
-    values = np.array(left.contact.values)
-    last = frame + int(np.argmin(np.diff(values[frame:])))
-    values[last - 2 : last + 1] = 0.0
-    return replace(planting, legs=(replace(left, contact=Keys(left.contact.frames, tuple(values))), right))
-
-
-def _stone(rig: Any, planting: FootPlant, frame: int) -> FootPlant:
-    """A slab across the path, 4 cm high."""
-    bpy.context.scene.frame_set(frame)
-    x, y, _ = rig.matrix_world.translation
-    z = bpy.data.objects["Ground"].ray_cast((x, y, 9), (0, 0, -1))[1].z
-    bpy.ops.mesh.primitive_cube_add(size=1, location=(x, y, z), scale=(1, 0.6, 0.08))
-    return planting
+def _ms(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f} ms"

@@ -5,7 +5,7 @@ from bpy.types import Object
 from . import core
 from .blender.baking.bake import bake
 from .blender.baking.crowds import bake_many
-from .blender.live.handlers import refresh
+from .blender.live.schedule import refresh
 from .blender.storage import frames, stored
 from .blender.storage.actions import Baked
 from .blender.storage.stored import write_stack

@@ -143,15 +143,14 @@ class Stage:
 
 # Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.
 Reader: TypeAlias = Callable[[], tuple[Entry, Scene] | None]
-Solver: TypeAlias = Callable[[Entry, Pose, Scene], Stage]
 
 
-def stages(pose: Pose, readers: Iterable[Reader], solve: Solver = Stage.solved) -> Iterator[Stage]:
+def stages(pose: Pose, readers: Iterable[Reader]) -> Iterator[Stage]:
     """The loop over a stack's entries. A bake stops at the first error, and the preview shows each and goes on."""
     for read in readers:
         try:
             entry, scene = read() or (None, None)
-            stage = solve(entry, pose, scene) if entry and scene else Stage(pose, pose)
+            stage = Stage.solved(entry, pose, scene) if entry and scene else Stage(pose, pose)
         except Exception as error:  # a user's own solver may fail in any way
             stage = Stage(pose, pose, error=error)
         pose = stage.pose

@@ -5,13 +5,14 @@ from ..blender.baking import summary
 from ..blender.baking.bake_all import baking, baking_crowd
 from ..blender.files import markers
 from ..blender.files.robots import build_robot
-from ..blender.live import handlers, state
+from ..blender.live import handlers, schedule, state
 from ..blender.scene import gather
 from ..blender.scene.rig import selection
 from ..blender.scene.thinning import Thinning
 from ..blender.storage import actions, objects, references, schema, stored
 from ..blender.storage.frames import is_animated, stack_frames
 from ..blender.tools import contacts, controls, entries, fitting, pin, retargeting, tables, targets, walking
+from ..blender.worker import calls
 from ..core import constraints, robot
 from ..examples import playground
 from ..formats import urdf
@@ -26,6 +27,7 @@ __all__ = [
     "baking",
     "baking_crowd",
     "build_robot",
+    "calls",
     "constraints",
     "contacts",
     "controls",
@@ -46,6 +48,7 @@ __all__ = [
     "references",
     "retargeting",
     "robot",
+    "schedule",
     "schema",
     "selection",
     "stack_frames",

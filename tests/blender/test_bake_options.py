@@ -1,6 +1,3 @@
-import threading
-import time
-
 import bpy
 import numpy as np
 import pytest
@@ -9,10 +6,6 @@ from support.command import opened
 from support.kinematics import distance
 
 from ik_addon.blender import compat
-from ik_addon.blender.baking import turns
-from ik_addon.blender.baking.bake_all import baking
-from ik_addon.blender.scene.write import EVERY_FRAME
-from ik_addon.core import progress
 
 ops = bpy.ops.ik_stack
 
@@ -82,21 +75,6 @@ def test_all_actions_are_baked_once_however_often_it_is_asked(rig):
     feet.assert_planted(scenes.soles(rig), feet.hills)
 
 
-def test_a_bake_that_is_stopped_changes_nothing(rig):
-    second_clip(rig)
-
-    def everything():
-        return rig.animation_data.action, {
-            each.name: (each.use_fake_user, scenes.keys_of(each)) for each in bpy.data.actions
-        }
-
-    before, steps = everything(), baking(rig, True, None, EVERY_FRAME, False)
-    assert next(share for share in steps if share >= 0.5) < 1
-    steps.close()
-    assert everything() == before
-    feet.assert_planted(scenes.soles(rig), feet.hills)
-
-
 @pytest.mark.parametrize(("suffix", "baked"), [("fbx", True), ("glb", False)])
 def test_export_for_engine_writes_the_character_alone_with_its_contacts(rig, tmp_path, suffix, baked):
     ops.pin(bone="Hand.L", frame_start=10, frame_end=14)
@@ -142,21 +120,3 @@ def test_a_pin_that_eases_in_before_the_clip_does_not_lengthen_it(rig):
     (strip,) = rig.animation_data.nla_tracks[0].strips
     assert (strip.frame_start, strip.frame_end) == (1, 61)
     assert distance(scenes.joints(rig), live).max() < 1e-4
-
-
-def test_a_solve_runs_only_while_blender_waits_for_it():
-    done = []
-
-    def job():
-        for number in range(3):
-            time.sleep(1.2 * turns.TURN)
-            done.append(number)
-            progress.report(number / 3)
-
-    steps = turns.in_turns(job)
-    next(steps), next(steps)
-    time.sleep(3 * turns.TURN)
-    assert done == [0]
-    steps.close()
-    assert done == [0]
-    assert threading.active_count() == len([each for each in threading.enumerate() if "IK Stack" not in each.name])

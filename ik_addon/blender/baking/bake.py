@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +23,11 @@ from ..scene.thinning import EVERY_FRAME, LOOSE, Thinning, height_of
 from ..storage import actions, edits, helper, layers, orphans, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, clip_range, source_frames, spaced, stack_frames
+from ..worker import calls
+from ..worker.calls import Steps
 from . import corrections, keying, recutting
+
+lenders: list[Callable[[Object, "Work"], None]] = []  # each finishes a bake's work if it has solved just that already
 
 
 @dataclass(eq=False)
@@ -36,8 +41,19 @@ class Work:
     reports: list[Report] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def borrow(self, rig: Object) -> None:
+        """Take the live preview's result, if that is of the same input."""
+        for lend in lenders:
+            lend(rig, self)
+
     def solve(self) -> None:
-        self.finish(*self.stack.solve(self.clip.pose, self.scene))
+        if self.solved is None:
+            self.finish(*self.stack.solve(self.clip.pose, self.scene))
+
+    def solving(self) -> Steps[None]:
+        """`solve`, in the solver process if there is a window."""
+        if self.solved is None:
+            self.finish(*(yield from calls.call(self.stack.solve, self.clip.pose, self.scene)))
 
     def finish(self, solved: Pose, reports: list[Report]) -> None:
         self.reports = reports
@@ -76,6 +92,7 @@ def bake(
     """
     thinning = Thinning(step, max_error, editable)
     work = read_work(rig, stack, frame_range, every_bone=thinning.needs_every_bone)
+    work.borrow(rig)
     work.solve()
     return write_work(rig, work, thinning, layer)
 

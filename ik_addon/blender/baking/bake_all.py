@@ -1,6 +1,5 @@
 """A bake of a rig's Actions, or of a crowd, that shows its progress, and can be dropped until its last step."""
 
-from collections.abc import Generator
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,10 +11,11 @@ from ..scene.thinning import Thinning
 from ..storage import actions, edits, layers, orphans, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, stack_frames
+from ..worker import calls
+from ..worker.calls import Steps
 from . import crowds
 from .bake import Work, check_rig, read_work, write_work
 from .other_clips import Tailoring
-from .turns import in_turns
 
 
 def baking(
@@ -25,7 +25,7 @@ def baking(
     thinning: Thinning,
     as_strip: bool,
     as_layer: bool = False,
-) -> Generator[float, None, list[Baked]]:
+) -> Steps[list[Baked]]:
     """Yields the share that is done. Closed before it returns, it leaves the file as it was."""
     check_rig(rig)
     actions.follow_renames(rig)
@@ -51,8 +51,8 @@ def baking(
                 if left_out and not stack.active():
                     continue
             works[clip] = read_work(rig, stack, frames, every_bone=thinning.needs_every_bone)
-        for share in in_turns(works[clip].solve):
-            yield (number + share) / len(sources)
+        works[clip].borrow(rig)
+        yield from calls.part(works[clip].solving(), number, len(sources))
     if not works:
         raise IKError("every constraint was keyed for the clip that is playing. Bake that one alone.")
     if not every_action:
@@ -68,11 +68,10 @@ def baking(
 
 def baking_crowd(
     rigs: list[Any], frame_range: tuple[float, float] | None, thinning: Thinning, as_strip: bool, as_layer: bool = False
-) -> Generator[float, None, list[Baked]]:
+) -> Steps[list[Baked]]:
     """Like `baking`, for the clip that each of `rigs` plays. Leaders are written before their followers start."""
     bakes: dict[Any, Baked] = {}
-    for solve in crowds.waves(dict.fromkeys(rigs), frame_range, thinning, bakes, as_layer):
-        yield from in_turns(solve)
+    yield from crowds.waves(dict.fromkeys(rigs), frame_range, thinning, bakes, as_layer)
     for rig in rigs if as_strip else ():
         strips.push(rig)
     return [bakes[rig] for rig in rigs]

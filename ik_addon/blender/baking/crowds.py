@@ -1,7 +1,6 @@
 """Baking many rigs in one go: leaders before those that follow them, and rigs that are alike together."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 
 from bpy.types import Object
 
@@ -10,6 +9,8 @@ from ...core.errors import within
 from ..scene.thinning import Thinning
 from ..storage import ordering
 from ..storage.actions import Baked
+from ..worker import calls
+from ..worker.calls import Steps
 from .bake import Work, check_rig, read_work, write_work
 
 
@@ -25,8 +26,7 @@ def bake_many(
     An error leaves every rig as it was, unless it is in solving one that follows another: that other is baked by then.
     """
     stacks, bakes = rigs if isinstance(rigs, Mapping) else dict.fromkeys(rigs), dict[Object, Baked]()
-    for solve in waves(stacks, frame_range, Thinning(step, max_error), bakes):
-        solve()
+    calls.finish(waves(stacks, frame_range, Thinning(step, max_error), bakes))
     return [bakes[rig] for rig in stacks]
 
 
@@ -36,8 +36,8 @@ def waves(
     thinning: Thinning,
     bakes: dict[Object, Baked],
     layer: bool = False,
-) -> Iterator[Callable[[], None]]:
-    """Reads a wave of rigs, yields its solve for the caller to run in any thread, and then writes it to `bakes`."""
+) -> Steps[None]:
+    """Reads a wave of rigs, solves it, and then writes it to `bakes`."""
 
     def read(rigs: Iterable[Object]) -> dict[Object, Work]:
         works = {}
@@ -51,11 +51,14 @@ def waves(
     order = ordering.waves(stacks, lambda rig: ordering.followed(rig, stacks[rig]) & stacks.keys())
     read(rig for wave in order[1:] for rig in wave)  # to refuse what we can before anything is written
     for works in map(read, order):
-        yield partial(_solve, list(works.values()))
+        for rig, work in works.items():
+            work.borrow(rig)
+        yield from _solve([work for work in works.values() if work.solved is None])
         bakes.update({rig: write_work(rig, work, thinning, layer) for rig, work in works.items()})
 
 
-def _solve(works: list[Work]) -> None:
+def _solve(works: list[Work]) -> Steps[None]:
     members = [crowd.Member(work.stack, work.clip.pose, work.scene) for work in works]
-    for work, (solved, reports) in zip(works, crowd.solve(members), strict=True):
+    results = (yield from calls.call(crowd.solve, members)) if members else []
+    for work, (solved, reports) in zip(works, results, strict=True):
         work.finish(solved, reports)

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -20,24 +20,24 @@ class Cached:
     seconds: float
 
 
-class Cache:
-    """A `Solver` for one run through a stack. Each fingerprint takes in the one before."""
+def solved(entry: Entry, pose: Pose, scene: Scene) -> Cached:
+    started = time.perf_counter()
+    stage = Stage.solved(entry, pose, scene)
+    return Cached(stage, stage.report(entry.title(1)), time.perf_counter() - started)
 
-    def __init__(self, key: str, earlier: Mapping[str, Cached]) -> None:
-        self.key, self._earlier = key, earlier
-        self.last: Cached | None = None
 
-    def solve(self, entry: Entry, pose: Pose, scene: Scene) -> Stage:
-        key, started = _fingerprint(self.key, entry, scene), time.perf_counter()
-        if (found := self._earlier.get(key)) is None:
-            stage = Stage.solved(entry, pose, scene)
-            found = Cached(stage, stage.report(entry.title(1)), time.perf_counter() - started)
-        self.key, self.last = key, found
-        return found.stage
+def chained(before: str, own: str) -> str:
+    """The key of a stage: that of its input, and the `fingerprint` of its entry."""
+    return _digest([before, own], [])
 
 
 def input_key(pose: Pose, frames: Floats) -> str:
-    return _digest([shape_key(pose)], [frames, pose.translation, pose.rotation, pose.scale, pose.to_world])
+    return _digest([shape_key(pose)], [frames, *_channels(pose)])
+
+
+def _channels(pose: Pose) -> list[Floats]:
+    """Transposed, which is how they lie in memory."""
+    return [each.T for each in (pose.translation, pose.rotation, pose.scale, pose.to_world)]
 
 
 def shape_key(pose: Pose) -> str:
@@ -46,23 +46,25 @@ def shape_key(pose: Pose) -> str:
     return _digest([skeleton.name, repr(bones)], [skeleton.rest])
 
 
-def _fingerprint(before: str, entry: Entry, scene: Scene) -> str:
+def fingerprint(entry: Entry, scene: Scene) -> str:
     grounds: Any = scene.grounds.values()
     arrays = [
         *scene.objects.values(),
         *(each for curve in scene.curves.values() for each in (curve.points, curve.tilts)),
         *scene.bases.values(),
         *scene.markers.values(),
-        *(each for pose in scene.rigs.values() for each in (pose.matrices(), pose.to_world)),
+        *([] if scene.blending is None else [scene.blending]),
+        *(each for pose in scene.rigs.values() for each in _channels(pose)),
         *(array for ground in grounds for array in ground.arrays()),
         *(getattr(skin, each.name) for skin in (scene.skin, *scene.skins.values()) if skin for each in fields(skin)),
     ]
     settings = repr((id(type(entry.constraint)), replace(entry, name="")))
-    return _digest([before, settings, repr((scene.fps, scene.riders, list(scene.markers)))], arrays)
+    rigs = [shape_key(pose) for pose in scene.rigs.values()]
+    return _digest([settings, *rigs, repr((scene.fps, scene.metres, scene.riders, list(scene.markers)))], arrays)
 
 
 def _digest(texts: Iterable[str], arrays: Iterable[Any]) -> str:
-    digest = hashlib.blake2b("\0".join(texts).encode(errors="replace"))
+    digest = hashlib.sha256("\0".join(texts).encode(errors="replace"))
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:32]

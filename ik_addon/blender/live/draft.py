@@ -6,17 +6,15 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import Cycle, IKError, Pose, Reason, Retime, quaternions
+from ...core import IKError, Pose, Reason, quaternions
 from ...core.arrays import Floats, dot
 from ...core.timeline import since_recut
-from ..scene import evaluating, gather, overriding, read, timing
+from ..scene import evaluating, gather, overriding, read
 from ..scene.gather import Clip
 from ..scene.rig import read_skeleton
 from ..storage import edits, helper
 from . import solving, state
 from .state import State
-
-WINDOW = 1.5  # seconds each way that an entry which needs the whole clip gets
 
 
 def last_whole_clip(preview: State) -> int:
@@ -24,8 +22,27 @@ def last_whole_clip(preview: State) -> int:
     return max((index for index, entry in enumerate(entries) if entry and entry.whole_clip), default=-1)
 
 
-def draft(rig: Any, first_changed: int | None, rig_changed: bool) -> None:
-    """Show the present frame as the scene has it now. Entries above `first_changed` keep their results."""
+def has_tweaks(rig: Any) -> bool:
+    """Whether the rig or a target was moved on this frame and not keyed."""
+    preview, frame = state.of(rig), bpy.context.scene.frame_current_final
+    if preview.clip is None:
+        return False
+    at = gather.at_frame(preview.clip.frames, frame)
+    if preview.clip.frames[0] < frame < preview.clip.frames[-1] and abs(preview.clip.frames[at][0] - frame) > 1e-3:
+        return False
+    cached, present = preview.clip.pose[at], present_pose(rig, preview.clip, bpy.context.evaluated_depsgraph_get())
+    pairs = [(cached.translation, present.translation), (cached.to_world, present.to_world)]
+    pairs.append((np.abs((cached.rotation * present.rotation).sum(-1)) * 1e4, np.array(1e4)))
+    with evaluating.without_stepping():
+        for stage in (each.stage for each in preview.entries[last_whole_clip(preview) + 1 :] if each.has_keyed_target):
+            if stage.entry and stage.scene:
+                now = gather.read_scene(rig, preview.clip, [("", stage.entry)], np.array([frame]))
+                pairs += [(stage.scene.objects[key][at], matrices) for key, matrices in now.objects.items()]
+    return not all(np.allclose(a, b, rtol=0, atol=2e-5 * max(1.0, min(np.abs(a).max(), 100))) for a, b in pairs)
+
+
+def draft(rig: Any, rig_changed: bool) -> None:
+    """Show the present frame as the scene has it now. Entries that need the whole clip keep their results."""
     preview = state.of(rig)
     if (
         preview.clip is None
@@ -36,7 +53,7 @@ def draft(rig: Any, first_changed: int | None, rig_changed: bool) -> None:
         return
     with edits.paused(), evaluating.without_stepping():
         try:
-            _draft(rig, preview, preview.clip, first_changed, rig_changed)
+            _draft(rig, preview, preview.clip, rig_changed)
         except IKError:
             return  # settling will say what is wrong
 
@@ -82,7 +99,7 @@ def _inputs(rig: Any, preview: State, clip: Clip, frame: float) -> tuple[Any, Po
     return preview.present[1:]
 
 
-def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_changed: bool) -> None:
+def _draft(rig: Any, preview: State, clip: Clip, rig_changed: bool) -> None:
     frame = bpy.context.scene.frame_current_final
     (at, cached, present), last = _inputs(rig, preview, clip, frame), last_whole_clip(preview)
     skeleton = read_skeleton(rig) if rig_changed else cached.skeleton
@@ -90,21 +107,6 @@ def _draft(rig: Any, preview: State, clip: Clip, first_changed: int | None, rig_
         return
 
     pose = cached if last < 0 else preview.entries[last].stage.pose[at].precise()
-    # Where a fitted step lands depends on all before it, so a window would show the body elsewhere.
-    is_fitted = any(
-        getattr(each.stage.entry and each.stage.entry.constraint, "fit_steps", False) for each in preview.entries
-    )
-    # Nor is a window of a clip its loop, or as long as the clip.
-    is_recut = any(
-        each.stage.entry and isinstance(each.stage.entry.constraint, Cycle | Retime) for each in preview.entries
-    )
-    if first_changed is not None and first_changed <= last and not (is_fitted or is_recut):
-        near = np.flatnonzero(np.abs(clip.frames - clip.frames[at]) <= WINDOW * timing.key_rate())
-        start = (preview.entries[first_changed - 1].stage.pose if first_changed else clip.pose)[near]
-        pose = _through(
-            rig, preview, clip, replace(start, skeleton=skeleton), range(first_changed, last + 1), clip.frames[near]
-        )
-        pose = pose[at - near[0]]
     if not clip.is_indirect:
         pose = tweaked(pose, cached, present)
     pose = _through(

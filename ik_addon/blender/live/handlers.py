@@ -1,86 +1,51 @@
 """When the preview is drafted and when it is settled. While nothing changes, playback and rendering need none of it."""
 
+import inspect
 import threading
-from collections.abc import Iterable
 from typing import Any
 
 import bpy
-import numpy as np
 from bpy.app import handlers
 
-from ..scene import evaluating, gather
+from ..baking import bake
 from ..scene.rig import selection
 from ..storage import edits, helper, references, versioning
-from . import state
-from .draft import draft, last_whole_clip, measure_draft, present_pose
-from .settle import is_live, scene_setting, settle
+from ..worker import calls
+from . import schedule, state
+from .draft import draft, last_whole_clip
+from .schedule import refresh
+from .settle import is_live, lend, scene_setting
 from .state import session
 
-QUIET = 0.15  # seconds without an edit, after which the whole clip is solved
 EDITED_TYPES: tuple[Any, ...] = ("OBJECT", "ACTION", "MESH", "ARMATURE", "CURVE", "KEY", "COLLECTION", "SCENE")
 
 
-def refresh(rig: Any = None, *, with_tweaks: bool = True) -> None:
-    """Bring all previews up to date now, and read `rig` again even if it seems unchanged."""
+def update(rig: Any, waits: bool) -> None:
+    """`refresh`. In a window the timer does it, unless the caller `waits`."""
+    if waits or not calls.has_window:
+        refresh(rig)
+        return
     if rig is not None:
         state.of(rig).outdate(clip=True)
-    with edits.paused():
-        for _ in range(8):  # a rig that changes makes those that follow it stale
-            stale = [each for each in _rigs() if state.of(each).stale and each.mode != "EDIT"]
-            for each in stale:
-                settle(each)
-                if with_tweaks and _has_tweaks(each):
-                    draft(each, None, False)
-                    bpy.context.view_layer.update()
-                    measure_draft(each)
-            if not stale:
-                break
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas if window.screen else ():
-            area.tag_redraw()
+    schedule.request(0.0)
 
 
 def everything_changed() -> None:
     for preview in state.states.values():
         preview.outdate()
-    if not bpy.app.background:
-        _wait()
-
-
-def _rigs() -> Iterable[Any]:
-    session.is_surveyed = True
-    things: Any = bpy.context.view_layer.objects
-    rigs = (each for each in things if each and each.type == "ARMATURE" and not each.library)
-    return [rig for rig in rigs if rig.ik_stack.entries or rig.ik_stack.helper or rig.session_uid in state.states]
+    if calls.has_window:
+        schedule.request()
 
 
 def _is_stale() -> bool:
     return not session.is_surveyed or any(preview.stale for preview in state.states.values())
 
 
-def _has_tweaks(rig: Any) -> bool:
-    """Whether the rig or a target was moved on this frame and not keyed."""
-    preview, frame = state.of(rig), bpy.context.scene.frame_current_final
-    if preview.clip is None:
-        return False
-    at = gather.at_frame(preview.clip.frames, frame)
-    if preview.clip.frames[0] < frame < preview.clip.frames[-1] and abs(preview.clip.frames[at][0] - frame) > 1e-3:
-        return False
-    cached, present = preview.clip.pose[at], present_pose(rig, preview.clip, bpy.context.evaluated_depsgraph_get())
-    pairs = [(cached.translation, present.translation), (cached.to_world, present.to_world)]
-    pairs.append((np.abs((cached.rotation * present.rotation).sum(-1)) * 1e4, np.array(1e4)))
-    with evaluating.without_stepping():
-        for stage in (each.stage for each in preview.entries[last_whole_clip(preview) + 1 :] if each.has_keyed_target):
-            if stage.entry and stage.scene:
-                now = gather.read_scene(rig, preview.clip, [("", stage.entry)], np.array([frame]))
-                pairs += [(stage.scene.objects[key][at], matrices) for key, matrices in now.objects.items()]
-    return not all(np.allclose(a, b, rtol=0, atol=2e-5 * max(1.0, min(np.abs(a).max(), 100))) for a, b in pairs)
-
-
 @handlers.persistent
 def _updated(scene: Any, depsgraph: Any) -> None:
     if edits.is_paused() or session.is_rendering or not _on_main_thread():
         return
+    count = session.edits
     moved, touched, rigs, echoes = set(), set(), {}, set()
     clips_edited = meshes_edited = scene_edited = False
     for update in depsgraph.updates:
@@ -103,14 +68,14 @@ def _updated(scene: Any, depsgraph: Any) -> None:
     if session.is_surveyed and not (state.states or rigs):
         return
     setting = scene_setting() if scene_edited and state.states else None
-    for rig in _rigs():
+    for rig in schedule.rigs():
         preview = state.of(rig)
         is_echo = rig.ik_stack.helper is not None and rig.ik_stack.helper.session_uid in echoes
         changed = [preview.watched[each] for each in moved if each in preview.watched] + (
             [] if preview.edited is None else [preview.edited]
         )
         rig_changed = rig.session_uid in moved and preview.edited is None and not is_echo
-        if rig_changed and not bpy.app.background:
+        if rig_changed and calls.has_window:
             # Blender reports selecting a bone as it does moving one, and reading a control rig again is slow.
             before, preview.selection = preview.selection, selection(rig)
             rig_changed = clips_edited or preview.selection == before
@@ -126,12 +91,12 @@ def _updated(scene: Any, depsgraph: Any) -> None:
         if rig_changed or clips_edited:
             preview.outdate(clip=True)
         was_edited, preview.edited = preview.edited is not None, None
-        if was_edited and bpy.app.background:
+        if was_edited and not calls.has_window:
             refresh()
         elif (changed or rig_changed) and not is_echo and rig.mode != "EDIT":
             _follow(rig, min(changed, default=None), rig_changed)
-    if _is_stale() and not bpy.app.background:
-        _wait()
+    if _is_stale() and calls.has_window and (session.edits != count or not schedule.is_due()):
+        schedule.request()
 
 
 def _follow(rig: Any, first_changed: Any, rig_changed: bool) -> None:
@@ -139,28 +104,12 @@ def _follow(rig: Any, first_changed: Any, rig_changed: bool) -> None:
     needs_clip = (0 if rig_changed else first_changed) <= last_whole_clip(preview)
     unsolved = preview.clip is None or len(preview.entries) != len(rig.ik_stack.entries) or not is_live(rig)
     # A script waits for no timer, so it gets the exact result at once.
-    if bpy.app.background and (needs_clip or unsolved or (preview.clip and preview.clip.is_indirect)):
+    if not calls.has_window and (needs_clip or unsolved or (preview.clip and preview.clip.is_indirect)):
         refresh()
+    elif not unsolved and first_changed is not None and first_changed <= last_whole_clip(preview):
+        preview.dragged = min(first_changed, first_changed if preview.dragged is None else preview.dragged)
     elif not unsolved:
-        draft(rig, first_changed, rig_changed)
-
-
-def _wait() -> None:
-    if bpy.app.timers.is_registered(_when_quiet):
-        bpy.app.timers.unregister(_when_quiet)
-    bpy.app.timers.register(_when_quiet, first_interval=QUIET)
-
-
-def _when_quiet() -> float | None:
-    running = [each.bl_idname for window in bpy.context.window_manager.windows for each in window.modal_operators]
-    if (
-        edits.is_paused()
-        or bpy.app.is_job_running("RENDER")
-        or any(name.startswith("TRANSFORM_OT") for name in running)
-    ):
-        return QUIET
-    refresh()
-    return None
+        draft(rig, rig_changed)
 
 
 def _on_main_thread() -> bool:
@@ -169,7 +118,10 @@ def _on_main_thread() -> bool:
 
 @handlers.persistent
 def _before_frame(*_: Any) -> None:
-    _before_use(with_tweaks=False)
+    # Playback and scrubbing go on with what there is. A script that sets the frame, such as an exporter, waits.
+    here = inspect.currentframe()
+    if not calls.has_window or (here and here.f_back):
+        _before_use(with_tweaks=False)
 
 
 @handlers.persistent
@@ -181,7 +133,7 @@ def _before_use(with_tweaks: bool) -> None:
     if edits.is_paused() or session.is_rendering or not _on_main_thread() or (session.is_surveyed and not state.states):
         return
     # A script's edits would pass unseen in the frame's own update. Without any, this must not evaluate the frame twice.
-    if bpy.app.background and any(map(bpy.context.view_layer.depsgraph.id_type_updated, EDITED_TYPES)):
+    if not calls.has_window and any(map(bpy.context.view_layer.depsgraph.id_type_updated, EDITED_TYPES)):
         bpy.context.view_layer.update()
     if _is_stale():
         refresh(with_tweaks=with_tweaks)
@@ -196,7 +148,10 @@ def _frame_changed(*_: Any) -> None:
 
 @handlers.persistent
 def _render_starts(*_: Any) -> None:
-    _before_use(with_tweaks=False)
+    if _on_main_thread():
+        _before_use(with_tweaks=False)
+    else:
+        schedule.wait_in_render()
     session.is_rendering = True
 
 
@@ -214,11 +169,13 @@ def _undone(*_: Any) -> None:
     session.is_surveyed = False
     with edits.paused():
         bpy.context.view_layer.update()  # an undo leaves the objects that it reloads unevaluated
-    refresh()
+    schedule.cancel()
+    update(None, waits=False)
 
 
 @handlers.persistent
 def _loaded(*_: Any) -> None:
+    schedule.stop()
     state.states.clear()
     session.is_rendering = False
     session.is_surveyed = False
@@ -229,8 +186,8 @@ def _loaded(*_: Any) -> None:
         print(
             f'IK Stack: warning: the type "{name}" is not installed. Its entries are skipped, and their settings kept.'
         )
-    if not bpy.app.background:
-        _wait()
+    if calls.has_window:
+        schedule.request()
 
 
 HANDLERS: tuple[tuple[Any, Any], ...] = (
@@ -250,6 +207,7 @@ HANDLERS: tuple[tuple[Any, Any], ...] = (
 def register() -> None:
     for callbacks, handler in HANDLERS:
         callbacks.append(handler)
+    bake.lenders.append(lend)
     session.is_surveyed = False
     everything_changed()
 
@@ -258,7 +216,8 @@ def unregister() -> None:
     for callbacks, handler in HANDLERS:
         if handler in callbacks:
             callbacks.remove(handler)
-    if bpy.app.timers.is_registered(_when_quiet):
-        bpy.app.timers.unregister(_when_quiet)
+    bake.lenders.clear()
+    schedule.stop()
+    calls.stop()
     state.states.clear()
     session.is_rendering = False

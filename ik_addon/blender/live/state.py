@@ -20,6 +20,7 @@ class Solved:
 
     stage: Stage
     key: str  # a fingerprint of all that went in
+    fingerprint: str  # and of its own settings and scene
     watched: frozenset[int]  # the ids of the objects that it reads
     has_keyed_target: bool  # only such a one can stand, on the present frame, elsewhere than it was read
     cached: Cached | None = None  # None if it is muted or failed
@@ -33,12 +34,14 @@ class Solved:
     @cached_property
     def report(self) -> Report | None:
         """Measured when it is first shown, since each new entry changes the result for all above it."""
-        if self.cached is None:
-            return None
-        report = replace(self.cached.report, carried=self.carried)
-        for pose, mover in self.results:
-            report = report.measured_on(pose, mover)
-        return report
+        return measured(self.cached.report, self.carried, self.results) if self.cached else None
+
+
+def measured(report: Report, carried: Floats | None, results: Results) -> Report:
+    report = replace(report, carried=carried)
+    for pose, mover in results:
+        report = report.measured_on(pose, mover)
+    return report
 
 
 @dataclass(eq=False)
@@ -46,6 +49,7 @@ class State:
     stale: bool = True
     clip_stale: bool = True
     edited: int | None = None  # the first entry whose settings changed since the last update
+    dragged: int | None = None  # the first that needs a new draft of the frames around the present one
     clip: Clip | None = None
     entries: list[Solved] = field(default_factory=list)
     current: int = 0  # how many of those, from the top, nothing has happened to since
@@ -64,6 +68,7 @@ class State:
     def outdate(self, first: int = 0, clip: bool = False) -> None:
         """Say that the entries from `first` on must be read again, and perhaps the rig's own animation."""
         self.stale, self.current, self.clip_stale = True, min(self.current, first), self.clip_stale or clip
+        session.edits += 1
 
     def forget_skin(self) -> None:
         if self.clip:
@@ -77,6 +82,8 @@ class Session:
 
     is_surveyed: bool = False  # if not, the file may have rigs that `states` lacks
     is_rendering: bool = False
+    edits: int = 0  # counts what has outdated any preview
+    share: float | None = None  # how much is done of the solve that is under way
 
 
 states: dict[int, State] = {}

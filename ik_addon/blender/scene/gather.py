@@ -80,12 +80,17 @@ def needed_bones(rig: Any, stack: Stack) -> set[str] | None:
 
 
 def read_clip(rig: Object, frames: Floats, bones: set[str] | None = None) -> Clip:
-    pose = read.read_pose(rig, read_skeleton(rig, bones), frames)
+    return clip_of(rig, read.read_pose(rig, read_skeleton(rig, bones), frames), frames, is_whole=not bones)
+
+
+def clip_of(rig: Object, pose: Pose, frames: Floats, is_whole: bool = True) -> Clip:
     pose.check(frames)
-    return Clip(pose, frames, rigify.control_rig(rig, frames), own_ik=None if bones else own_ik(rig))
+    return Clip(pose, frames, rigify.control_rig(rig, frames), own_ik=own_ik(rig) if is_whole else None)
 
 
-def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], frames: Floats | None = None) -> Scene:
+def read_scene(
+    rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], frames: Floats | None = None, is_draft: bool = False
+) -> Scene:
     """What these entries need, on the clip's frames or on others."""
     frames = clip.frames if frames is None else frames
     places: dict[tuple[str, str], tuple[Object, str]] = {}
@@ -106,6 +111,7 @@ def read_scene(rig: Object, clip: Clip, titled: Iterable[tuple[str, Entry]], fra
                 if (
                     reads_skins
                     and evaluating.may_step()
+                    and not is_draft
                     and (found := read_skin(find_object(name), rigs[name].skeleton, frames[0]))
                 ):
                     skins[name] = found
@@ -168,7 +174,7 @@ def _other_rig(other: Any, rig: Object, frames: Floats) -> Pose:
     if other == rig or other.type != "ARMATURE":
         raise IKError(f'"{other.name}" cannot drive "{rig.name}". Pick another armature as the source.')
     skeleton = read_skeleton(other)
-    if copying.copies(other) or not evaluating.may_step():
+    if copying.copies(other) or (len(frames) == 1 and not evaluating.may_step()):
         pose = read.step_pose(other, skeleton, frames, with_preview=True)
     else:
         pose = read.read_pose(other, skeleton, frames)

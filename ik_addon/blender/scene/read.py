@@ -68,8 +68,13 @@ def needs_stepping(rig: Any) -> bool:
 
 def step_pose(rig: Any, skeleton: Skeleton, frames: Floats, with_preview: bool = False) -> Pose:
     """`read_pose` by having Blender play every frame. That is right for any rig, and slow."""
+    return from_matrices(rig, skeleton, step_matrices(rig, skeleton, frames, with_preview), with_preview)
+
+
+def from_matrices(rig: Any, skeleton: Skeleton, seen: Sequence[Floats], with_preview: bool) -> Pose:
+    """The pose, from what `step_matrices` has `seen`."""
     moved = overriding.moved_bones(rig) | {bone.name for bone, _ in copying.copies(rig) if with_preview}
-    to_world, bases, matrices = step_matrices(rig, skeleton, frames, with_preview)
+    to_world, bases, matrices = seen
     for index in (index for index, name in enumerate(skeleton.names) if name in moved):
         bases[:, index] = kinematics.basis(skeleton, index, matrices)
     return Pose(skeleton, *kinematics.decomposed(bases), to_world.astype(float))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core import IKError, sizes
+from ...core import IKError, settings, sizes
 from ...core.arrays import Floats
 from ..scene import clips, curves, overriding, takes, timing
 from ..scene.clips import Playing
@@ -55,13 +55,16 @@ def source_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> F
 def stack_frames(rig: Any, with_targets: bool = True) -> Floats:
     """The clip's frames, and those of the scene on which a setting or a target of the rig's stack still changes.
 
+    The clip of an armature that is retargeted counts as the rig's own.
     For a rig that plays a bake, the clip is the source, since that is what the next bake solves.
     """
     with strips.as_active(rig):
         changing = _setting_ranges(rig)  # settings are keyed in whichever Action is playing
         with actions.playing_source(rig):
-            start, end = clip_range(rig)
-    first, last = timing.scene_range()
+            spans = [animated_range(rig)]
+    sources = references.followed_objects(rig, kinds=(settings.ArmatureName,)) if with_targets else []
+    known = [each for each in (*spans, *map(animated_range, sources)) if each] or [timing.scene_range()]
+    (start, end), (first, last) = (min(each[0] for each in known), max(each[1] for each in known)), timing.scene_range()
     for thing in references.followed_objects(rig) if with_targets else ():
         while thing and thing != rig:
             is_moved = thing.constraints or curves.strips(thing) or curves.driven_paths(thing)

@@ -28,8 +28,7 @@ def show_clip(rig: Any, pose: Pose, frames: Floats, names: Iterable[str]) -> Non
         remove(rig)
         return
     helper = _own(rig)
-    for each in compat.curve_collections(helper.animation_data.action):
-        each.clear()
+    left = {(curve.data_path, curve.array_index): curve for curve in compat.curves(helper)}
     for name in names:
         index = pose.skeleton.index(name)
         bone, twin = _attached(rig, helper, name, index)
@@ -38,11 +37,16 @@ def show_clip(rig: Any, pose: Pose, frames: Floats, names: Iterable[str]) -> Non
         )
         values = (pose.translation[:, index], turns, pose.scale[:, index])
         for attribute, columns in zip(channels.in_use(bone), values, strict=True):
+            path, moves = twin.path_from_id(attribute), (columns != columns[0]).any(0)
             for axis, column in enumerate(columns.T):
-                keys = slice(None if np.ptp(column) else 1)
-                curves.fill(
-                    compat.new_curve(helper, twin.path_from_id(attribute), axis, twin.name), frames[keys], column[keys]
-                )
+                keys, curve = slice(None if moves[axis] else 1), left.pop((path, axis), None)
+                if curve and len(curve.keyframe_points) == len(frames[keys]):  # several times as fast as a new one
+                    points = np.stack([frames[keys], column[keys]], axis=1, dtype=np.float32)
+                    curve.keyframe_points.foreach_set("co", np.ascontiguousarray(points).ravel())
+                else:
+                    curves.fill(compat.new_curve(helper, path, axis, twin.name), frames[keys], column[keys])
+    for curve in left.values():
+        compat.curves(helper).remove(curve)
     helper.animation_data.action.update_tag()
     helper.update_tag(refresh={"TIME"})
 

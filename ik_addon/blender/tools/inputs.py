@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ...core import Outcome, Pose, Scene
 from ...core.arrays import Floats
 from ..baking.bake import check_rig
-from ..live import draft, handlers, settle, solving, state
+from ..live import draft, schedule, settle, solving, state
 from ..scene import gather
 from ..scene.gather import Clip
 from ..storage import edits, references
@@ -40,7 +40,7 @@ def input_of(rig: Any, index: int) -> Input:
     bpy.context.view_layer.update()
     if settle.is_live(rig):
         state.of(rig).outdate(len(rig.ik_stack.entries), clip=True)
-        handlers.refresh(with_tweaks=False)
+        schedule.refresh(with_tweaks=False)
     if settle.is_live(rig) and (clip := state.of(rig).clip):
         above = [solved.stage for solved in state.of(rig).entries[:index]]
     else:

@@ -80,7 +80,7 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
         )
         _draw_table(box, [("mm", "Before", "After"), *figures])
     for name, mm in data.get("figures_mm", {}).items():
-        draw_text(box, f"{name[0].upper()}{name[1:]}: {mm:.3g} mm")
+        draw_text(box, f"{name[0].upper()}{name[1:].replace('_', ' ')}: {mm:.3g} mm")
     if data.get("changed") is False and data["reached"]:
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
     for look in data.get("look_at", ()):

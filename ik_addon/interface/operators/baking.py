@@ -1,6 +1,6 @@
 """Operators for the result: Bake, the way back from it, and export."""
 
-from collections.abc import Generator
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,19 @@ from .base import DialogOperator, FileOperator, RigOperator, active_rig
 
 if TYPE_CHECKING:
     from ...blender.storage.actions import Baked
+    from ...blender.worker.calls import Steps
 
 
 def _other_selected(context: Any) -> list[Any]:
     rigs = (each for each in context.view_layer.objects.selected if each.type == "ARMATURE")
     return [rig for rig in rigs if rig != active_rig(context) and rig.ik_stack.entries]
+
+
+def _after_preview(baking: "Steps[list[Baked]]") -> "Steps[list[Baked]]":
+    """A solve that the preview has begun is finished first, so that the bake can take its result."""
+    if lazy.calls.has_window:
+        yield from lazy.schedule.settling()
+    return (yield from baking)
 
 
 class IK_STACK_OT_bake(DialogOperator, Operator):
@@ -113,14 +121,14 @@ class IK_STACK_OT_bake(DialogOperator, Operator):
             self.output == "STRIP",
             self.output == "LAYER",
         )
-        self._steps: Generator[float, None, list[Baked]] = (
+        self._steps = _after_preview(
             lazy.baking_crowd(self._rigs, *options)
             if self.all_selected
             else lazy.baking(self._rigs[0], self.all_actions, *options)
         )
         if not self.in_window:
             while (result := self._advance(context)) is None:
-                pass
+                time.sleep(lazy.calls.POLL * lazy.calls.has_window)
             return result
         self._timer = context.window_manager.event_timer_add(0.02, window=context.window)
         context.window_manager.progress_begin(0, 100)
@@ -157,7 +165,7 @@ class IK_STACK_OT_bake(DialogOperator, Operator):
         except StopIteration as done:
             self._finish(done.value)
             return {"FINISHED"}
-        if self.in_window:
+        if self.in_window and share is not None:
             context.window_manager.progress_update(100 * share)
             context.workspace.status_text_set(f"Baking: {share:.0%}. Esc stops it")
         return None
@@ -167,7 +175,7 @@ class IK_STACK_OT_bake(DialogOperator, Operator):
         for rig, baked in zip(self._rigs, bakes[-len(self._rigs) :], strict=True):
             lazy.summary.remember(rig, baked.reports)
             lazy.state.of(rig).outdate(clip=True)
-        lazy.handlers.refresh()
+        lazy.schedule.refresh()
         what = f"{len(bakes)} Actions" if bakes[1:] else f'{len(bakes[0].frames)} frames to "{bakes[0].action.name}"'
         self.report({"INFO"}, f"Baked {what}")
         for warning in dict.fromkeys(warning for baked in bakes for warning in baked.warnings):

@@ -56,13 +56,13 @@ class AddOperator:
         cls.poll_message_set("Switch to Object Mode")
         return context.mode == "OBJECT"
 
-    def add(self, context: Any, build: Callable[[], Object]) -> None:
+    def add(self: Any, context: Any, build: Callable[[], Object]) -> None:
 
         with edits.paused():
             for thing in context.selected_objects:
                 thing.select_set(False)
             rig = build()
-        lazy.handlers.refresh(rig)
+        lazy.handlers.update(rig, waits=not self.options.is_invoke)
 
 
 class RigOperator:
@@ -90,7 +90,7 @@ class RigOperator:
             return {"CANCELLED"}
         for notice in said:
             self.report({"WARNING"}, notice)
-        lazy.handlers.refresh(None if self.settles else rig)  # now, so that the undo step holds the preview too
+        lazy.handlers.update(None if self.settles else rig, waits=not self.options.is_invoke)  # a script waits
         return {"FINISHED"}
 
     def run(self, rig: Any) -> None:

@@ -24,7 +24,10 @@ class IK_STACK_OT_plant_feet(RigOperator, Operator):
             raise lazy.core.IKError(f'"{rig.name}" has no animation. Import a clip, or assign an Action to it.')
         lazy.entries.prepare_to_add(rig)
         index = lazy.stored.planting_entry(rig)
-        lazy.handlers.refresh(rig)
+        if self.options.is_invoke and lazy.calls.has_window:  # the panel shows the progress, and any error
+            lazy.state.of(rig).outdate(clip=True)
+            return
+        lazy.schedule.refresh(rig)
         preview = lazy.state.of(rig)
         # The entry stays if it fails, since its settings are where the user mends that.
         if error := preview.error or (preview.entries[index].error if preview.entries else ""):
