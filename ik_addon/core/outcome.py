@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from enum import IntEnum, unique
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ UNMOVED = 5e-4
 Gap: TypeAlias = Callable[[Pose], Floats]
 
 
+@unique
 class Reason(IntEnum):
     REACHED = 0
     OUT_OF_REACH = 1
@@ -43,6 +44,7 @@ class Reason(IntEnum):
     SLIDE_KEPT_AS_MEANT = 21
     HEIGHT_KEPT_AS_MEANT = 22  # on a support that the scene lacks, or in the air
     INSIDE_ITSELF = 23
+    FLOATING = 24
 
     @property
     def label(self) -> str:

@@ -19,14 +19,17 @@ def clips(path):
 
 @pytest.mark.parametrize(
     ("speed", "floor", "past"),
-    [(1.0, 0.0, []), (1.1, 0.0, ["slide"]), (1.0, -0.03, ["float"]), (1.0, 0.02, ["penetration"])],
+    [(1.0, 0.0, []), (1.1, 0.0, ["slide", "worst_slide"]), (1.0, -0.03, ["float"]), (1.0, 0.02, ["penetration"])],
 )
 def test_each_fault_is_measured_and_named(tmp_path, capfd, speed, floor, past):
     slide = feet.slide(scenes.soles(scenes.walking(2.2, speed)))
     scenes.box("Floor", floor)
     before = saved(tmp_path / "in.blend").read_bytes()
-    assert check(tmp_path / "in.blend", "--report", tmp_path / "r.json") == len(past)
-    assert capfd.readouterr().out.splitlines()[-1].startswith("FAIL" if past else "pass")
+    assert check(tmp_path / "in.blend", "--report", tmp_path / "r.json") == bool(past)
+    verdict, *looks = capfd.readouterr().out.splitlines()[-1 - bool(past) :]
+    assert verdict.startswith("FAIL" if past else "pass")
+    words = {"slide": "sliding", "float": "floating", "penetration": "in the ground"}
+    assert [line.split(" (")[0] for line in looks] == [f"  look: {words[name]}" for name in past[:1]]
     (clip,) = clips(tmp_path / "r.json")
     assert clip["past_limits"] == past
     assert clip["figures_mm"]["slide"] == pytest.approx(1000 * slide, rel=0.35, abs=3)
@@ -35,7 +38,7 @@ def test_each_fault_is_measured_and_named(tmp_path, capfd, speed, floor, past):
     assert min(clip["feet"][0]["sole_mm"]) == pytest.approx(0, abs=1)  # as keyed, and not as planted
     assert (tmp_path / "in.blend").read_bytes() == before
     assert sorted(each.name for each in tmp_path.iterdir()) == ["in.blend", "r.json"]
-    assert check(tmp_path / "in.blend", *(f"--max-{name}=200" for name in past)) == 0
+    assert check(tmp_path / "in.blend", *(f"--max-{name.replace('_', '-')}=200" for name in past)) == 0
 
 
 @pytest.mark.parametrize("suffix", ["blend", "fbx", "glb", "bvh"])
@@ -77,8 +80,8 @@ def test_a_folder_is_checked_by_workers_and_the_report_ranks_it(tmp_path):
     rows = list(csv.DictReader((tmp_path / "r.csv").read_text().splitlines()))
     assert [(Path(row["input"]).name, row["past_limits"]) for row in rows] == [
         ("empty.fbx", ""),
-        ("faster.blend", "slide"),
-        ("fast.blend", "slide"),
+        ("faster.blend", "slide worst_slide"),
+        ("fast.blend", "slide worst_slide"),
         ("clean.blend", ""),
     ]
     assert len(list((tmp_path / "in").iterdir())) == 4

@@ -17,22 +17,28 @@ from ik_addon.formats import markers
 CMU = 0.0564
 
 
-def after(report):
-    return json.loads(report.read_text())["inputs"][0]["clips"][0]["constraints"][-1]["after_mm"]
+def creep(path):
+    """Metres a second, on each step of 1/30 s, of the stillest ankle or toe."""
+    take = Take(path)
+    joints = take.joints(np.arange(1 / 30, take.seconds, 1 / 30))
+    low = np.array([places for name, places in joints.items() if name.endswith(("Foot", "Ankle", "Toe", "ToeBase"))])
+    return distance(np.diff(low[..., :2], axis=1)).min(0) * 30
 
 
 @pytest.mark.parametrize(
     "name", ["walk_second", "walk_turns", "sidestep", "dance", "jumps_long", "run", "walk_start_stop"]
 )
-def test_mocap_keeps_its_length_and_its_path(tmp_path, name):
+def test_mocap_keeps_its_length_and_its_path_and_creeps_less(tmp_path, name):
     source = data(f"mocap/{name}.bvh")
-    assert bake(source, "--scale", CMU, "--out", tmp_path / "out.blend", "--report", tmp_path / "r.json") == 0
+    assert bake(source, "--scale", CMU, "--out", tmp_path / "out.blend") == 0
     rows = np.array([row.split() for row in source.read_text().split("Frame Time:")[1].splitlines()[1:] if row], float)
     take = Take(tmp_path / "out.blend")
     assert take.seconds == pytest.approx((len(rows) - 1) / 120)
     hips = take.joints(np.arange(1, len(rows), 40) / 120)["Hips"]
     assert distance(hips[:, :2], CMU * rows[1::40, [0, 2]] * [1, -1]).max() < 0.1
-    assert max(after(tmp_path / "r.json").values()) < 12
+    before, after = CMU * creep(source), creep(tmp_path / "out.blend")
+    left = 0.9 if name == "sidestep" else 0.6  # its feet mostly roll, which moves their joints and is no fault
+    assert np.median(after[before < 0.3]) < left * np.median(before[before < 0.3])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """Real clips and characters."""
 
-import json
-
 import bpy
 import numpy as np
 import pytest
@@ -24,13 +22,16 @@ MANNEQUIN = "characters/quaternius/AnimationLibrary_Godot_Standard.gltf"
     ],
 )
 def test_characters_are_planted_with_no_set_up(tmp_path, name, action, feet):
-    assert bake(data(name), "--action", action, "--out", tmp_path / "out.blend", "--report", tmp_path / "r.json") == 0
+    assert bake(data(name), "--action", action, "--out", tmp_path / "out.blend") == 0
     rig = opened(tmp_path / "out.blend")
+    first, last = rig.animation_data.action.frame_range
+    skin = scenes.skin(rig, range(round(first), int(last) + 1))
+    lowest, size = skin[..., 2].min(1), np.ptp(skin[0], axis=0).max()
+    assert lowest.min() > -0.004 * size
+    assert np.quantile(lowest, 0.4) < 0.004 * size
     bpy.context.view_layer.objects.active = rig
     bpy.ops.ik_stack.find_legs(index=0)
     assert sorted(leg.foot for leg in rig.ik_stack.entries[0].foot_plant.legs) == sorted(feet)
-    figures = json.loads((tmp_path / "r.json").read_text())["inputs"][0]["clips"][0]["constraints"][0]
-    assert max(figures["after_mm"].values()) < 0.008 * 1000 * max(rig.dimensions)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_bare_mocap_gets_a_level_floor_and_stiller_toes(tmp_path, name, toe, met
 
     speeds = [distance(np.diff(path[:, :2], axis=0)) * bpy.context.scene.render.fps for path in (before, after)]
     resting = (speeds[0] < 0.08) & (before[1:, 2] < np.quantile(before[:, 2], 0.5))
-    assert np.median(speeds[1][resting]) < 0.9 * np.median(speeds[0][resting])
+    assert np.median(speeds[1][resting]) < 0.5 * np.median(speeds[0][resting])
     assert np.median(distance(after, before)) < 0.05
 
 

@@ -11,6 +11,7 @@ from ik_addon.blender import compat
 from ik_addon.examples import stairs, walker
 
 from . import feet
+from .kinematics import moved
 
 
 def walking(seconds=3.0, speed=1.15):
@@ -82,6 +83,19 @@ def posed(rig, frames=None):
 def joints(rig, frames=None):
     """World positions `(frames, bones, 3)`, in the order of the bones' names."""
     return np.stack([matrices[:, :3, 3] for _, matrices in sorted(posed(rig, frames).items())], axis=1)
+
+
+def skin(rig, frames=None):
+    """The vertices `(frames, vertices, 3)` of the rig's meshes, as Blender deforms them."""
+    meshes = [each for each in bpy.context.scene.objects if each.type == "MESH" and each.find_armature() == rig]
+
+    def places(mesh):
+        deformed = mesh.evaluated_get(bpy.context.evaluated_depsgraph_get())
+        found = np.empty((len(deformed.data.vertices), 3), np.float32)
+        deformed.data.vertices.foreach_get("co", found.ravel())
+        return moved(np.array(deformed.matrix_world), found)
+
+    return np.array(each_frame(lambda: np.concatenate([places(each) for each in meshes]), frames))
 
 
 def soles(rig):

@@ -9,7 +9,7 @@ from .legs import LegBones
 # Lengths are in leg lengths.
 FLESH = 0.025  # assumed between the lowest joint and the ground where nothing shows it
 POINT_FOOT = 0.07  # a foot shorter than this has no heel and no toe
-USUAL_PITCH, TIPTOE = np.radians([15.0, 30.0])  # of a standing foot's bone, and how much more is not flat
+USUAL_PITCH, TIPTOE = np.radians([15.0, 30.0])  # of a standing foot's bone, and how far from that it is not flat
 HEEL, MIDDLE, TIP, HALF_WIDTH = -0.4, 0.3, 1.4, 0.3  # in arches, which run from under the ankle to under the ball
 
 
@@ -17,14 +17,14 @@ def bones_of(leg: LegBones) -> list[int]:
     return [leg.ankle, *leg.toes[:1]]
 
 
-def off_tiptoe(pose: Pose, leg: LegBones, planted: Bools) -> Bools:
-    """The planted frames that can show a sole. A dancer may be on tiptoe for most of a clip."""
+def may_be_flat(pose: Pose, leg: LegBones, planted: Bools) -> Bools:
+    """The planted frames that can show a sole. A dancer may be on tiptoe, or on a heel, for most of a clip."""
     rest = transform(pose.to_world[0], pose.skeleton.rest[bones_of(leg), :3, 3])
     at_rest, pitch = (
         np.arcsin(np.clip(unit(joints[..., 0, :] - joints[..., -1, :])[..., 2], -1.0, 1.0))
         for joints in (rest, pose.heads(bones_of(leg)))
     )
-    down = planted & (pitch < max(at_rest, USUAL_PITCH) + TIPTOE)
+    down = planted & (pitch < max(at_rest, USUAL_PITCH) + TIPTOE) & (pitch > min(at_rest, USUAL_PITCH) - TIPTOE)
     return down if down.sum() > 0.05 * planted.sum() else planted
 
 

@@ -81,7 +81,7 @@ def measure(pose: Pose, leg: LegBones, skin: Skin | None, planted: Bools, normal
     """Measure a sole where the clip has that foot standing flat, on supports that have these `normals`."""
     if skin and (skinned := of_skin(flat_pose(pose, leg, planted, normals, size), leg, skin, size)):
         return skinned
-    flat = flat_pose(pose, leg, bare_sole.off_tiptoe(pose, leg, planted), normals, size)
+    flat = flat_pose(pose, leg, bare_sole.may_be_flat(pose, leg, planted), normals, size)
     stage = float((pose.skeleton.rest[bare_sole.bones_of(leg), :3, 3] @ pose.to_world[0, 2, :3]).min())
     return _completed(_facing(flat, leg), leg, bare_sole.bones_of(leg), bare_sole.points(flat, leg, stage, size), size)
 

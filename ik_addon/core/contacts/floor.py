@@ -171,11 +171,11 @@ def glide(detector: Detector) -> Correction | None:
     if not glides.any():
         return None
     path = np.pad(_travelled(detector, velocity * glides[:, None]), ((0, 0), (0, 1)))
-    return _undone(
-        detector,
-        smoothest(path, tol.BRIEF / detector.seconds),
-        "The body glided on still legs, and now stays where it stands.",
-    )
+    # Most of a clip is placed in its set, so the longest stretch without a glide stays where it is.
+    sound = max(runs(~glides), key=lambda run: run.stop - run.start, default=slice(0, 0))
+    stays = (sound.start + sound.stop) // 2 if sound.stop - sound.start > glides.sum() else 0
+    note = "The body glided on still legs, and now stays where it stands."
+    return _undone(detector, smoothest(path, tol.BRIEF / detector.seconds), note, stays * survey.lag)
 
 
 def root_speed(detector: Detector) -> Correction | None:
@@ -190,11 +190,11 @@ def root_speed(detector: Detector) -> Correction | None:
     return _undone(detector, smoothest(path, tol.SWING / detector.seconds), "The path is rebuilt from the steps.")
 
 
-def _undone(detector: Detector, path: Floats, note: str) -> Correction:
-    """`path` `(glances, 3)` is where the capture has the body, from where it belongs."""
+def _undone(detector: Detector, path: Floats, note: str, stays: int = 0) -> Correction:
+    """`path` `(glances, 3)` is where the capture has the body, from where it belongs. One frame `stays` at its spot."""
     survey = detector.survey
     shifts = detector.on_frames(path) * survey.body.size
-    return Correction(travel.shift(shifts[survey.take.own.start] * LEVEL - shifts), note)
+    return Correction(travel.shift(shifts[stays or survey.take.own.start] * LEVEL - shifts), note)
 
 
 def _travelled(detector: Detector, velocity: Floats) -> Floats:

@@ -12,7 +12,7 @@ from .plan import Plan
 LEFT_ALONE = Reason.SLIDE_KEPT_AS_MEANT, Reason.HEIGHT_KEPT_AS_MEANT, Reason.NO_GROUND
 REASONS = {
     SLIDE: Reason.SLIDING,
-    FLOAT: Reason.OUT_OF_REACH,
+    FLOAT: Reason.FLOATING,
     PENETRATION: Reason.IN_THE_GROUND,
     NO_GROUND: Reason.NO_GROUND,
 }

@@ -95,8 +95,9 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
     for part in np.flatnonzero((bears | rests).any(0)).tolist():
         seeds = down = bears[:, part] | rests[:, part]
         if is_foot[part]:
-            paths = np.array([gaps[:, part], lows[:, part]])
-            down = _until_lifted(seeds, paths, tilts[:, part], stands[:, part])
+            # A guessed sole leaves in doubt how high a foot is, and not how far it rises.
+            paths = np.array([np.where(known[:, part], rows.gaps[:, part].clip(max=1e3), 1e3), lows[:, part]])
+            down = _until_lifted(seeds, paths, np.abs(gaps[:, part]) < TOUCH, tilts[:, part], stands[:, part])
         for run in runs(down):
             is_cut = run.start == 0 or run.stop == len(down)
             if seeds[run].sum() * seconds > STANCE / 2 or (is_cut and is_held[run, part].all()):
@@ -153,7 +154,7 @@ def _is_straight(heights: Floats) -> bool:
     return bool(np.median(np.abs(level - np.median(level))) < TOUCH / 3)
 
 
-def _until_lifted(seeds: Bools, paths: Floats, tilts: Floats, stands: Bools) -> Bools:
+def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, stands: Bools) -> Bools:
     """A foot's `seeds`, and the steps beside them on which it has not lifted.
 
     `paths` `(2, samples)` are its heights over the ground and in the world. Off the ground, one that stays is enough,
@@ -163,7 +164,7 @@ def _until_lifted(seeds: Bools, paths: Floats, tilts: Floats, stands: Bools) -> 
     for run in runs(~seeds & stands):
         samples = slice(run.start, run.stop + 1)
         own, tilt = paths[:, samples], tilts[samples]
-        own = own[:1] if np.abs(own[0, [0, -1]]).max() < TOUCH else own
+        own = own[:1] if touches[[run.start, run.stop]].all() else own
         has_ends = [run.start > 0 and seeds[run.start - 1], run.stop < len(seeds) and seeds[run.stop]]
         if all(has_ends):
             ends = [0, -1]
