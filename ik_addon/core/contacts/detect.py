@@ -404,8 +404,13 @@ class Detector:
             [Rest(part, support, holds) for part, holds in self._within_reach(patch, span)] for span, support in kept
         ]
         # What goes wrong on most steps is no intent. It is mended as far as the legs reach.
-        sliding = [len(split) != 1 or not split[0].holds for split in rests]
-        is_habit = is_foot and (sum(sliding) > max(len(rests) / 2, 2) or (reading.is_steady and not reading.in_place))
+        own = self._glances(self.survey.take.own)  # a loop's other laps only repeat this one
+        sliding = [
+            len(split) != 1 or not split[0].holds
+            for (span, _), split in zip(kept, rests, strict=True)
+            if span.start < own.stop and own.start < span.stop
+        ]
+        is_habit = is_foot and (sum(sliding) > max(len(sliding) / 2, 2) or (reading.is_steady and not reading.in_place))
         for (span, support), split in zip(kept, rests, strict=True):
             if (is_habit or self.said.nothing_slides) and self._can_hold(patch, span):
                 yield Rest(span, support, is_gross=True)
@@ -491,6 +496,8 @@ class Detector:
         nearest = np.where(others, norm(apart), np.inf).argmin(1) if others.size else None
         own = 0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
         sweep = (tol.SWEEP_FOOT if self._body.is_foot[patch] else tol.SWEEP_PART) * self._scale[patch]
+        if (changes := self._changes_stance(patch, steps, least)).any():
+            own, sweep = np.where(changes[:, None], least, own), sweep / 3
         if _reach(path) <= allowed:
             if min(_reach(np.cumsum(own, axis=0) * self.seconds), _reach(path)) < sweep:
                 yield span, True
@@ -507,6 +514,19 @@ class Detector:
         is_step = self._body.is_foot[patch] and (stop - start) * self.seconds < tol.SWING and others[shifts[0]].any()
         yield from [(slice(start, stop + 1), False)] * (not is_step)
         yield from self._within_reach(patch, slice(stop, span.stop))
+
+    def _changes_stance(self, patch: int, steps: slice, moves: Floats) -> Bools:
+        """The steps on which two feet slide apart on the floor, as between keyed poses, if that is most of the `moves`.
+
+        Under a root that slips they go together, and a low swing is many times as fast as the foot that stands.
+        """
+        body, speeds = self._body, norm(moves)[:, None]
+        if len(body.soles) != 2 or not body.is_foot[patch] or self.reading.is_steady:
+            return np.zeros(len(moves), bool)
+        own, other = (self.reading.seen.moves[steps, each, :1] for each in (patch, 1 - patch))
+        is_down = self.lift[steps, 1 - patch] < tol.SKID_LIFT * self._scale[patch]
+        found = is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
+        return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2))
 
     def _support(self, patch: int, glances: slice) -> float:
         """Of a keyed contact: the floor, unless the part is well above it throughout."""

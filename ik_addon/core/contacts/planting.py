@@ -188,14 +188,14 @@ def mended(given: Study, options: Options, plans: list[Plan] | None = None, is_n
         plans = plans if plans and not number else seen.plans(options)
         is_planned = planned(explaining(seen.detectors, plans, len(best.pose)))
         only = np.full(len(best.pose), not leeway)
-        for each in filter(is_planned, wanted) if number else wanted:
-            only[each.frames] = True
+        for each in wanted:  # a slide may go though no plan sets out for it. A height does not
+            only[each.frames] |= not number or each.kind == SLIDE or is_planned(each)
         if not only.any():
             break
         with progress.part(number, tol.ROUNDS):
             result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
         before, after = (len(each.to_mend(np.inf, is_first=False)) for each in (best, result))
-        needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned))
+        needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned), tol.GAIN / 3 * result.excess())
         if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)):
             break
         best = result

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..arrays import windows
 from ..inspection import FLOAT, NO_GROUND, PENETRATION, SLIDE, Finding
 from ..outcome import Reason
 from .detect import Detector
@@ -25,14 +26,14 @@ def explaining(detectors: list[Detector], plans: list[Plan], frames: int) -> Cal
     holds, on_floor = np.zeros((2, *shape), bool)
     for detector, plan in zip(detectors, plans, strict=True):
         take = detector.survey.take
-        holds[take.span] = plan.holds[take.own] > 0
+        holds[take.span] = windows((plan.holds > 0) | (plan.give < 0), 1).any(-1)[take.own]  # or lifted into a step
         on_floor[take.span] = ((plan.touches > 0) & ~plan.lacking)[take.own]
     patches = {patch.name: number for number, patch in enumerate(body.patches)}
 
     def reason(finding: Finding) -> Reason:
         at = finding.frames, patches.get(finding.part, slice(0))
         if finding.kind == SLIDE:
-            return Reason.SLIDING if holds[at][1:-2].all() and holds[at].any() else Reason.SLIDE_KEPT_AS_MEANT
+            return Reason.SLIDING if holds[at][1:-1].all() and holds[at].any() else Reason.SLIDE_KEPT_AS_MEANT
         if finding.kind == FLOAT:
             return Reason.OUT_OF_REACH if 2 * on_floor[at].sum() > on_floor[at].size else Reason.HEIGHT_KEPT_AS_MEANT
         return REASONS[finding.kind]
