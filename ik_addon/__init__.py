@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 
 def register() -> None:

@@ -26,6 +26,7 @@ TESTERS = [
     "distributed>=2024.1",
     "psutil",
 ]
+SLOW = ["tests/blender", "tests/test_build.py", "tests/test_docs.py"]
 IN_PARALLEL = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]  # the slow files come first
 
 
@@ -36,12 +37,14 @@ def main() -> int:
         action="store_true",
         help="also test on every supported bpy, and inside Blender",
     )
+    parser.add_argument("--quick", action="store_true", help="only the tests of the core and the formats")
     parser.add_argument(
         "--blender",
         metavar="PATH",
         help="a Blender to try the zip in (default: $BLENDER, or the one on the PATH)",
     )
     given, for_pytest = parser.parse_known_args()
+    for_pytest += [f"--ignore={each}" for each in SLOW] * given.quick
     named = given.blender or os.environ.get("BLENDER")
     if blender := shutil.which(named or "blender"):
         os.environ["BLENDER"] = blender = str(Path(blender).absolute())
