@@ -8,10 +8,10 @@ import numpy as np
 from ..arrays import UP, Bools, Floats, angle_between, applied, frames_from, norm, runs, smoothstep, windows
 from ..body import hints
 from ..body.solids import Spots
-from ..body.volume import BULK, FINGERS, FOREARM, HAND, THIGH, UPPER_ARM, PosedVolume
+from ..body.volume import BULK, FINGERS, FOREARM, HAND, THIGH, TRUNK, UPPER_ARM, PosedVolume
 
 # Lengths are in sizes, and times in seconds.
-TOUCHING, DOUBT = 0.025, 0.05  # from skin to skin; and how much further where that skin is only guessed
+TOUCHING, DOUBT = 0.025, 0.06  # from skin to skin; and how much further where that skin is only guessed
 ARM_DOUBT = 0.01  # an arm's girth varies far less than a trunk's
 LEAVING = 1.5  # times as far, or as fast, at which a touch that has begun ends
 SLIDING = 0.4  # a second, over the skin: a faster hand only passes by
@@ -52,6 +52,8 @@ def touches_of(posed: PosedVolume, step: float) -> list[Touch]:
         if hand is None or not others:
             continue
         probes, (wrists, palms) = volume.probes_of(volume.of((HAND, FINGERS), side)), hand_line(posed, hand)
+        if volume.is_guessed:  # a hand that points away from the body, as under a box, has only its wrist near it
+            probes = probes[norm(posed.probes[0, probes] - wrists[0]) > 0.8 * norm(palms[0] - wrists[0])]
         doubts = np.array([DOUBT if volume.parts[other].kind in BULK else ARM_DOUBT for other in others])
         reaches = (TOUCHING + doubts * volume.is_guessed) * volume.size
         gaps = [
@@ -63,7 +65,10 @@ def touches_of(posed: PosedVolume, step: float) -> list[Touch]:
         located = [_located(posed, other, palms) for other in others]
         for number, other in enumerate(others):
             if volume.parts[other].kind in (THIGH, UPPER_ARM):  # hips and shoulders are the trunk's
-                looseness[number, located[number][0].along < TOP] = np.inf
+                is_top = located[number][0].along < TOP
+                if volume.parts[others[0]].kind == TRUNK:
+                    looseness[0, is_top] = looseness[[0, number]].min(0)[is_top]
+                looseness[number, is_top] = np.inf
         looseness[:, on_floor(posed, hand)] = np.inf
         is_hanging = _hangs(posed, side)
         for span, number in _rests(looseness, np.array([heights for _, heights in located]), step):
@@ -100,7 +105,8 @@ def meeting_of(posed: PosedVolume, touches: list[Touch], step: float) -> Meeting
     weights *= 1 - np.max(
         [0 * gap, *(touch.weights * (1 - touch.share) for touch in touches if volume.is_guessed)], axis=0
     )
-    is_free = np.max([0 * gap, *(touch.weights for touch in touches)], axis=0) == 0
+    # What is carried may hold one hand against the body. Two that rest there have their places already.
+    is_free = np.min([sum((each.weights for each in touches if each.side == side), 0 * gap) for side in SIDES], 0) == 0
     is_free &= ~(_hangs(posed, SIDES[0]) | _hangs(posed, SIDES[1]))
     is_free &= ~(on_floor(posed, left) | on_floor(posed, right))
     is_steady = speed_of(norm(offsets)[:, None], step) < GRIP_SLIP
