@@ -230,3 +230,15 @@ def test_a_rig_with_no_skin_says_that_it_was_left_out():
     assert any(
         "Self-collision needs the skin" in note for note in own(pose, None, self_collision=True)[1].outcome.notes
     )
+
+
+def test_an_arm_that_points_through_the_chest_is_brought_round_it():
+    girth = (0.3, 0.2)
+    source, (pose, skin) = body(frames=15)[0], body(girth)
+    trunk = skin.bones == pose.skeleton.index("Waist")
+    skin.positions[trunk, 2] = 0.85 + 1.6 * (skin.positions[trunk, 2] - 0.85)  # so that there is no way over it
+    for axis, turns in ((Y, np.full(15, 0.3)), (Z, np.radians(np.linspace(-175, -185, 15)))):
+        source.turn(source.skeleton.index("Arm.L"), quaternions.about(axis, turns))
+    solved = retarget(pose, source, skin)[0]
+    assert off_trunk(solved, skin, girth, "Forearm.L", "Hand.L", heights=(0.85, 1.8)).min() > -0.015
+    assert distance(np.diff(heads(solved, "Hand.L"), axis=0)).max() < 0.1

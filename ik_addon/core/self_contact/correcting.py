@@ -34,6 +34,7 @@ ON_SKIN, HANGING_ON_SKIN = 0.003, 0.012
 SPOT, MEETING = 0.03, 0.015  # of a hand's place on the body, and against the other hand
 HELD, LEVEL_SWING = 0.001, 0.005  # of what rests on the ground, and of the height of a foot that does not
 SEEN = 0.01  # an overlap that is less deep is within the volume's error
+WEDGED, SPREADING = 0.035, 0.5  # a depth that a solve leaves only where it is stuck; and seconds around that
 NEAR = 0.2  # from the skin: a hand that is further off is drawn by its spot alone
 STILL = 0.3  # a second
 LIFTING = 0.1  # seconds in which a resting part is let go
@@ -92,7 +93,7 @@ def corrected(
 def _corrected(pose: Pose, figure: Figure, volume: Volume, step: float, source: Source | None, collides: bool) -> Pose:
     """Legs go first, since hands rest on them. Limbs that need nothing are left as they are."""
     posed = PosedVolume(volume, pose, step)
-    depths = _depths(posed) if collides else np.zeros(len(volume.parts))
+    depths = _depths(posed).max(0) if collides else np.zeros(len(volume.parts))
     if depths[volume.of(LEG)].max(initial=0.0) > SEEN and not volume.is_guessed:
         legs = Limbs(pose, posed.world, figure, figure.legs[0], step)
         pose = legs.solved([_outside(posed, LEG), *_held(posed, legs, _resting_legs(posed, step), step)])
@@ -110,20 +111,31 @@ def _corrected(pose: Pose, figure: Figure, volume: Volume, step: float, source: 
     if not (collides and volume.of(ARM)):
         return arms.solved(terms)
     solved = arms.solved(terms := [*terms, _outside(posed, ARM)])
-    # Arms draw the skin of the chest and shoulders with them, so a large correction changes the trunk that it avoids.
-    moved, trunk = PosedVolume(volume, solved, step), volume.find(TRUNK)
-    if trunk is None or moved.clearance(volume.probes_of(volume.of(ARM[1:])), trunk, 0.0).min() > -SEEN * volume.size:
+    moved = PosedVolume(volume, solved, step)
+    if (left := _arm_depths(moved)).max() <= SEEN:
         return solved
-    posed.maps[trunk] = moved.map_of(trunk)
-    return arms.solved(terms)
+    # Arms draw the skin of the chest and shoulders with them, so a large correction changes the trunk that it avoids.
+    posed.maps |= {trunk: moved.map_of(trunk) for trunk in volume.of([TRUNK])}
+    # An arm that points through the body is pushed along itself, and stays wedged. It is brought in from outside.
+    if not (is_wedged := left > WEDGED).any():
+        return arms.solved(terms)
+    arms.spread(np.column_stack([eased(each, step, SPREADING) for each in is_wedged.T]))
+    again = arms.solved(terms)
+    return again if (_arm_depths(PosedVolume(volume, again, step)) ** 2).sum() < (left**2).sum() else solved
 
 
 def _depths(posed: PosedVolume) -> Floats:
-    """For each part, the deepest that it is in another, in sizes."""
-    depths = np.zeros(len(posed.volume.parts))
+    """`(frames, parts)`: how deep each is in another, in sizes."""
+    depths = np.zeros((len(posed.world), len(posed.volume.parts)))
     for _, gaps in posed.overlaps():
-        np.maximum.at(depths, posed.volume.owners[gaps.points], -gaps.distances / posed.volume.size)
+        np.maximum.at(depths, (gaps.frames, posed.volume.owners[gaps.points]), -gaps.distances / posed.volume.size)
     return depths
+
+
+def _arm_depths(posed: PosedVolume) -> Floats:
+    """`(frames, sides)`"""
+    depths = _depths(posed)
+    return np.column_stack([depths[:, posed.volume.of(ARM, side)].max(1, initial=0.0) for side in SIDES])
 
 
 def _outside(posed: PosedVolume, kinds: tuple[str, ...]) -> Outside:

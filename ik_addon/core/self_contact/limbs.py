@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .. import quaternions
 from ..arrays import Floats, across, applied, cross, determinant, dot, perpendicular, unit
 from ..body import limb
 from ..body.figure import Figure, Limb
@@ -66,6 +67,19 @@ class Limbs:
         self._values = solve(mechanism, terms, self._values, SETTLED * self._size).values
         self._values[:, :6] = 0.0
         return mechanism.posed(self._values)
+
+    def spread(self, shares: Floats) -> None:
+        """Let the next solve start with each limb this share `(frames, limbs)` of the way to pointing sideways."""
+        mechanism, heads = self.mechanism, self.mechanism.world[..., :3, 3]
+        for own, other, share in zip(self._limbs, self._limbs[::-1], shares.T, strict=True):
+            start, middle = own.joints[:2]
+            node = mechanism.node_of[start]
+            if mechanism.nodes[node].bone == start and (axes := mechanism.nodes[node].axes).shape[1] == 3:
+                turn = quaternions.between(
+                    heads[:, middle] - heads[:, start], heads[:, start] - heads[:, other.joints[0]]
+                )
+                values = self._values[:, mechanism.columns[node]]
+                values += share[:, None] * (applied(axes, quaternions.to_vector(turn)) - values)
 
 
 def _joint(
