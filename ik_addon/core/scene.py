@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from .values import GroundChoice, Keys, Number, Place, Target
 
 T = TypeVar("T")
 UNMOVED = np.eye(4)
+
+
+class Controls(Protocol):
+    """A rig whose own constraints stand between its keys and its skin."""
+
+    def settled(self, before: Pose, after: Pose, named: list[str]) -> tuple[Pose, tuple[str, ...]]:
+        """What the rig makes of a solve on its own bones, and notes on the `named` ones that it moves back."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,8 @@ class Scene:
     # What earlier solves have left here. With it, a few edited keys give a quick draft: `Outcome.is_draft`.
     earlier: dict[object, Any] | None = None
     metres: float = 1.0  # in a unit of the world
+    controls: Controls | None = None
+    deformed: Skin | None = None  # of a control rig: `skin` with its weights on the deforming bones
 
     @property
     def step(self) -> float:

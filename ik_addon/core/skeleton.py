@@ -40,6 +40,7 @@ class Skeleton:
 
     name: str
     bones: tuple[Bone, ...]
+    is_derived: bool = False  # it is a control rig's deforming body, and no armature has it
 
     def __post_init__(self) -> None:
         for index, bone in enumerate(self.bones):

@@ -21,19 +21,28 @@ class Skin:
     weights: Floats  # (influences,)
     props: Bools | None = None  # (vertices,): of things that a bone carries and does not deform, such as a sword
     triangles: Ints | None = None  # (triangles, 3); without them the surface is known at the vertices alone
+    # (influences,): the joint of the body that each counts for, where `bones` are helpers that only shape the skin
+    joints: Ints | None = None
+
+    @property
+    def owners(self) -> Ints:
+        return self.bones if self.joints is None else self.joints
 
     @cached_property
     def heaviest(self) -> Ints:
         """For each vertex, the bone that has most of it."""
-        most = np.zeros(len(self.positions))
-        np.maximum.at(most, self.vertices, self.weights)
-        bones, has_most = np.zeros(len(self.positions), int), self.weights == most[self.vertices]
-        bones[self.vertices[has_most]] = self.bones[has_most]
+        most, weights = np.zeros(len(self.positions)), self.weights
+        if self.joints is not None:
+            _, pairs = np.unique(self.joints * len(most) + self.vertices, return_inverse=True)
+            weights = np.bincount(pairs, weights)[pairs].astype(float)
+        np.maximum.at(most, self.vertices, weights)
+        bones, has_most = np.zeros(len(self.positions), int), weights == most[self.vertices]
+        bones[self.vertices[has_most]] = self.owners[has_most]
         return bones
 
     def share(self, bones: list[int]) -> Floats:
         """Per vertex, how much of it follows `bones`."""
-        chosen = np.isin(self.bones, bones)
+        chosen = np.isin(self.owners, bones)
         return np.bincount(self.vertices[chosen], self.weights[chosen], len(self.positions)).astype(float)
 
     def table(self, vertices: Ints) -> tuple[list[int], Floats]:
@@ -54,4 +63,5 @@ class Skin:
             np.concatenate([self.bones, other.bones]),
             np.concatenate([self.weights, other.weights]),
             np.concatenate(props),
+            joints=None if self.joints is None else np.concatenate([self.joints, other.owners]),
         )

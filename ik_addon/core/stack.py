@@ -35,6 +35,7 @@ class Constraint(Protocol):
     - `turning(skeleton)`: the bones that it turns, for the overlay and the joint settings
     - `resting_places(pose, scene)`: by setting, the world matrices of targets that leave the pose as it is
     - `on_controls(controls)`: the same constraint, on the bones of a control rig that can be solved
+    - `solves_deforming_body`: true if its `solve` is `on_deforming_body`, and so moves a rig's controls itself
     - `ground_choice`: the ground that its scene must hold
     - `reads_skins`: true if its scene must hold the skins of the rig and of the other armatures
     - `reads_channels`: true if its scene must hold its targets' own channels
@@ -71,6 +72,10 @@ class Entry:
         influence = scene.sample(self.influence)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
         blended = pose.blended(full, influence)
+        if scene.controls and not (outcome.recut or getattr(self.constraint, "solves_deforming_body", False)):
+            named = list(settings.values_of(self.constraint, settings.BoneName))
+            blended, notes = scene.controls.settled(pose, blended, named)
+            outcome = replace(outcome, notes=outcome.notes + notes)
         if outcome.recut and (influence < 1).any():  # only clips on the same frames can be blended
             outcome = replace(outcome, recut=None)
         if (gap := outcome.gap) and (influence < 1).any():

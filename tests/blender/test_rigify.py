@@ -1,8 +1,7 @@
-import addon_utils
 import bpy
 import numpy as np
 import pytest
-from support import scenes
+from support import rigs, scenes
 from support.kinematics import angle, distance
 
 from ik_addon import api
@@ -15,21 +14,15 @@ ops = bpy.ops.ik_stack
 @pytest.fixture(params=["IK", "IK with poles", "FK"])
 def rig(request):
     """A Rigify human who crouches a little and drifts sideways, with bent arms and feet that slide."""
-    addon_utils.enable("rigify", default_set=True)
-    bpy.ops.object.armature_basic_human_metarig_add()
-    bpy.ops.pose.rigify_generate()
-    rig, bones = bpy.context.object, bpy.context.object.pose.bones
-    bpy.ops.object.mode_set(mode="OBJECT")
-    bpy.context.scene.frame_end = 20
+    rig = rigs.generated()
+    bones, bpy.context.scene.frame_end = rig.pose.bones, 20
+    rigs.switch(rig, request.param)
     for side in "LR":
-        for switch in (bones[f"thigh_parent.{side}"], bones[f"upper_arm_parent.{side}"]):
-            switch["IK_FK"], switch["pole_vector"] = float(request.param == "FK"), "poles" in request.param
         for name, half in (("thigh_fk", -0.2), ("shin_fk", 0.4), ("foot_fk", -0.2), ("forearm_fk", 0.4)):
             bones[f"{name}.{side}"].rotation_quaternion = (np.cos(half), np.sin(half), 0, 0)
     scenes.key(bones["torso"], "location", {1: (0, 0, -0.1), 20: (0, 0, -0.1)})
     scenes.key(bones["root"], "location", {1: (0, 0, 0), 20: (0.08, 0, 0)})
-    yield rig
-    addon_utils.disable("rigify", default_set=True)
+    return rig
 
 
 def keyed_bones(rig):

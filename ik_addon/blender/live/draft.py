@@ -11,7 +11,6 @@ from ...core.arrays import Floats, dot
 from ...core.timeline import since_recut
 from ..scene import evaluating, gather, overriding, read
 from ..scene.gather import Clip
-from ..scene.rig import read_skeleton
 from ..storage import edits, helper
 from . import solving, state
 from .state import State
@@ -102,7 +101,7 @@ def _inputs(rig: Any, preview: State, clip: Clip, frame: float) -> tuple[Any, Po
 def _draft(rig: Any, preview: State, clip: Clip, rig_changed: bool) -> None:
     frame = bpy.context.scene.frame_current_final
     (at, cached, present), last = _inputs(rig, preview, clip, frame), last_whole_clip(preview)
-    skeleton = read_skeleton(rig) if rig_changed else cached.skeleton
+    skeleton = gather.skeleton_of(rig) if rig_changed else cached.skeleton
     if skeleton.names != cached.skeleton.names:
         return
 

@@ -19,7 +19,7 @@ from ..baking.bake import Work
 from ..scene import copying, gather, overriding, read, timing, write
 from ..scene.gather import Clip
 from ..scene.ground import ground_objects, may_have_faces
-from ..scene.rig import read_skeleton, selection
+from ..scene.rig import selection
 from ..scene.skin import meshes_of
 from ..storage import actions, helper, ordering, references, stored, versioning
 from ..storage.frames import stack_frames
@@ -294,7 +294,7 @@ def _read_clip(rig: Any, preview: State) -> Steps[Clip]:
     spared = not preview.clip_stale and calls.has_window and read.needs_stepping(rig)
     if before and spared and np.array_equal(before.frames, frames):
         return before
-    pose = yield from stepping.pose(rig, read_skeleton(rig), frames)
+    pose = yield from stepping.pose(rig, gather.skeleton_of(rig), frames)
     with actions.playing_source(rig):
         clip = gather.clip_of(rig, pose, frames)
     if before and before.skins and cache.shape_key(before.pose) == cache.shape_key(clip.pose):

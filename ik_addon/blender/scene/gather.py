@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import Entry, IKError, Pose, Scene, Skin, Stack, Target, settings
+from ...core import Entry, IKError, Pose, Scene, Skeleton, Skin, Stack, Target, settings
 from ...core.arrays import Floats
 from ...core.body.controls import ControlRig
 from ...core.body.own_ik import OwnIK
@@ -30,7 +30,7 @@ class Clip:
     pose: Pose
     frames: Floats
     controls: ControlRig | None
-    skins: list[Skin | None] = field(default_factory=list)  # empty until one is needed
+    skins: list[Skin | None] = field(default_factory=list)  # for solving, then as it is; empty until one is needed
     own_ik: OwnIK | None = None
 
     @property
@@ -53,13 +53,21 @@ class Clip:
         return passing.keyed(input_pose or self.pose, solved) if passing else solved
 
     def skin(self, rig: Object) -> Skin | None:
+        """On a control rig, the limbs' weights are on the bones that are solved."""
+        return self._skins(rig)[0]
+
+    def deformed(self, rig: Object) -> Skin | None:
+        """The skin with its weights as they are."""
+        return self._skins(rig)[1]
+
+    def _skins(self, rig: Object) -> list[Skin | None]:
         if self.skins:
-            return self.skins[0]
+            return self.skins
         skin = read_skin(rig, self.pose.skeleton, self.frames[0])
-        skin = self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin
+        skins = [self.controls.skinned(skin, self.pose.skeleton) if skin and self.controls else skin, skin]
         if evaluating.may_step():  # during a drag it lacks its shape keys and modifiers
-            self.skins.append(skin)
-        return skin
+            self.skins = skins
+        return skins
 
 
 def needed_bones(rig: Any, stack: Stack) -> set[str] | None:
@@ -79,8 +87,13 @@ def needed_bones(rig: Any, stack: Stack) -> set[str] | None:
     return names | {above.name for name in names for above in bones[name].parent_recursive}
 
 
+def skeleton_of(rig: Object, bones: set[str] | None = None) -> Skeleton:
+    """The skeleton that a clip is read on."""
+    return rigify.unsheared(rig, read_skeleton(rig, bones))
+
+
 def read_clip(rig: Object, frames: Floats, bones: set[str] | None = None) -> Clip:
-    return clip_of(rig, read.read_pose(rig, read_skeleton(rig, bones), frames), frames, is_whole=not bones)
+    return clip_of(rig, read.read_pose(rig, skeleton_of(rig, bones), frames), frames, is_whole=not bones)
 
 
 def clip_of(rig: Object, pose: Pose, frames: Floats, is_whole: bool = True) -> Clip:
@@ -147,6 +160,8 @@ def read_scene(
         skins,
         mixed,
         metres=bpy.context.scene.unit_settings.scale_length,
+        controls=clip.controls,
+        deformed=clip.deformed(rig) if skin and clip.controls else None,
     )
 
 

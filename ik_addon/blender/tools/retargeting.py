@@ -10,6 +10,7 @@ from mathutils import Matrix
 from ...core import Entry, IKError, Pair, Pose, Retarget, Stack, recipe
 from ...core.body import game
 from ...core.body.anatomy import anatomy_of
+from ...core.body.deforming import body_for
 from ..scene import gather, overriding, rigify
 from ..scene.rig import editing_bones, read_skeleton
 from ..storage import actions, stored
@@ -23,7 +24,11 @@ def all_pairs(rig: Any, group: Any) -> list[Pair]:
     retarget, frames = stored.read_group(Retarget, group, None), stack_frames(rig)
     with actions.playing_source(rig):
         clip = gather.read_clip(rig, frames[:: len(frames) // 200 + 1])
-        found = retarget.transfer(clip.pose, gather.read_scene(rig, clip, [("", Entry(retarget))])).pairs
+        retarget = retarget.on_controls(clip.controls) if clip.controls else retarget
+        pose, scene = clip.pose, gather.read_scene(rig, clip, [("", Entry(retarget))])
+        if body := body_for(retarget, pose, scene):
+            pose, scene = body.applied(pose), replace(scene, skin=body.skin)
+        found = retarget.transfer(pose, scene).pairs
     return [*found, *(pair for pair in retarget.pairs if not pair.source)]
 
 

@@ -276,6 +276,6 @@ def _curve_through(rig: Any, pose: Pose, root: str, tip: str) -> Any:
 
 def _hands(rig: Any, entry_input: Input) -> list[str]:
     if controls := entry_input.clip.controls:
-        return [limb.bones[2] for limb in controls.limbs if len(limb.bones) == 3]
+        return [limb.bones[2] for limb in controls.limbs if not limb.foot]
     arms, names = anatomy_of(entry_input.pose, entry_input.clip.skin(rig)).arms, entry_input.pose.skeleton.names
     return [names[arm.wrist] for arm in arms]

@@ -86,8 +86,9 @@ def _walk(rig: Any, planting: FootPlant, path: Any, manner: Manner, keyed_speed:
     if source.action is None or len(clip.frames) < 4:
         raise IKError("the clip is too short to be a walk cycle. Play one of four frames or more.")
     adapted = planting.on_controls(clip.controls) if clip.controls else planting
+    pelvis = clip.controls.body if clip.controls else planting.pelvis
     spacing, start = clip.frames[1] - clip.frames[0], round(clip.frames[0])
-    gait = walk.gait(clip.pose, clip.skin(rig), adapted.legs, adapted.pelvis, spacing / fps)
+    gait = walk.gait(clip.pose, clip.skin(rig), adapted.legs, pelvis, spacing / fps)
     line = read_curve(path, clip.frames[:1]) if path else None
     pace, come = pace_of(rig, clip, gait, planting, line, manner, keyed_speed)
     frames = clip_frames(rig, (start, start + len(pace.phases) - 1))

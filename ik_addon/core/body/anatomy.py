@@ -398,7 +398,7 @@ def _deforming(skeleton: Skeleton, skin: Skin | None, inherited: bool) -> Bools:
     """Which bones move the mesh; with `inherited`, also through the bones below them."""
     used = np.array([bone.deforms for bone in skeleton.bones])
     if skin is not None:
-        used = np.bincount(skin.bones, minlength=len(skeleton)) > 0
+        used = np.bincount(skin.owners, minlength=len(skeleton)) > 0
     if not used.any():
         return ~used
     for index in reversed(range(len(skeleton)) if inherited else ()):

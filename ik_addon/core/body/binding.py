@@ -8,7 +8,7 @@ and their result is put back on the rig's own bones, which are never edited.
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,17 @@ PITCHES = np.radians(np.arange(-30, 30.1, 0.25))  # of a sole against its leg
 CROUCH = 0.7  # legs: hips that are this far from standing on the origin were saved in a pose
 
 
+class Converter(Protocol):
+    """Takes poses to another skeleton, which has this skin, and back."""
+
+    @property
+    def skin(self) -> Skin | None: ...
+
+    def applied(self, pose: Pose) -> Pose: ...
+
+    def undone(self, solved: Pose, given: Pose) -> Pose: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Binding:
     skeleton: Skeleton
@@ -65,7 +76,7 @@ class Binding:
 def binding_of(pose: Pose, skin: Skin | None) -> Binding | None:
     """None for the usual rig, which needs no correction."""
     skeleton = pose.skeleton
-    if is_rigify(skeleton):
+    if skeleton.is_derived or is_rigify(skeleton):
         return None
     holders = _detached_ends(skeleton, skin)
     order, changed = list(range(len(skeleton))), [skeleton.names[bone] for bone in holders]
@@ -90,28 +101,31 @@ def on_bound_skeleton(solve: Solve[C]) -> Solve[C]:
     @wraps(solve)
     def wrapped(constraint: C, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         binding = scene.learnt("binding", lambda: binding_of(pose, scene.skin))
-        if binding is None:
-            return solve(constraint, pose, scene)
-        bound = binding.applied(pose)
-        solved, outcome = solve(constraint, bound, replace(scene, skin=binding.skin))
-        result = binding.undone(solved, pose)
-
-        def converted(value: Any) -> Any:
-            if not isinstance(value, Pose):
-                return value
-            return bound if value is pose else solved if value is result else binding.applied(value)
-
-        def adapted(measure: Callable[..., Any]) -> Any:
-            return lambda *arguments: measure(*map(converted, arguments))
-
-        values = {each.name: getattr(outcome, each.name) for each in fields(outcome)}
-        if recut := outcome.recut:
-            outcome = replace(
-                outcome, recut=replace(recut, pose=binding.undone(recut.pose, played_at(pose, recut.times)))
-            )
-        return result, replace(outcome, **{name: adapted(each) for name, each in values.items() if callable(each)})
+        return solved_through(binding, solve, constraint, pose, scene) if binding else solve(constraint, pose, scene)
 
     return wrapped
+
+
+def solved_through(
+    binding: Converter, solve: Solve[C], constraint: C, pose: Pose, scene: Scene
+) -> tuple[Pose, Outcome]:
+    """Solve on another skeleton. The outcome's measures take poses of the rig's own."""
+    bound = binding.applied(pose)
+    solved, outcome = solve(constraint, bound, replace(scene, skin=binding.skin))
+    result = binding.undone(solved, pose)
+
+    def converted(value: Any) -> Any:
+        if not isinstance(value, Pose):
+            return value
+        return bound if value is pose else solved if value is result else binding.applied(value)
+
+    def adapted(measure: Callable[..., Any]) -> Any:
+        return lambda *arguments: measure(*map(converted, arguments))
+
+    values = {each.name: getattr(outcome, each.name) for each in fields(outcome)}
+    if recut := outcome.recut:
+        outcome = replace(outcome, recut=replace(recut, pose=binding.undone(recut.pose, played_at(pose, recut.times))))
+    return result, replace(outcome, **{name: adapted(each) for name, each in values.items() if callable(each)})
 
 
 def _detached_ends(skeleton: Skeleton, skin: Skin | None) -> dict[int, int]:

@@ -1,13 +1,14 @@
-"""Rigs whose limbs follow Blender's own IK. The limbs are solved as they are seen, and their controls come along."""
+"""Rigs whose limbs follow Blender's own IK or other bones. They are solved as seen, and the controls come along."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import quaternions
-from ..arrays import transform
+from ..arrays import Floats, transform
 from ..pose import Pose
 from .controls import change_of, limb_change, put, quietened
+from .mechanisms import is_changed
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,26 @@ class Reach:
 
 
 @dataclass(frozen=True)
+class Follower:
+    """A bone that takes a share of another's local rotation, as MMD's "additional rotation" has it."""
+
+    bone: str
+    leader: str
+    share: float
+    is_twin: bool  # it lies on its leader and takes all, as a D bone does
+
+
+@dataclass(frozen=True)
 class OwnIK:
     reaches: tuple[Reach, ...]  # those whose controls carry others' come first
     turned: tuple[tuple[str, str], ...]  # other controls, each with the bone that copies its rotation
     shown_by: dict[str, str]  # for a mechanism, the deforming bone that copies it
     driven: frozenset[str]  # bones on which keys would do nothing
+    followers: tuple[Follower, ...] = ()  # parents first
 
     def keyed(self, input_pose: Pose, solved: Pose) -> Pose:
         """The chains keep their solved rotations, since Blender's IK starts from those."""
+        solved = self._led(input_pose, solved)
         skeleton, result = input_pose.skeleton, solved.copy()
 
         def shown(name: str) -> int:
@@ -51,8 +64,34 @@ class OwnIK:
                 result.shift(control, tail - result.matrices([target])[:, 0, :3, 3])
             if reach.pole:
                 pole, joints = skeleton.index(reach.pole), [shown(reach.chain[0]), last, shown(reach.end)]
-                put(result, pole, limb_change(input_pose, solved, joints) @ input_pose.matrices([pole])[:, 0])
+                change = limb_change(skeleton.rest[joints], input_pose.matrices(joints), solved.matrices(joints))
+                put(result, pole, change @ input_pose.matrices([pole])[:, 0])
         for name, leader in self.turned:
             change, own = change_of(input_pose, solved, shown(leader)), skeleton.index(name)
             result.orient(own, quaternions.from_matrix(change @ input_pose.matrices([own])[:, 0]))
         return quietened(result, input_pose, list(map(skeleton.index, self.driven)))
+
+    def _led(self, input_pose: Pose, solved: Pose) -> Pose:
+        """The same body, where what was solved on a follower is passed to a bone that can be keyed."""
+        skeleton, result = input_pose.skeleton, solved.copy() if self.followers else solved
+        for each in self.followers:
+            bone, leader = skeleton.index(each.bone), skeleton.index(each.leader)
+            if each.is_twin and is_changed(input_pose, result, bone):
+                put(result, leader, change_of(input_pose, result, bone) @ input_pose.matrices([leader])[:, 0])
+            elif not each.is_twin and (children := skeleton.children(bone)):
+                # Its children make up for what Blender will do to it, such as cancelling the turn of the waist.
+                wanted = result.matrices(children)
+                old, new = (_granted(pose, bone, leader, each.share) for pose in (input_pose, result))
+                own = quaternions.multiply(input_pose.rotation[:, bone], quaternions.inverse(old))
+                result.rotation[:, bone] = quaternions.multiply(own, new)
+                for place, child in enumerate(children):
+                    put(result, child, wanted[:, place])
+        return result
+
+
+def _granted(pose: Pose, bone: int, leader: int, share: float) -> Floats:
+    """A share of the leader's local rotation, in the axes of the bone."""
+    rest = pose.skeleton.rest[:, :3, :3]
+    return quaternions.from_vector(
+        share * quaternions.to_vector(pose.rotation[:, leader]) @ rest[leader].T @ rest[bone]
+    )

@@ -12,6 +12,7 @@ from ..body import followers, legs
 from ..body.anatomy import Anatomy, anatomy_of
 from ..body.binding import on_bound_skeleton
 from ..body.controls import ControlRig
+from ..body.deforming import on_deforming_body
 from ..body.legs import Leg
 from ..contacts import findings
 from ..contacts import tolerances as tol
@@ -74,6 +75,7 @@ class FootPlant:
 
     type_name: ClassVar[str] = "foot_plant"
     whole_clip: ClassVar[bool] = True
+    solves_deforming_body: ClassVar[bool] = True
     only_measures: ClassVar[bool] = False
 
     ground: Annotated[str, Meshes("What to stand on; empty for the visible meshes that are not the character's")] = ""
@@ -136,14 +138,21 @@ class FootPlant:
     def on_controls(self, controls: ControlRig) -> Self:
         known, mapped = {leg.foot: leg for leg in legs_of(controls)}, []
         for leg in self.legs or known.values():
-            usual = known.get(controls.solved_name(leg.foot), leg)
+            usual = known.get(controls.joint_name(leg.foot), leg)
             names: Any = {
-                part: controls.solved_name(getattr(leg, part)) or getattr(usual, part)
+                part: controls.joint_name(getattr(leg, part)) or getattr(usual, part)
                 for part in ("foot", "hip", "knee", "toe")
             }
             mapped.append(replace(leg, **names))
-        return replace(self, legs=tuple(mapped), pelvis=self.pelvis or controls.body, parts="feet")
+        return replace(
+            self,
+            legs=tuple(mapped),
+            pelvis=controls.joint_name(self.pelvis or controls.body),
+            footprints=tuple(replace(each, foot=controls.joint_name(each.foot)) for each in self.footprints),
+            touches=tuple(replace(each, bone=controls.joint_name(each.bone)) for each in self.touches),
+        )
 
+    @on_deforming_body
     @on_bound_skeleton
     @with_self_collision
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
@@ -299,4 +308,11 @@ class _Solved(NamedTuple):
 
 
 def legs_of(controls: ControlRig) -> list[Leg]:
-    return [Leg(foot, hip, knee, toe[0]) for hip, knee, foot, *toe in (limb.bones for limb in controls.limbs) if toe]
+    """A paw's leg has two knees, which are left to be found."""
+    return [
+        Leg(
+            limb.bones[limb.foot], limb.bones[0], limb.bones[1] * (limb.foot == 2), "".join(limb.bones[limb.foot + 1 :])
+        )
+        for limb in controls.limbs
+        if limb.foot
+    ]

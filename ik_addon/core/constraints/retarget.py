@@ -8,6 +8,8 @@ import numpy as np
 
 from .. import progress
 from ..body import followers, hand_poses
+from ..body.controls import ControlRig
+from ..body.deforming import on_deforming_body
 from ..body.reference import orient_in_world, turns_of
 from ..capture import glitches
 from ..errors import IKError
@@ -41,6 +43,7 @@ class Retarget:
 
     type_name: ClassVar[str] = "retarget"
     reads_skins: ClassVar[bool] = True
+    solves_deforming_body: ClassVar[bool] = True
 
     source: Annotated[str, ArmatureName("Armature that plays the clip")] = ""
     travel: Annotated[bool, Flag("Move the hips and the root as the source's do, scaled by the length of the legs")] = (
@@ -87,6 +90,13 @@ class Retarget:
         is_pinned = self.travel and not self.rides and travels_twice(transfer, pose)
         return replace(transfer, stage=pose.to_world[0].copy()) if is_pinned else transfer
 
+    def on_controls(self, controls: ControlRig) -> "Retarget":
+        pairs = tuple(replace(each, bone=controls.joint_name(each.bone)) for each in self.pairs)
+        if all(each.bone in controls.joints for each in pairs):
+            return replace(self, pairs=pairs)
+        return _OnOwnBones(**vars(self))
+
+    @on_deforming_body
     def solve(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         transfer = scene.learnt("transfer", lambda: self.transfer(pose, scene))
         own, other, missed = transfer.own, transfer.other, np.zeros(len(pose))
@@ -153,6 +163,12 @@ class Retarget:
         """A bone with no source, such as a finger that a capture lacks, is turned from the pose that it has."""
         for pair in (each for each in self.pairs if not each.source and any(each.correction)):
             correct(pose, pose.skeleton.index(pair.bone), pair)
+
+
+class _OnOwnBones(Retarget):
+    """For a map that drives controls which stand for no joint, such as Rigify's chest."""
+
+    solves_deforming_body = False
 
 
 def _reference(transfer: Transfer, pose: Pose) -> Pose:

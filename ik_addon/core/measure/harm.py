@@ -20,7 +20,7 @@ class HarmMeter:
 
     def __init__(self, given: Pose, skin: Skin | None, step: float) -> None:
         self.given, self.step, skeleton = given, step, given.skeleton
-        weighted = set(np.flatnonzero(np.bincount(skin.bones, skin.weights)).tolist() if skin else ())
+        weighted = set(np.flatnonzero(np.bincount(skin.owners, skin.weights)).tolist() if skin else ())
         # The body is what joins the skinned bones: no controls, and nothing that carries it from above.
         lines = [set(skeleton.lineage(bone)) for bone in weighted] or [set()]
         body = set.union(*lines) - set(sorted(set.intersection(*lines))[:-1])
