@@ -43,6 +43,7 @@ def register() -> None:
     )
     standby.register()
     panels.register()
+    operators.contacts.add_shortcuts()
     # The bpy wheel has no command line, and some versions crash at exit with a command registered.
     if bpy.app.binary_path:
         _commands.append(bpy.utils.register_cli_command("ik_stack", _run_command))
@@ -56,6 +57,7 @@ def unregister() -> None:
     atexit.unregister(unregister)
     while _commands:
         bpy.utils.unregister_cli_command(_commands.pop())
+    operators.contacts.remove_shortcuts()
     panels.unregister()
     standby.unregister()
     del bpy.types.WindowManager.ik_stack_pin_on  # type: ignore[attr-defined]

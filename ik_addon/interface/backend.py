@@ -11,13 +11,13 @@ from ..blender.scene.rig import selection
 from ..blender.scene.thinning import Thinning
 from ..blender.storage import actions, objects, references, schema, stored
 from ..blender.storage.frames import is_animated, stack_frames
-from ..blender.tools import contacts, controls, entries, fitting, pin, retargeting, tables, targets, walking
+from ..blender.tools import contacts, controls, entries, fitting, pin, polishing, retargeting, tables, targets, walking
 from ..blender.worker import calls
 from ..core import constraints, robot
 from ..examples import playground
 from ..formats import urdf
 from ..jobs import engine
-from . import overlay
+from . import overlay, timeline
 from .drawing.kinds import draw_types
 from .drawing.stack import draw_stack
 
@@ -45,6 +45,7 @@ __all__ = [
     "overlay",
     "pin",
     "playground",
+    "polishing",
     "references",
     "retargeting",
     "robot",
@@ -57,6 +58,7 @@ __all__ = [
     "summary",
     "tables",
     "targets",
+    "timeline",
     "urdf",
     "walking",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 import gpu
 import numpy as np
+from bpy_extras.view3d_utils import location_3d_to_region_2d
 from gpu_extras.batch import batch_for_shader
 from mathutils.geometry import convex_hull_2d
 
@@ -27,6 +28,7 @@ COLOURS = {
     "planted": (0.6, 1.0, 0.3, 1.0),
 }
 PATH, PRINTS = 1.0, 10.0  # seconds each way for which paths and footprints are drawn
+REACH = 4  # pixels beside a footprint within which a click picks it
 _handles: list[Any] = []
 
 
@@ -75,10 +77,38 @@ def _of_feet(solved: Solved, at: int, fps: float) -> Iterator[tuple[str, Floats]
         for name in {step.foot for step in outcome.steps if step.is_foot} & set(near.skeleton.names)
     ]
     yield from (("path", path) for path in (np.swapaxes(near.heads(feet), 0, 1) if feet else ()))
-    for step in outcome.steps:
-        if step.frames[0] - PRINTS * fps <= at <= step.frames[-1] + PRINTS * fps:
-            colour = "planted" if step.frames[0] <= at <= step.frames[-1] else "footprint"
-            yield "miss" if outcome.reasons[step.frames].any() else colour, _outline(step)
+    for step in _drawn(solved, at, fps):
+        colour = "planted" if step.frames[0] <= at <= step.frames[-1] else "footprint"
+        yield "miss" if outcome.reasons[step.frames].any() else colour, _outline(step)
+
+
+def under(context: Any, rig: Any, x: float, y: float) -> tuple[int, str, float] | None:
+    """The entry, part and flattest frame of the footprint or touch that is drawn at a pixel of the viewport."""
+    preview, scene, found = state.states.get(rig.session_uid), context.scene, []
+    if not (preview and preview.clip and rig.ik_stack.overlay and context.space_data.overlay.show_overlays):
+        return None
+    (at,) = gather.at_frame(preview.clip.frames, scene.frame_current_final)
+    for index, solved in enumerate(preview.entries):
+        for step in _drawn(solved, at, scene.render.fps):
+            corners = [location_3d_to_region_2d(context.region, context.region_data, each) for each in _outline(step)]
+            if None not in corners and _is_within(
+                np.array(corners) - (x, y), REACH * context.preferences.system.ui_scale
+            ):
+                found.append((np.abs(step.frames - at).min(), index, step.foot, preview.clip.frames[step.flattest]))
+    return min(found)[1:] if found else None  # of several in one place, the nearest in time
+
+
+def _is_within(outline: Floats, reach: float) -> bool:
+    """Whether the origin is inside a closed convex outline `(points, 2)`, or within `reach` of it."""
+    starts, edges = outline[:-1], np.diff(outline, axis=0)
+    sides = starts[:, 0] * edges[:, 1] - starts[:, 1] * edges[:, 0]
+    along = np.clip(-(starts * edges).sum(1) / np.maximum((edges**2).sum(1), 1e-9), 0, 1)
+    return bool((sides > 0).all() or (sides < 0).all() or norm(starts + along[:, None] * edges).min() <= reach)
+
+
+def _drawn(solved: Solved, at: int, fps: float) -> list[Step]:
+    steps = solved.stage.outcome.steps if solved.stage.outcome else ()
+    return [step for step in steps if step.frames[0] - PRINTS * fps <= at <= step.frames[-1] + PRINTS * fps]
 
 
 def _outline(step: Step) -> Floats:

@@ -14,7 +14,7 @@ _awake: list[Any] = []  # the modules that were registered on waking
 
 def wake() -> None:
     if not _awake and _watch in handlers.load_post:
-        _awake.extend((lazy.handlers, lazy.overlay))
+        _awake.extend((lazy.handlers, lazy.overlay, lazy.timeline))
         for module in _awake:
             module.register()
 

@@ -51,6 +51,25 @@ def test_editable_keys_are_few_and_keep_the_sources_times_and_the_contacts(groun
     assert {key.interpolation for curve in compat.curves_for(rig, baked) for key in curve.keyframe_points} == {"BEZIER"}
 
 
+@pytest.mark.parametrize("ground", [feet.flat, feet.hills])
+def test_a_captures_editable_keys_are_poses_and_its_feet_stay_planted(ground):
+    rig = scenes.walking(3.0)
+    scenes.terrain(ground)
+    keys = scenes.keys_of(api.bake(rig, api.Stack.of(api.FootPlant()), editable=True).action)
+
+    def times(*bones):
+        own = (each for (path, _), each in keys.items() if any(f'"{bone}"' in path for bone in bones))
+        (frames,) = {tuple(frame for frame, _ in each) for each in own if len(each) > 2}
+        return set(frames)
+
+    trunk = times("Hips", "Spine")
+    assert len(trunk) < 91 / 3
+    for limb in (("Thigh.L", "Shin.L", "Foot.L", "Toe.L"), ("Thigh.R", "Shin.R", "Foot.R"), ("Arm.L", "Forearm.L")):
+        assert trunk <= times(*limb)
+        assert len(times(*limb)) < 91 / 2
+    feet.assert_planted(scenes.soles(rig), ground, within=0.005)
+
+
 def test_a_long_capture_and_a_part_of_a_clip_get_editable_keys_too():
     rig = scenes.walking(15.0)
     scenes.box("Floor", 0.05, y=(-20, 2))

@@ -12,6 +12,7 @@ from bpy.types import Object
 
 from ...core import IKError, Pose, Reason, Report, RootMotion, Scene, Stack
 from ...core.arrays import LEVEL, Bools, Floats, inverted, transform
+from ...core.inspection import FLOAT, SLIDE
 from ...core.recut import Recut
 from ...core.stack import carried_after
 from ...core.timeline import final_steps, since_recut
@@ -20,7 +21,7 @@ from ..scene import clips, curves, gather, overriding, read, sampling, timing, w
 from ..scene.clips import Playing
 from ..scene.gather import Clip
 from ..scene.thinning import EVERY_FRAME, LOOSE, Thinning, height_of
-from ..storage import actions, edits, helper, layers, orphans, provenance, stored, strips
+from ..storage import actions, edits, helper, layers, origins, orphans, provenance, stored, strips
 from ..storage.actions import Baked
 from ..storage.frames import clip_frames, clip_range, source_frames, spaced, stack_frames
 from ..worker import calls
@@ -164,7 +165,7 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
                 frames,
                 changed,
                 EVERY_FRAME if layer else thinning,
-                _facts(work, is_retimed),
+                _with_polished(rig, work, _facts(work, is_retimed)),
                 held,
                 cut,
                 retiming,
@@ -214,12 +215,19 @@ def _held(work: Work) -> dict[str, Bools]:
     outcomes = [report.outcome for report in work.reports]
     for step in final_steps(outcomes):
         found[step.foot][step.frames] = True
+    for report in work.reports[since_recut(outcomes) :]:
+        if inspection := report.inspection:  # its figures are taken on the thinned keys, so all that it judges is held
+            for rest in (*inspection.of(SLIDE), *inspection.of(FLOAT)):
+                found[rest.part][rest.frames] = True
+            for foot in inspection.profiles:  # and so is a foot that swings within the keys' error of the ground
+                found[foot.foot][foot.frames[foot.sole - foot.ground < LOOSE * height_of(work.clip.pose)]] = True
     for (_, entry), outcome in list(zip(work.stack.active(), outcomes, strict=True))[since_recut(outcomes) :]:
         if "target" in outcome.places and (tip := getattr(entry.constraint, "tip", "")):
             found[tip] |= replace(work.scene, frames=work.frames).sample(entry.influence) >= 1
     followers = [*work.clip.controls.moves_with.items()] if work.clip.controls else []
     followers += [(each.control, each.end) for each in work.clip.own_ik.reaches] if work.clip.own_ik else []
-    return dict(found) | {control: found[leader] for control, leader in followers if leader in found}
+    found = {name: frames for name, frames in found.items() if name in work.clip.pose.skeleton.names}
+    return found | {control: found[leader] for control, leader in followers if leader in found}
 
 
 def _facts(work: Work, is_retimed: bool) -> dict[str, Any]:
@@ -239,6 +247,20 @@ def _facts(work: Work, is_retimed: bool) -> dict[str, Any]:
         "frames": [*work.frames[[0, -1]].tolist(), float(len(work.frames))],
         "travel_taken_out": _travel_taken_out(work).tolist(),
     }
+
+
+def _with_polished(rig: Any, work: Work, facts: dict[str, Any]) -> dict[str, Any]:
+    """Polish leaves a take's footfalls, loop and speed as they were, though the entries that made them are muted."""
+    polished = [each for each in curves.strips(rig) if origins.POLISHED in each.action]
+    if work.recuts or len(polished) != 1 or len(curves.strips(rig)) > 1:
+        return facts
+    strip, ends = polished[0], work.frames[[0, -1]]
+    if not np.allclose(
+        [(strip.frame_start, strip.frame_end), (strip.action_frame_start, strip.action_frame_end)], ends
+    ):
+        return facts
+    before = json.loads(strip.action[origins.POLISHED])
+    return facts | {name: value for name, value in before.items() if not np.any(facts[name])}
 
 
 def _travel_taken_out(work: Work) -> Floats:

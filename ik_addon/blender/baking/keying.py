@@ -62,8 +62,10 @@ def new_bake(
             action.asset_clear()
             solo = actions.end_solo(rig)
             Playing(action, source.slot).apply(rig)
+            # Editable keys are fitted to the whole body at once, unless Blender's constraints move parts of it.
+            is_whole = thinning.editable and not overriding.moves_bones(rig)
             if mix:
-                mix.write(rig, thinning)
+                mix.write(rig, EVERY_FRAME if is_whole else thinning)
             if retiming:
                 recutting.warn_of_companions(rig, original)
                 solved = recutting.move_curves(rig, retiming.clip.frames, retiming.recuts, solved)
@@ -71,6 +73,7 @@ def new_bake(
             elif cut and (clip[0] < frames[0] or clip[1] > frames[-1]):
                 curves.cut(rig, frames, clips.SETTINGS)
                 clip, action.use_frame_range, facts = (frames[0], frames[-1]), False, {**facts, "cut": True}
+            changed = write.with_dense_channels(rig, changed, frames) if is_whole else changed
             write.write_pose(rig, solved, frames, changed, thinning, clip, held)
         except BaseException:
             bpy.data.actions.remove(action)

@@ -107,7 +107,7 @@ def _draft(rig: Any, preview: State, clip: Clip, rig_changed: bool) -> None:
 
     pose = cached if last < 0 else preview.entries[last].stage.pose[at].precise()
     if not clip.is_indirect:
-        pose = tweaked(pose, cached, present)
+        pose = tweaked(pose, *_through_leading(rig, preview, clip, at, cached, replace(present, skeleton=skeleton)))
     pose = _through(
         rig, preview, clip, replace(pose, skeleton=skeleton), range(last + 1, len(preview.entries)), np.array([frame])
     )
@@ -123,6 +123,25 @@ def _draft(rig: Any, preview: State, clip: Clip, rig_changed: bool) -> None:
     preview.shown = sorted({*preview.shown, *changed.nonzero()[1].tolist()})
     preview.drafted = True
     helper.show_frame(rig, pose, preview.shown)
+
+
+def _through_leading(rig: Any, preview: State, clip: Clip, at: Any, cached: Pose, present: Pose) -> tuple[Pose, Pose]:
+    """The `cached` and the `present` pose as the first entry that needs the whole clip gets them.
+
+    So the entries above that one answer to a bone that is dragged, as those that hold the feet in a polish must.
+    """
+    entries = (solved.stage.entry for solved in preview.entries)
+    first = next((index for index, entry in enumerate(entries) if entry and entry.whole_clip), 0)
+    is_moved = np.abs(np.abs(dot(cached.rotation, present.rotation)) - 1).max() > 1e-9 or not (
+        np.allclose(cached.translation, present.translation, atol=1e-6)
+        and np.allclose(cached.to_world, present.to_world, atol=1e-6)
+    )
+    if not (first and is_moved):
+        return cached, present
+    frames = np.array([bpy.context.scene.frame_current_final])
+    return preview.entries[first - 1].stage.pose[at].precise(), _through(
+        rig, preview, clip, present, range(first), frames
+    )
 
 
 def _through(rig: Any, preview: State, clip: Clip, pose: Pose, indices: range, frames: Floats) -> Pose:

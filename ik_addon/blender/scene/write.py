@@ -10,8 +10,8 @@ from ...core import Pose, quaternions, reduction
 from ...core.arrays import Bools, Floats, Ints
 from ...core.values import Interval
 from .. import compat
-from . import channels, clips, curves, read, timing
-from .thinning import EVERY_FRAME, Channel, Channels, Thinning, keys_for
+from . import channels, clips, curves, key_poses, read, timing
+from .thinning import EVERY_FRAME, Channel, Channels, Thinning, straight_keys
 
 UNCHANGED = 1e-9
 
@@ -33,6 +33,24 @@ def changed_channels(solved: Pose, input_pose: Pose) -> dict[str, list[str]]:
 
 def all_channels(pose: Pose) -> dict[str, list[str]]:
     return {name: ["location", "rotation", "scale"] for name in pose.skeleton.names}
+
+
+def with_dense_channels(rig: Any, wanted: dict[str, list[str]], frames: Floats) -> dict[str, list[str]]:
+    """The `wanted` channels, and those that the active Action keys on most of the `frames`, as a capture does."""
+    dense = set()
+    for (path, _), curve in curves.playing(rig).items():
+        times = curves.keys(curve)[:, 0]
+        if 2 * np.count_nonzero((times >= frames[0]) & (times <= frames[-1])) > len(frames):
+            dense.add(path)
+    found = {
+        bone.name: [
+            kind
+            for kind in ("location", "rotation", "scale")
+            if kind in wanted.get(bone.name, ()) or bone.path_from_id(attribute_of(bone, kind)) in dense
+        ]
+        for bone in rig.pose.bones
+    }
+    return {name: kinds for name, kinds in found.items() if kinds}
 
 
 def write_pose(
@@ -80,15 +98,12 @@ def write_channels(
         found = np.rint(np.interp(own, frames, np.arange(len(frames)))).astype(int)
         return found[: 0 if 2 * len(found) > len(frames) else None]  # keys on most frames are no one's poses
 
-    # The bake may have as many keys again as its source, beside those that it replaces.
-    own = source.items() if thinning.editable else ()
-    budget = sum(len(curve.keyframe_points) * (1 + (path in paths.values())) for (path, _), curve in own)
-    for channel, chosen in keys_for(keyed, thinning, times, budget).items():
-        for index, (keys, slopes) in enumerate(chosen):
-            column, slopes = (
-                keyed.values[channel][keys, index],
-                None if slopes is None else slopes / (frames[1] - frames[0]),
-            )
+    is_editable = thinning.editable and keyed.values and len(frames) > 2
+    found = key_poses.keys_for(keyed, thinning.error, times) if is_editable else straight_keys(keyed, thinning)
+    for channel, chosen in found.items():
+        for index, (keys, slopes, values) in enumerate(chosen):
+            column = keyed.values[channel][keys, index] if values is None else values
+            slopes = None if slopes is None else slopes / (frames[1] - frames[0])
             _write_curve(keyed.rig, (paths[channel], index), channel[0], frames[keys], column, playing, clip, slopes)
 
 

@@ -10,7 +10,7 @@ from ...core import IKError, settings, sizes
 from ...core.arrays import Floats
 from ..scene import clips, curves, overriding, takes, timing
 from ..scene.clips import Playing
-from . import actions, references, stored, strips
+from . import actions, origins, references, stored, strips
 
 
 def clip_frames(rig: Any, frame_range: tuple[float, float] | None = None) -> Floats:
@@ -102,7 +102,9 @@ def clip_range(rig: Any) -> tuple[float, float]:
 def animated_range(rig: Any) -> tuple[float, float] | None:
     """The first and last frame of what the rig plays; None if that is no more than a pose."""
     posing = [curve for (path, _), curve in curves.playing(rig).items() if not path.startswith(clips.SETTINGS)]
-    if curves.strips(rig):
+    if playing := curves.strips(rig):
+        if any(origins.POLISHED in strip.action for strip in playing):  # a polished clip keeps its length
+            return min(strip.frame_start for strip in playing), max(strip.frame_end for strip in playing)
         return timing.scene_range()
     if not posing:
         return None

@@ -41,10 +41,15 @@ def lay(rig: Any, source: Playing, frames: Floats, is_whole: bool) -> None:
             _cover(rig, under, source, frames)
     else:
         if source.action:
-            _cover(rig, _new_strip(rig, SOURCE, source), source, frames)
+            push_down(rig, SOURCE, source, frames)
         _place(strip := _new_strip(rig, TRACK, playing._replace(blend="COMBINE")), frames[0], frames[-1])
     strip.extrapolation = "HOLD" if is_whole else "NOTHING"
     Playing(None, blend="COMBINE").apply(rig)  # so that the next key polishes the result, and does not replace it
+
+
+def push_down(rig: Any, name: str, playing: Playing, frames: Floats) -> None:
+    """Put an Action on a new top track, in a strip that covers the `frames`."""
+    _cover(rig, _new_strip(rig, name, playing), playing, frames)
 
 
 def leave(rig: Any) -> None:

@@ -15,6 +15,7 @@ from ..scene import clips
 from . import provenance, renames
 
 BAKE, WALK = "ik_stack_bake", "ik_stack_walk"  # the marks
+POLISHED = "ik_stack_polished"  # on a former bake: as JSON, what an export needs to know of the bakes made from it
 POINTERS = {BAKE: "source", WALK: "cycle"}  # where each holds its origin
 
 

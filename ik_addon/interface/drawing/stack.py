@@ -34,6 +34,7 @@ def draw_stack(layout: Any, rig: Any) -> None:
     else:
         row.operator("ik_stack.bake", text="Bake...", icon="ACTION")
     row.operator("ik_stack.export", text="Export...", icon="EXPORT")
+    layout.operator("ik_stack.polish", icon="BRUSH_DATA")
     if baked:
         draw_text(layout, f'Playing the bake "{baked.name}"', "CHECKMARK")
         if strip := layers.playing_strip(rig):

@@ -200,6 +200,17 @@ class IK_STACK_OT_restore_source(RigOperator, Operator):
         lazy.entries.go_live(rig, without_stack=False)
 
 
+class IK_STACK_OT_polish(RigOperator, Operator):
+    """Make the bake the source, under a layer to key in. Feet, and hands that rest, stay where they are"""
+
+    bl_idname = "ik_stack.polish"
+    bl_label = "Polish"
+
+    def run(self, rig: Any) -> None:
+        held = lazy.polishing.polish(rig)
+        self.report({"INFO"}, f"Pose and key the body. Held: {', '.join(held) or 'nothing'}")
+
+
 class IK_STACK_OT_export(FileOperator, Operator):
     """Write the character and its baked takes as FBX or glTF, without ground, helpers or simplified keys"""
 
@@ -255,4 +266,4 @@ class IK_STACK_OT_export(FileOperator, Operator):
         self.report({"INFO"}, f"Exported {', '.join(takes)}")
 
 
-CLASSES = (IK_STACK_OT_bake, IK_STACK_OT_restore_source, IK_STACK_OT_export)
+CLASSES = (IK_STACK_OT_bake, IK_STACK_OT_restore_source, IK_STACK_OT_polish, IK_STACK_OT_export)

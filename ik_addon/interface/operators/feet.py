@@ -136,13 +136,16 @@ class IK_STACK_OT_move_footprint(FeetOperator, Operator):
     def run(self, rig: Any) -> None:
 
         self.check_entry(rig)
-        handle = lazy.contacts.grab_footprint(rig, self.index, lazy.selection(rig)[0])
-        if bpy.context.mode != "OBJECT":
-            bpy.ops.object.mode_set(mode="OBJECT")
-        bpy.context.view_layer.update()
-        for thing in bpy.context.view_layer.objects:
-            thing.select_set(thing == handle)
-        bpy.context.view_layer.objects.active = handle
+        select_handle(lazy.contacts.grab_footprint(rig, self.index, lazy.selection(rig)[0]))
+
+
+def select_handle(handle: Any) -> None:
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.context.view_layer.update()
+    for thing in bpy.context.view_layer.objects:
+        thing.select_set(thing == handle)
+    bpy.context.view_layer.objects.active = handle
 
 
 CLASSES = (
