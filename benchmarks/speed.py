@@ -13,6 +13,7 @@ import numpy as np
 import ik_addon
 from ik_addon import api
 from ik_addon.api import Ccd, FootPlant, Jacobian, Retarget, Stack, Target, TwoBone
+from ik_addon.examples import desk
 
 from . import cases, peers, scenes
 from .table import Table
@@ -31,6 +32,7 @@ def run(count: int, seed: int) -> Iterator[Table]:
         ("The same walk, with the whole body", lambda ours: planting(ours, count, 200_000, "body"), 2),
         ("The whole body, 300 frames of floor work, against four limbs", lambda ours: floor_work(ours, 300), 1),
         ("A retarget onto a stout body with self-collision, against none", lambda ours: retarget(ours, count // 2), 0),
+        ("300 frames at a chair and a desk, against open ground", lambda ours: furnished(ours, 300), 0.5),
         ("Crowd of 50, CCD", lambda ours: crowd(ours, 50), 6),
         (f"Core alone, {10 * count:,} targets, against ikpy", lambda ours: arm(ours, 10 * count, seed), 200),
         ("Playback of 10 characters, a frame", playback, 1 / 1.25),
@@ -113,6 +115,15 @@ def floor_work(ours: bool, count: int) -> Trial:
     bpy.context.scene.frame_set(80)
     heads = [rig.matrix_world @ bone.head for bone in rig.pose.bones if not bone.name.startswith("Finger")]
     return seconds, 1000 * max(0.0, *(ground.ray_cast((x, y, 9), (0, 0, -1))[1].z - z for x, y, z in heads))
+
+
+def furnished(ours: bool, count: int) -> Trial:
+    """How far it is off is the deepest that the skin is in the set, by the report."""
+    scenes.start(count)
+    rig, baked = desk.build(count / desk.FPS), list[Any]()
+    stack = Stack.of(FootPlant("Ground", parts="body", touch="Furniture" * ours))
+    seconds = _timed(lambda: baked.append(api.bake(rig, stack)))
+    return seconds, 1000 * baked[0].reports[0].after["penetration"]
 
 
 def retarget(ours: bool, count: int) -> Trial:

@@ -65,6 +65,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         help=".blend, .bvh, .fbx, .glb, .gltf or .urdf; a folder or a pattern; or example:stairs",
     )
     add("--recipe", type=Path, metavar="FILE", help="the stack, as TOML")
+    add("--touch", metavar="NAME", help="an object, collection or character in the input to sit on, lean on or hold")
     add("--ground", metavar="FILE_OR_NAME", help="a mesh file, or an object or collection in the input")
     add("--armature", metavar="NAME", help="which armature, if the input has several")
     clips = parser.add_mutually_exclusive_group()

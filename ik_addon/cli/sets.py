@@ -28,7 +28,7 @@ OF_THE_SET = {
 }
 OF_A_TAKE = {
     **dict.fromkeys(("source", "recipe", "map", "ground"), PATH),
-    **dict.fromkeys(("name", "action", "actor", "direction", "hands", "up"), TEXT),
+    **dict.fromkeys(("name", "action", "actor", "direction", "hands", "up", "touch"), TEXT),
     **dict.fromkeys(("root_motion", "root_axes", "root_height", "root_start"), TEXT),
     **dict.fromkeys(("mirror", "root_turning", "smooth", "fit_steps"), FLAG),
     **dict.fromkeys(("fps", "length", "speed", "arm_spacing", "step", "max_error"), NUMBER),

@@ -30,7 +30,7 @@ def show(result: Result) -> None:
             for name, before in entry["before_mm"].items():
                 lines.append(f"      {name:12}{before:10.1f}{entry['after_mm'][name]:10.1f}")
             lines += [f"      {name:22}{value:10.1f}" for name, value in entry["harm_mm"].items()]
-            lines += _parts(entry)
+            lines += _parts(entry) + _objects(entry)
             lines += [f"      {line}" for line in (*retargeted(entry), *in_itself(entry))]
             lines += [f"      look: {as_sentence(look)}" for look in entry["look_at"]]
             lines += [f"      {line}" for line in as_marked(entry)]
@@ -88,6 +88,16 @@ def _verdict(source: str, clip: dict[str, Any]) -> str:
     return "\n  ".join(
         [verdict, *looks, *as_marked(clip), *(in_itself(clip) if overlap and overlap["frames"] else ()), *notes]
     )
+
+
+def _objects(entry: dict[str, Any]) -> list[str]:
+    """A line for each part that meets an object of the set."""
+    return [
+        f"      {part} and {name}: "
+        + ", ".join(f"{figure} {mm:.1f} to {own['after'][figure]:.1f}" for figure, mm in own["before"].items())
+        for name, parts in entry.get("objects_mm", {}).items()
+        for part, own in parts.items()
+    ]
 
 
 def _parts(entry: dict[str, Any]) -> list[str]:

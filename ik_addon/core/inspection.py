@@ -9,6 +9,7 @@ import numpy as np
 from .arrays import Bools, Floats, Ints
 
 SLIDE, FLOAT, PENETRATION, NO_GROUND = "slide", "float", "penetration", "no ground"
+AGAINST_OBJECTS = {PENETRATION: "inside", FLOAT: "gap", SLIDE: "slip"}
 Length: TypeAlias = float  # inside `Limits`, that name is a field's
 HUMAN = 0.85  # metres: the size of a body for which the usual limits are meant
 
@@ -39,6 +40,7 @@ class Finding(NamedTuple):
     frames: slice  # indices in the clip
     length: float
     is_marked: bool = False  # by the user, as meant. It is listed, and counts in no figure
+    on: str = ""  # the object of the set; empty for the ground
 
     def overlaps(self, frames: slice) -> bool:
         return self.frames.start < frames.stop and frames.start < self.frames.stop
@@ -78,6 +80,15 @@ class Inspection:
     @property
     def by_part(self) -> dict[str, dict[str, float]]:
         return {name: self.only([name]).figures for name in dict.fromkeys(each.part for each in self.findings)}
+
+    @property
+    def by_object(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For each object of the set and each part that meets it, the greatest depth inside, gap and slip."""
+        found: dict[str, dict[str, dict[str, float]]] = {}
+        for each in (each for each in self.findings if each.on):
+            own = found.setdefault(each.on, {}).setdefault(each.part, dict.fromkeys(AGAINST_OBJECTS.values(), 0.0))
+            own[AGAINST_OBJECTS[each.kind]] = max(own[AGAINST_OBJECTS[each.kind]], each.length)
+        return found
 
     @property
     def past_limits(self) -> list[str]:

@@ -45,6 +45,8 @@ class Reason(IntEnum):
     HEIGHT_KEPT_AS_MEANT = 22  # on a support that the scene lacks, or in the air
     INSIDE_ITSELF = 23
     FLOATING = 24
+    INSIDE_THE_SET = 25
+    NO_WAY_THROUGH = 26
 
     @property
     def label(self) -> str:

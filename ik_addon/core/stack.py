@@ -101,6 +101,7 @@ class Report:
     carried: Floats | None = field(default=None, compare=False)  # see `carried_after`
     inspection: Inspection | None = field(default=None, compare=False)  # all that is behind `after`
     overlap: Overlap | None = field(default=None, compare=False)
+    objects_before: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)  # see `Inspection.by_object`
 
     def measured_on(self, final: Pose, mover: Reason = Reason.MOVED_BY_A_LATER_ENTRY, slack: float = 0.0) -> "Report":
         """This report, true of a pose that `mover` has changed since."""
@@ -143,7 +144,9 @@ class Stage:
         review = self.outcome.review(self.pose) if self.outcome.review else None
         report = Report(title, self.outcome, review=review, frames=self.scene.frames)
         found = self.outcome.inspect(self.input_pose) if self.outcome.inspect else None
-        return replace(report, before=found.figures, parts_before=found.by_part) if found else report
+        if found is None:
+            return report
+        return replace(report, before=found.figures, parts_before=found.by_part, objects_before=found.by_object)
 
 
 # Fetches an entry with its scene, when its turn comes. It gives None for one that is muted.

@@ -39,7 +39,8 @@ Place: TypeAlias = Target | Floats
 
 @dataclass(frozen=True)
 class GroundChoice:
-    """The object or collection to stand on (empty: any visible mesh), and one to leave out."""
+    """The object or collection to stand on (empty: any visible mesh), one to leave out, and one to touch."""
 
     name: str = ""
     ignore: str = ""
+    touch: str = ""

@@ -21,6 +21,9 @@ EXAMPLES = {
     "hillside": Example(
         "Hillside Fall", "A fall and a get-up, planted with knees, hands and chest on a slope", _builder("hillside")
     ),
+    "desk": Example(
+        "Chair and Desk", "A sit that was made for lower furniture finds the seat and the top", _builder("desk")
+    ),
     "shot": Example(
         "Stairs and Rail",
         "A walk cycle starts, climbs with a hand on the rail, stops and looks round",

@@ -90,6 +90,9 @@ def _verdict(job: Job, work: Work, is_live: bool) -> dict[str, Any]:
         "last_frame": float(frames[-1]),
         "figures_mm": data["after_mm"],
         "parts_mm": {part: each["before"] for part, each in data["parts_mm"].items()},
+        "objects_mm": {
+            name: {part: each["before"] for part, each in parts.items()} for name, parts in data["objects_mm"].items()
+        },
         "limits_mm": data["limits_mm"],
         "past_limits": past,
         "look_at": data["look_at"],

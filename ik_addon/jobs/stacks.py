@@ -106,7 +106,7 @@ def planting_flags(job: Job) -> dict[str, Any]:
     limits = {name: max(mm, 1e-3) / unit for name, mm in given.items() if mm is not None}
     return (
         limits
-        | {name: value for name in ("trust", "no_sliding") if (value := getattr(job, name))}
+        | {name: value for name in ("trust", "no_sliding", "touch") if (value := getattr(job, name))}
         | collision_flags(job)
     )
 

@@ -44,6 +44,7 @@ def as_data(report: Report) -> dict[str, Any]:
             for part in report.parts_before | report.parts_after
         },
         "self_penetration": verdicts.overlap(report, millimetres),
+        "objects_mm": _objects(report, millimetres),
         "angles_deg": report.angles,
         "unmapped": list(report.outcome.unmapped),
         "changed": review and review.changed,
@@ -51,6 +52,18 @@ def as_data(report: Report) -> dict[str, Any]:
         "look_at": verdicts.looks(report, millimetres),
         "marked": verdicts.marked(report, millimetres),
     }
+
+
+def _objects(report: Report, millimetres: float) -> dict[str, Any]:
+    """By object and part, the figures before and after."""
+    both = {"before": report.objects_before, "after": report.inspection.by_object if report.inspection else {}}
+    found: dict[str, Any] = {}
+    for when, objects in both.items():
+        for name, parts in objects.items():
+            for part, figures in parts.items():
+                own = found.setdefault(name, {}).setdefault(part, {each: dict.fromkeys(figures, 0.0) for each in both})
+                own[when] = {figure: value * millimetres for figure, value in figures.items()}
+    return found
 
 
 def feet(report: Report, frames: Floats) -> list[dict[str, Any]]:

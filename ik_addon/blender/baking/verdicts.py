@@ -23,8 +23,9 @@ def looks(report: Report, millimetres: float) -> list[dict[str, Any]]:
         for span in runs(outcome.reasons == reason):
             found[reason.label, False].append((span.start, span.stop - 1, float(outcome.missed[span].max())))
     for finding, reason in outcome.faults:
-        found[reason.label, False].append((finding.frames.start, finding.frames.stop - 1, finding.length))
-        parts[reason.label].append(finding.part)
+        cause = f"{reason.label} ({finding.on})" if finding.on else reason.label
+        found[cause, False].append((finding.frames.start, finding.frames.stop - 1, finding.length))
+        parts[cause].append(finding.part)
     return [
         {
             "cause": cause,

@@ -9,8 +9,9 @@ from bpy.types import Object
 from ...core import GroundChoice, IKError
 from ...core.arrays import Floats, Ints
 from ...core.errors import suggestion
+from ...core.geometry.solid import Piece, Prop
 from . import evaluating, read
-from .raycast import MeshGround, Piece
+from .raycast import MeshGround
 from .rig import belongs_to, is_on_a_character, positions_of
 
 
@@ -41,7 +42,12 @@ def ground_objects(choice: GroundChoice, rig: Object) -> set[Object]:
         visible = [each for each in bpy.context.view_layer.objects if each.visible_get()]
         owners = {each for each in visible if each not in shapes and not is_on_a_character(each)}
     owners -= _members(choice.ignore) if choice.ignore else set()
-    return {each for each in owners if may_have_faces(each) and not belongs_to(rig, each)}
+    return {each for each in owners if may_have_faces(each) and not belongs_to(rig, each)} | _touched(choice, rig)
+
+
+def _touched(choice: GroundChoice, rig: Object) -> set[Object]:
+    members = _members(choice.touch) if choice.touch else set()
+    return {each for each in members if may_have_faces(each) and not belongs_to(rig, each)}
 
 
 def may_have_faces(thing: Object) -> bool:
@@ -53,18 +59,22 @@ def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats)
     owners, ignored = ground_objects(choice, rig), _members(choice.ignore) if choice.ignore else set()
     with evaluating.as_rendered(owners):
         found = _meshes(owners, ignored)
+    touched = _touched(choice, rig)
+    if choice.touch and not touched & found.keys():
+        raise IKError(
+            f'"{choice.touch}" has no faces to touch, other than what the character carries. '
+            "Pick a mesh that is not parented to it."
+        )
     if not found:
         if choice.name:
             raise IKError(f'the ground "{choice.name}" has no faces other than the character\'s. Pick a mesh.')
         return None
     order = sorted(found, key=lambda each: each.name)
-    still, moving = [], []
+    props = []
     for owner, matrices in zip(order, read.read_places([(each, "") for each in order], frames), strict=True):
-        if np.ptp(matrices, axis=0).max() > 1e-6:
-            moving.append((found[owner], matrices))
-        else:
-            still += [piece._replace(matrix=matrices[0] @ piece.matrix) for piece in found[owner]]
-    return MeshGround(still, moving, path)
+        moves = np.ptp(matrices, axis=0).max() > 1e-6
+        props.append(Prop(owner.name_full, found[owner], matrices if moves else matrices[:1].copy(), owner in touched))
+    return MeshGround(props, path)
 
 
 def _members(name: str) -> set[Object]:

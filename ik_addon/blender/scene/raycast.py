@@ -1,17 +1,18 @@
 """The core's `Ground` on triangles: a grid for what stands still, and Blender's BVH trees for the rest."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import product, repeat
+from typing import Any
 
 import numpy as np
 from mathutils.bvhtree import BVHTree
 
 from ...core import IKError
 from ...core.arrays import UP, Floats, Ints, cross, norm, repeated, transform, unit
+from ...core.geometry.solid import Piece, Prop
 from ...core.ground import Hits
 from ...core.solvers.downward import Grid, boxes
 
@@ -19,18 +20,20 @@ MAX_TRIANGLES = 10_000_000  # near the path; what lies further away costs nothin
 CROWDED = 2000  # triangles to try for one ray, as over a fan of slivers, past which a tree is faster than the grid
 
 
-class Piece(NamedTuple):
-    vertices: Floats
-    triangles: Ints
-    matrix: Floats
-
-
 class MeshGround:
     """Part 0 is everything that stands still. Each moving object is one more part."""
 
-    def __init__(self, still: Sequence[Piece], moving: Sequence[tuple[Sequence[Piece], Floats]], path: Floats) -> None:
-        self._still, self._motions = still, [None, *(matrices for _, matrices in moving)]
-        self._moving = moving
+    props: Sequence[Prop] = ()
+
+    def __init__(self, props: Sequence[Prop], path: Floats) -> None:
+        self.props, self._moving = props, [(each.pieces, each.matrices) for each in props if each.moves]
+        self._still = [
+            piece._replace(matrix=each.matrices[0] @ piece.matrix)
+            for each in props
+            if not each.moves
+            for piece in each.pieces
+        ]
+        self._motions = [None, *(matrices for _, matrices in self._moving)]
         self._region = np.array([path[:, :2].min(0), path[:, :2].max(0)])
         self._near: _Near | None = None
 
@@ -42,11 +45,18 @@ class MeshGround:
     def moves(self) -> bool:
         return bool(self._moving)
 
+    def only(self, names: Collection[str]) -> "MeshGround":
+        return MeshGround([each for each in self.props if each.name in names], self._region)
+
+    def tree(self, corners: Floats) -> "_Tree":
+        return _Tree(corners.reshape(-1, 3).T, np.arange(3 * len(corners)).reshape(-1, 3).T)
+
     def arrays(self) -> list[Floats | Ints]:
         """All that it is made of, by which a cache knows that nothing changed."""
         pieces = [*self._still, *(piece for each, _ in self._moving for piece in each)]
         shared = {id(array): array for piece in pieces for array in piece}
-        return [*shared.values(), *(matrices for _, matrices in self._moving)]
+        touched = np.array([each.is_touched for each in self.props], int)
+        return [*shared.values(), *(matrices for _, matrices in self._moving), touched]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MeshGround):
@@ -134,6 +144,22 @@ class _Tree:
             rays = np.flatnonzero(np.isfinite(distances))
             corners = self._corners[[hit[2] for hit in hits if hit[2] is not None]]
         return rays, distances[rays], unit(cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+
+    def crossing(self, starts: Floats, steps: Floats) -> tuple[Floats, Floats]:
+        lengths, normals = np.maximum(norm(steps), 1e-30), np.zeros(starts.shape)
+        with _without_collection():
+            rays = (starts - self.centre + self._nudge).tolist(), steps.tolist(), lengths.tolist()
+            hits = list(map(self._tree.ray_cast, *rays))
+            shares = np.array([hit[3] for hit in hits], float) / lengths
+            corners = self._corners[[hit[2] for hit in hits if hit[2] is not None]]
+        normals[np.isfinite(shares)] = cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        return shares, normals
+
+    def nearest(self, points: Floats, within: float) -> Floats:
+        with _without_collection():
+            hits = map(self._tree.find_nearest, (points - self.centre).tolist(), repeat(within))
+            spots = [(np.nan,) * 3 if hit[0] is None else hit[0][:] for hit in hits]
+        return np.asarray(np.array(spots).reshape(-1, 3) + self.centre)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from ..contacts.planting import Setting, Study, mended, regrounded
 from ..contacts.reasons import REASONS, explaining
 from ..contacts.warm import WarmStart
 from ..errors import IKError, suggestion
+from ..geometry.solid import Solid
 from ..geometry.table import PlaneTable
 from ..ground import Ground
 from ..inspection import Finding, Inspection, Limits
@@ -34,6 +35,8 @@ from ..outcome import Concern, Fault, Outcome, Reason
 from ..pose import Pose
 from ..scene import Scene
 from ..self_contact.own_clip import with_self_collision
+from ..sets import staging
+from ..sets.outcome import on_set
 from ..settings import Angle, BoneName, Choice, Count, Factor, Flag, Items, Length, Meshes, Picker, Text
 from ..values import GroundChoice, Keys, Number, Place
 
@@ -131,9 +134,13 @@ class FootPlant:
         Text("Bones whose skin limbs may pass through: names or patterns such as skirt*, with commas", advanced=True),
     ] = ""
 
+    touch: Annotated[
+        str, Meshes("What the body is meant to sit on, lean on or hold: objects, or another character")
+    ] = ""
+
     @property
     def ground_choice(self) -> GroundChoice:
-        return GroundChoice(self.ground, self.ignore)
+        return GroundChoice(self.ground, self.ignore, self.touch)
 
     def on_controls(self, controls: ControlRig) -> Self:
         known, mapped = {leg.foot: leg for leg in legs_of(controls)}, []
@@ -160,7 +167,9 @@ class FootPlant:
             return draft
         anatomy = anatomy_of(pose, scene.skin, self.legs, self.pelvis, needs_legs=self.parts == "feet")
         options = self._options(anatomy.named, pose, scene)
-        given = Study(legs.with_tips(pose, anatomy.tips), self._setting(pose, scene, anatomy))
+        tipped = legs.with_tips(pose, anatomy.tips)
+        stage = staging.Stage(scene.grounds.get(self.ground_choice), tipped, anatomy, scene.step)
+        given = Study(tipped, self._setting(pose, scene, anatomy, stage))
         if self.only_measures:
             faults = (Fault(each, REASONS[each.kind]) for each in given.inspection.faults)
             outcome = replace(
@@ -168,7 +177,10 @@ class FootPlant:
                 notes=self._notes(given),
                 inspect=_inspecting(given, {pose: given.inspection}),
             )
-            return pose, outcome.with_faults(faults)
+            outcome = outcome.with_faults(faults)
+            if solids := self._solids(stage, tipped):
+                return on_set(given, pose, pose, outcome, lambda each: REASONS[each.kind], solids, only_measures=True)
+            return pose, outcome
         if not given.body.patches:
             raise IKError(f'"{pose.skeleton.name}" has no part left that can touch the ground. Leave out fewer bones.')
 
@@ -188,6 +200,8 @@ class FootPlant:
         result = start.solved(plans, options) if insists else mended(start, options, plans, is_new=base is not given)
         if start is not base:
             result = mended(given.of(result.pose), options, is_new=True)
+        if stage.on_ground is not None:
+            result = given.of(stage.eased(result.pose))
         planted = pose.copy() if result is given else legs.without_tips(result.pose, pose.skeleton)
         whole = HarmMeter(pose, scene.skin, scene.step)
         meter = (
@@ -218,14 +232,20 @@ class FootPlant:
         )
         reason = explaining(start.detectors, plans, len(pose))
         outcome = outcome.with_faults(Fault(each, reason(each)) for each in result.inspection.faults)
+        if solids := self._solids(stage, result.pose):
+            (scene.earlier or {}).pop(FootPlant, None)  # a draft knows only the ground
+            return on_set(given, pose, planted, outcome, reason, solids, pinned=options.pinned, guards=self.guard)
         if scene.earlier is not None:
             scene.earlier[FootPlant] = _Solved(
                 self, scene, WarmStart(given, start, plans, options, result), outcome, reason
             )
         return planted, outcome
 
-    def _setting(self, pose: Pose, scene: Scene, anatomy: Anatomy) -> Setting:
-        ground = scene.grounds.get(self.ground_choice)
+    def _solids(self, stage: staging.Stage, planted: Pose) -> list[Solid]:
+        return stage.solids(planted) if self.parts == "body" or self.touch else []
+
+    def _setting(self, pose: Pose, scene: Scene, anatomy: Anatomy, stage: staging.Stage) -> Setting:
+        ground = stage.underfoot
         if ground is None and self.ground:
             raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
         said, loops = self._said(anatomy.named, pose, scene), None if self.ends == "auto" else self.ends == "loop"
@@ -237,11 +257,11 @@ class FootPlant:
                     "Move or scale it so that it lies under the path, or pick another."
                 )
             ground = None
-        ground = ground and PlaneTable(ground, anatomy.size)
+        ground = ground and stage.roofed(PlaneTable(ground, anatomy.size))
         chosen = (self.max_slide, self.max_worst_slide, self.max_float, self.max_penetration)
         usual = Limits.usual(anatomy.size, scene.metres)
         limits = Limits(*(float(scene.sample(own).max()) or each for own, each in zip(chosen, usual, strict=True)))
-        return Setting(anatomy, scene.skin, ground, scene.step, said, left_out, loops, limits)
+        return Setting(anatomy, scene.skin, ground, scene.step, said, left_out, loops, limits, stage.on_ground)
 
     def _notes(self, result: Study) -> tuple[str, ...]:
         no_ground = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."

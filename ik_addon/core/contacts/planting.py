@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import progress
-from ..arrays import frames_from
+from ..arrays import Bools, frames_from, runs
 from ..body.anatomy import Anatomy
 from ..body.parts import Body, patches_of
 from ..geometry.terrain import GroundSurface
@@ -38,6 +38,7 @@ class Setting:
     left_out: str | None  # see `patches_of`
     loops: bool | None  # None where the clip has to show it
     limits: Limits | None = None  # None for the usual ones, in metres
+    on_ground: Bools | None = None  # the frames to plant, if on others the set bears the body
 
     @cached_property
     def inspector(self) -> Inspector:
@@ -68,7 +69,11 @@ class Study:
         """One for each take."""
         setting, anatomy, found = self.setting, self.setting.anatomy, []
         loops = False if setting.ground is not None and setting.ground.moves else setting.loops
-        for span in takes.unbroken(self.pose, anatomy.joints, anatomy.size):
+        spans = takes.unbroken(self.pose, anatomy.joints, anatomy.size)
+        if setting.on_ground is not None:
+            own = ((each.start, run) for each in spans for run in runs(setting.on_ground[each]))
+            spans = [slice(at + run.start, at + run.stop) for at, run in own if run.stop - run.start > 1] or spans
+        for span in spans:
             take = takes.take(self.pose, span, anatomy.joints, anatomy.size, setting.step, loops)
             terrain = Terrain(setting.ground, take.frames, anatomy.leg) if setting.ground else None
             survey = Survey(take, self.body, terrain, setting.step)

@@ -30,6 +30,8 @@ WAYS_OUT = {
     Reason.IN_THE_GROUND: "Move the clip or the ground, or put that bone in Leave Out.",
     Reason.SLIDE_KEPT_AS_MEANT: "If it is, key Sliding there. If not, turn on No Sliding, or set Trust to Steps.",
     Reason.HEIGHT_KEPT_AS_MEANT: "Add what the body stands on, or key Airborne there.",
+    Reason.INSIDE_THE_SET: "Move that object or the clip, or put the object in Ignore.",
+    Reason.NO_WAY_THROUGH: "Lead the path around that object, or put it in Ignore.",
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
     Reason.LEANING: "Turn on Show Reference, and check the Pairs.",
     Reason.OFF_THE_FLOOR: "Turn on Contacts, and check the hips' pair.",

@@ -1,0 +1,79 @@
+"""A planting's result and outcome, taken on to the rest of the set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ..arrays import windows
+from ..body import followers, legs
+from ..body.sections import flesh_of
+from ..contacts.guard import STRIDE, Guard
+from ..contacts.planting import Study
+from ..contacts.takes import unbroken
+from ..geometry.solid import Solid
+from ..geometry.terrain import GroundSurface
+from ..inspection import FLOAT, PENETRATION, SLIDE, Finding, Inspection
+from ..measure.against_set import SetInspector
+from ..measure.harm import HarmMeter
+from ..outcome import Concern, Fault, Outcome, Reason, Review
+from ..pose import Pose
+from .holding import Hold
+from .meeting import Meeting, Take
+
+REASONS = {SLIDE: Reason.SLIDING, FLOAT: Reason.OUT_OF_REACH, PENETRATION: Reason.INSIDE_THE_SET}
+LEVER = 2.0  # times as far as a part has to go, the joints beyond it may
+
+
+def on_set(
+    given: Study,
+    pose: Pose,
+    planted: Pose,
+    outcome: Outcome,
+    reason: Callable[[Finding], Reason],
+    solids: Sequence[Solid],
+    *,
+    authored: Sequence[Hold] = (),
+    pinned: bool = False,
+    guards: bool = True,
+    only_measures: bool = False,
+) -> tuple[Pose, Outcome]:
+    """`planted`, its `outcome` and the `reason` for each of its faults are planting's, for the input `pose`."""
+    setting, on_ground = given.setting, outcome.inspect
+    anatomy, step = setting.anatomy, setting.step
+    assert on_ground is not None
+    tipped = legs.with_tips(planted, anatomy.tips)
+    flesh = flesh_of(tipped, anatomy, setting.skin, setting.left_out or "")
+    loops = [each.take.span for each in given.surveys if each.take.laps is not None and each.take.repeats]
+    takes = [Take(span, span in loops) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
+    ground = GroundSurface(given.ground, anatomy.size, anatomy.headroom)
+    met = Meeting(flesh, given.body, ground, solids, step, pinned, authored).met(tipped, takes, only_measures)
+
+    result = planted
+    if met.pose is not tipped:
+        result = legs.without_tips(met.pose, pose.skeleton)
+        needed = LEVER * windows(met.needed, round(2 * STRIDE / step)).max(1)
+        guard, kept = Guard(HarmMeter(planted, setting.skin, step), needed=needed), list[Concern]()
+        if guards and not authored:
+            result, share, kept = guard.accept(result)
+            outcome = replace(outcome, reasons=np.where(share < 1, Reason.KEPT_AS_IT_WAS, outcome.reasons))
+        followers.follow(result, followers.following(pose))
+        earlier = outcome.review(planted).concerns if outcome.review else ()
+        review: Callable[[Pose], Review] = guard.reviewer([*earlier, *kept], HarmMeter(pose, setting.skin, step))
+        outcome = replace(outcome, review=review)
+
+    inspector = SetInspector(flesh, solids, step, met.rests)
+
+    def measured(own: Pose) -> Inspection:
+        return inspector.added_to(on_ground(own), legs.with_tips(own, anatomy.tips))
+
+    def explained(finding: Finding) -> Reason:
+        if not finding.on:
+            return reason(finding)
+        is_blocked = finding.kind == PENETRATION and met.blocked[finding.on][finding.frames].any()
+        return Reason.NO_WAY_THROUGH if is_blocked else REASONS[finding.kind]
+
+    known = cache(measured)
+    outcome = replace(outcome, inspect=lambda own: known(own) if own is pose or own is result else measured(own))
+    return result, outcome.with_faults(Fault(each, explained(each)) for each in known(result).faults)
