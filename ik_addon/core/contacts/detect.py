@@ -525,7 +525,9 @@ class Detector:
             return np.zeros(len(moves), bool)
         own, other = (self.reading.seen.moves[steps, each, :1] for each in (patch, 1 - patch))
         is_down = self.lift[steps, 1 - patch] < tol.SKID_LIFT * self._scale[patch]
-        found = is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
+        found = (
+            is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
+        )
         return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2))
 
     def _support(self, patch: int, glances: slice) -> float:

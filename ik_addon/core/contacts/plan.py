@@ -162,7 +162,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             # On a clip that was made for this ground they keep all their height, or each round would flatten a hop.
             down[:, foot] = (both[:, -1] + kept) * (not detector.fitted)
             clearance[~rests, foot] = np.maximum(lift[:, foot] + down[:, foot], 0.0)[~rests]
-            give[:, foot] -= _stepping(detector, centres[:, foot], belt, foot, touches > 0, holds > 0, clearance[:, foot])
+            give[:, foot] -= _stepping(
+                detector, centres[:, foot], belt, foot, touches > 0, holds > 0, clearance[:, foot]
+            )
     arcs = np.zeros((count, feet))
     for foot in {each.patch for each in contacts if each.is_placed}:
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
@@ -191,7 +193,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     )
 
 
-def _stepping(detector: Detector, path: Floats, belt: Floats | None, foot: int, rests: Bools, holds: Bools, lifts: Floats) -> Floats:
+def _stepping(
+    detector: Detector, path: Floats, belt: Floats | None, foot: int, rests: Bools, holds: Bools, lifts: Floats
+) -> Floats:
     """The least height of a foot between its stances. One that goes on without lifting would drag, so it steps.
 
     Feet that all move at once for longer slide, and those of a body that lies may drag.
