@@ -76,7 +76,7 @@ def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by:
 
 
 def handle_of(rig: Any, index: int, part: str, frame: float) -> Any:
-    """An Empty that moves the `part`'s contact on a `frame`: a footprint, or a pin for a hand. Other parts have none."""
+    """An Empty that moves the `part`'s contact on a `frame`: a footprint, or a pin for a hand. Others have none."""
     planted = _planted(rig, index)
     frames, skeleton = planted.clip.frames, planted.pose.skeleton
     (at,) = gather.at_frame(frames, frame)
@@ -93,7 +93,8 @@ def handle_of(rig: Any, index: int, part: str, frame: float) -> Any:
         share = planted.scene().sample(stored.read_entry(entry, frames).influence)[at]
         if entry.two_bone.tip == hand and entry.two_bone.target.object and share >= 1:
             return entry.two_bone.target.object
-    pin(rig, hand, *frames[step.frames[[0, -1]]].round().astype(int).tolist(), round(EASE * timing.key_rate()))
+    first, last = frames[step.frames[[0, -1]]].round().astype(int).tolist()
+    pin(rig, hand, first, last, round(EASE * timing.key_rate()))
     return rig.ik_stack.entries[-1].two_bone.target.object
 
 

@@ -23,10 +23,10 @@ def explaining(detectors: list[Detector], plans: list[Plan], frames: int) -> Cal
     """Why planting would leave what the measure finds."""
     body = detectors[0].survey.body
     shape = frames, len(body.patches)
-    holds, on_floor = np.zeros((2, *shape), bool)
+    holds, on_floor = np.zeros(shape, bool), np.zeros(shape, bool)
     for detector, plan in zip(detectors, plans, strict=True):
         take = detector.survey.take
-        holds[take.span] = windows((plan.holds > 0) | (plan.give < 0), 1).any(-1)[take.own]  # or lifted into a step
+        holds[take.span] = windows(1.0 * ((plan.holds > 0) | (plan.give < 0)), 1).any(-1)[take.own]  # or in a step
         on_floor[take.span] = ((plan.touches > 0) & ~plan.lacking)[take.own]
     patches = {patch.name: number for number, patch in enumerate(body.patches)}
 

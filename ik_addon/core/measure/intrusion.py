@@ -31,7 +31,7 @@ class Intrusions(NamedTuple):
         return norm(self.spots - self.points)
 
     def only(self, rows: Ints | Bools) -> "Intrusions":
-        return self._make(each[rows] for each in self)
+        return Intrusions._make(each[rows] for each in self)
 
 
 def intrusions(flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints) -> Intrusions:

@@ -68,7 +68,7 @@ class Planes(NamedTuple):
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def only(self, rows: Ints | Bools) -> "Planes":
-        return self._make(each[rows] for each in self)
+        return Planes._make(each[rows] for each in self)
 
 
 @dataclass(frozen=True, eq=False)

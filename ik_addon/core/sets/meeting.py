@@ -124,8 +124,8 @@ class Meeting:
             state, barriers, pushes = mechanism.state(0 * values), Barriers(flesh, floors, ways), 0
             for number in range(ROUNDS):
                 planes, pushes = barriers.planes(state, matrices, found), pushes + bool(found)
-                for _, own in found:
-                    np.maximum.at(met.needed, frames[own.frames], own.lengths)
+                for _, exits in found:
+                    np.maximum.at(met.needed, frames[exits.frames], exits.lengths)
                 sigma = INSIDE * size * (SOFTER if pushes == 1 and _depth(found) > DEEP * size else 1.0)
                 asked = [*terms, *objective.holding(mechanism, holds, size), InFront(planes, sigma, OUTLIER)]
                 with progress.part(number, ROUNDS):

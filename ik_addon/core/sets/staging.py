@@ -108,7 +108,7 @@ class Stage:
     @cached_property
     def on_ground(self) -> Bools | None:
         """The frames for planting, if the body leaves the ground for furniture: it would take that for drift."""
-        props = list(self.whole.props) if isinstance(self.whole, Furnished) else []
+        props = self.whole.props if isinstance(self.whole, Furnished) else ()
         if not (furniture := [each for each in props if each.is_touched and each.name not in self._grounds]):
             return None
         path, size = self._path, self.anatomy.size
