@@ -7,6 +7,7 @@ from bpy.app import handlers
 
 from ..blender.storage import edits
 from . import lazy
+from .operators.base import active_rig
 
 EVENTS: tuple[Any, ...] = (handlers.load_post, handlers.depsgraph_update_post, handlers.frame_change_pre)
 _awake: list[Any] = []  # the modules that were registered on waking
@@ -15,8 +16,9 @@ _awake: list[Any] = []  # the modules that were registered on waking
 def wake() -> None:
     if not _awake and _watch in handlers.load_post:
         _awake.extend((lazy.handlers, lazy.overlay, lazy.timeline))
-        for module in _awake:
-            module.register()
+        lazy.handlers.register()
+        lazy.overlay.register()
+        lazy.timeline.register(active_rig)
 
 
 def _edited(rig: Any, entry: int) -> None:

@@ -1,6 +1,6 @@
 """Contacts as bars at the bottom of the Timeline, a row for each part that rests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import blf
@@ -10,7 +10,6 @@ from gpu_extras.batch import batch_for_shader
 
 from ..blender.tools import contacts
 from ..blender.tools.contacts import Bar
-from .operators.base import active_rig
 
 ROW, BOTTOM, TOP, GRIP = 14, 16, 46, 5  # pixels: a row, the scroll bar, the ruler with the keys, and a bar's end
 COLOURS = {"found": (0.2, 0.75, 0.45, 0.7), "keyed": (0.9, 0.7, 0.2, 0.8), "faulty": (0.95, 0.25, 0.2, 0.8)}
@@ -26,9 +25,8 @@ class Box(NamedTuple):
     top: float
 
 
-def boxes(context: Any) -> Iterator[Box]:
-    """The bars of the active rig in the region's pixels. Rows that would cover the Timeline's own keys are left out."""
-    rig: Any = active_rig(context)
+def boxes(context: Any, rig: Any) -> Iterator[Box]:
+    """The rig's bars in the region's pixels. Rows that would cover the Timeline's own keys are left out."""
     if getattr(context.space_data, "mode", "") != "TIMELINE" or rig is None or not rig.ik_stack.overlay:
         return
     bars, region, scale = contacts.bars(rig), context.region, context.preferences.system.ui_scale
@@ -40,19 +38,19 @@ def boxes(context: Any) -> Iterator[Box]:
         yield Box(bar, left, right, bottom, bottom + (ROW - 2) * scale)
 
 
-def under(context: Any, x: float, y: float) -> tuple[Bar, bool, bool] | None:
+def under(context: Any, rig: Any, x: float, y: float) -> tuple[Bar, bool, bool] | None:
     """The bar at a pixel, and whether a drag from there moves its start and its end."""
     grip = GRIP * context.preferences.system.ui_scale
-    for bar, left, right, bottom, top in boxes(context):
+    for bar, left, right, bottom, top in boxes(context, rig):
         if bottom <= y <= top and left - grip / 2 <= x <= right + grip / 2:
             end = min(grip, (right - left) / 3)
             return bar, x < right - end, x > left + end
     return None
 
 
-def _draw() -> None:
+def _draw(active_rig: Callable[[Any], Any]) -> None:
     context: Any = bpy.context
-    if not (found := list(boxes(context))):
+    if not (found := list(boxes(context, active_rig(context)))):
         return
     shader: Any = gpu.shader.from_builtin("UNIFORM_COLOR")
     gpu.state.blend_set("ALPHA")
@@ -75,9 +73,9 @@ def _draw() -> None:
         blf.draw(0, part.rpartition(":")[2])
 
 
-def register() -> None:
+def register(active_rig: Callable[[Any], Any]) -> None:
     if not bpy.app.background:
-        _handles.append(bpy.types.SpaceDopeSheetEditor.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL"))
+        _handles.append(bpy.types.SpaceDopeSheetEditor.draw_handler_add(_draw, (active_rig,), "WINDOW", "POST_PIXEL"))
 
 
 def unregister() -> None:

@@ -43,8 +43,11 @@ class IK_STACK_OT_retime_contact(ContactOperator, Operator):
         end_by: props.IntProperty(name="End By", description="Frames by which it ends later", options={"SKIP_SAVE"})
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
-        is_live = active_rig(context).ik_stack.entries
-        if not (found := is_live and lazy.timeline.under(context, event.mouse_region_x, event.mouse_region_y)):
+        rig: Any = active_rig(context)
+        if not (
+            found := rig.ik_stack.entries
+            and lazy.timeline.under(context, rig, event.mouse_region_x, event.mouse_region_y)
+        ):
             return {"PASS_THROUGH"}
         self._bar, self._moves, self._from = found[0], found[1:], self._frame_at(context, event)
         self.index, self.part, self.frame = self._bar.entry, self._bar.part, self._bar.first
