@@ -17,10 +17,10 @@ from ..body.legs import Leg
 from ..contacts import findings
 from ..contacts import tolerances as tol
 from ..contacts.anchors import Mark
-from ..contacts.detect import Said
+from ..contacts.contact import ContactOverrides
 from ..contacts.guard import Guard, mending
 from ..contacts.plan import Options
-from ..contacts.planting import Setting, Study, mended, regrounded
+from ..contacts.planting import ClipAnalysis, Setting, mended, regrounded
 from ..contacts.reasons import REASONS, explaining
 from ..contacts.warm import WarmStart
 from ..errors import IKError, suggestion
@@ -169,7 +169,7 @@ class FootPlant:
         options = self._options(anatomy.named, pose, scene)
         tipped = legs.with_tips(pose, anatomy.tips)
         stage = staging.Stage(scene.grounds.get(self.ground_choice), tipped, anatomy, scene.step)
-        given = Study(tipped, self._setting(pose, scene, anatomy, stage))
+        given = ClipAnalysis(tipped, self._setting(pose, scene, anatomy, stage))
         if self.only_measures:
             faults = (Fault(each, REASONS[each.kind]) for each in given.inspection.faults)
             outcome = replace(
@@ -196,7 +196,7 @@ class FootPlant:
         travels = options.root_motion and any(each.belt is not None for each in base.detectors)
         plans, goes_elsewhere = start.plans(options), travels or start is not base
         # What the user has placed or keyed by hand is meant, however far it moves the body.
-        insists = not self.guard or bool(goes_elsewhere or self.footprints or given.setting.said.contacts)
+        insists = not self.guard or bool(goes_elsewhere or self.footprints or given.setting.overrides.contacts)
         result = start.solved(plans, options) if insists else mended(start, options, plans, is_new=base is not given)
         if start is not base:
             result = mended(given.of(result.pose), options, is_new=True)
@@ -248,7 +248,10 @@ class FootPlant:
         ground = stage.underfoot
         if ground is None and self.ground:
             raise IKError(f'the scene has no ground "{self.ground}". Pick an object or collection with a mesh.')
-        said, loops = self._said(anatomy.named, pose, scene), None if self.ends == "auto" else self.ends == "loop"
+        overrides, loops = (
+            self._overrides(anatomy.named, pose, scene),
+            None if self.ends == "auto" else self.ends == "loop",
+        )
         left_out = self.leave_out if self.parts == "body" else None
         if ground and not _is_under(ground, legs.with_tips(pose, anatomy.tips), anatomy):
             if self.ground:
@@ -261,13 +264,13 @@ class FootPlant:
         chosen = (self.max_slide, self.max_worst_slide, self.max_float, self.max_penetration)
         usual = Limits.usual(anatomy.size, scene.metres)
         limits = Limits(*(float(scene.sample(own).max()) or each for own, each in zip(chosen, usual, strict=True)))
-        return Setting(anatomy, scene.skin, ground, scene.step, said, left_out, loops, limits, stage.on_ground)
+        return Setting(anatomy, scene.skin, ground, scene.step, overrides, left_out, loops, limits, stage.on_ground)
 
-    def _notes(self, result: Study) -> tuple[str, ...]:
+    def _notes(self, result: ClipAnalysis) -> tuple[str, ...]:
         no_ground = "No ground mesh lies under the path, so the feet are on a level floor fitted to the stances."
         return (no_ground,) * (result.setting.ground is None)
 
-    def _said(self, named: list[Leg], pose: Pose, scene: Scene) -> Said:
+    def _overrides(self, named: list[Leg], pose: Pose, scene: Scene) -> ContactOverrides:
         keys = {leg.foot: leg.contact for leg in named}
         if self.parts == "body":
             keys |= {pose.skeleton.names[pose.skeleton.index(each.bone)]: each.contact for each in self.touches}
@@ -277,7 +280,7 @@ class FootPlant:
             if isinstance(each, Keys) or each > 0
         }
         slides, airborne = (scene.sample(each) > PLANTED_ABOVE for each in (self.sliding, self.airborne))
-        return Said(contacts, slides, airborne=airborne, nothing_slides=self.no_sliding)
+        return ContactOverrides(contacts, slides, airborne=airborne, nothing_slides=self.no_sliding)
 
     def _options(self, named: list[Leg], pose: Pose, scene: Scene) -> Options:
         numbers = (self.align, self.slope_limit, self.heel_lift, self.max_drop, self.body_tilt)
@@ -299,9 +302,9 @@ def _is_under(ground: Ground, pose: Pose, anatomy: Anatomy) -> bool:
     return bool(np.isfinite(ground.cast(origins, frames.repeat(heads.shape[1])).heights).any())
 
 
-def _inspecting(study: Study, known: dict[Pose, Inspection]) -> Callable[[Pose], Inspection]:
+def _inspecting(analysis: ClipAnalysis, known: dict[Pose, Inspection]) -> Callable[[Pose], Inspection]:
     """The measure of any pose. That of the `known` ones has been taken."""
-    inspector = study.setting.inspector
+    inspector = analysis.setting.inspector
     return lambda pose: known.get(pose) or inspector.inspect(legs.with_tips(pose, inspector.anatomy.tips))
 
 

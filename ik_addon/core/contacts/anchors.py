@@ -10,7 +10,8 @@ from .. import progress, quaternions
 from ..arrays import LEVEL, UP, Floats, Ints, applied, cross, dot, frames_from, inverted, transform, unit
 from . import footholds, takes, travel
 from . import tolerances as tol
-from .detect import Contact, Detector
+from .contact import Contact
+from .detect import Detector
 from .footholds import Foothold, Footprint, Site
 from .storeys import Walker
 from .terrain import Storey, Terrain
@@ -112,7 +113,7 @@ def _with_passes(detector: Detector, contacts: list[Contact]) -> list[Contact]:
     survey, rests = detector.survey, np.zeros(len(detector.survey.take), bool)
     for each in contacts:
         rests[each.span] = True
-    frames = survey.glanced[:: round(tol.SWING / tol.GLANCE)]
+    frames = survey.sampled[:: round(tol.SWING / tol.SAMPLE)]
     if contacts:
         is_low = detector.lift.min(1)[frames // survey.lag] < tol.SNAP
         frames = frames[is_low & (frames_from(rests)[frames] * survey.step > tol.FLIGHT / 2)]
@@ -204,7 +205,7 @@ def _on_footholds(
         anchor, contact, pulls = placed[number], placed[number].contact, [(previous, 0.5)]
         if before := latest.get(contact.patch):
             swing = (contact.span.start - before[0].span.stop + 1) * survey.step
-            pulls.append((before[1], (tol.SWING / max(swing, tol.GLANCE)) ** 4))
+            pulls.append((before[1], (tol.SWING / max(swing, tol.SAMPLE)) ** 4))
         if (best := site.best(pulls)) is not None:
             previous, latest[contact.patch] = best.shift, (contact, best.shift)
             tilt = _tilt(best, site.foot, detector.fitted) * (body.soles[contact.patch].length > 0)

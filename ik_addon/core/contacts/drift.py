@@ -23,7 +23,7 @@ def without_jumps(lowest: Floats, step: float) -> Floats:
 
 
 def voted(moves: Floats, heights: Floats, body: Floats, step: float) -> Floats:
-    """The level velocity that low patches `(glances, patches, 2)` most often share around each glance."""
+    """The level velocity that low patches `(samples, patches, 2)` most often share around each sample."""
     raised = np.maximum(heights - without_jumps(heights.min(1), step)[:, None], 0.0)
     weights = (1 + (np.maximum(raised[1:], raised[:-1]) / (tol.STOREY / 2)) ** 2) ** -1.5
     radius, stride = max(1, round(tol.DRIFT_WINDOW / 2 / step)), max(1, round(tol.BRIEF / step))

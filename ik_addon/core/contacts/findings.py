@@ -8,10 +8,10 @@ from ..outcome import Step
 from ..skeleton import Skeleton
 from . import takes
 from .plan import Plan
-from .planting import Study
+from .planting import ClipAnalysis
 
 
-def gross(given: Study, plans: list[Plan]) -> Bools:
+def gross(given: ClipAnalysis, plans: list[Plan]) -> Bools:
     """The frames of the contacts that mend a gross fault."""
     found = np.zeros(len(given.pose), bool)
     for survey, plan in zip(given.surveys, plans, strict=True):
@@ -20,7 +20,7 @@ def gross(given: Study, plans: list[Plan]) -> Bools:
     return found
 
 
-def steps(given: Study, plans: list[Plan], result: Study) -> tuple[Step, ...]:
+def steps(given: ClipAnalysis, plans: list[Plan], result: ClipAnalysis) -> tuple[Step, ...]:
     body, spans, found = given.body, [], []
     for survey, plan in zip(given.surveys, plans, strict=True):
         own = survey.take.own

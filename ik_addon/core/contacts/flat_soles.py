@@ -8,7 +8,7 @@ from .. import quaternions
 from ..arrays import Floats, applied, cross, dot, inverted, unit
 from ..body.sole import Sole
 from ..motion.mechanism import ROWS, Mechanism, State
-from ..motion.posture import GLANCE
+from ..motion.posture import TIME_UNIT
 from ..motion.residuals import FrameRows, PathRows, Residuals
 from . import weights
 
@@ -74,7 +74,7 @@ class FlatSoles:
         used, stops = firm[0] > 0, planted[:, :feet] * (past > 0) / weights.STOP
         scales = np.concatenate([firm[:, used], stops], 1)
         tilts = np.concatenate([rows[:, used], rows[:, :feet, 0]], 1) * scales[..., None].astype(ROWS)
-        tension = (state.over_steps(self.holds).min(1) / (weights.SWIVEL * state.seconds / GLANCE)) ** 2
+        tension = (state.over_steps(self.holds).min(1) / (weights.SWIVEL * state.seconds / TIME_UNIT)) ** 2
         return [
             FrameRows(np.concatenate([angles[:, used], past], 1) * scales, tilts),
             PathRows(angles[:, :feet, 2], np.ascontiguousarray(rows[:, :feet, 2]), tension=tension),

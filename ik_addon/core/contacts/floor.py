@@ -77,12 +77,12 @@ def tilt(detector: Detector) -> Correction | None:
     """
     survey, body, reading = detector.survey, detector.survey.body, detector.reading
     feet = len(body.soles)
-    glance, foot = np.nonzero(reading.still[:, :feet] & _is_upright(detector)[:, None])
-    if len(glance) < 4 or not _is_loose(detector) or (reading.in_place and survey.take.laps is not None):
+    sample, foot = np.nonzero(reading.still[:, :feet] & _is_upright(detector)[:, None])
+    if len(sample) < 4 or not _is_loose(detector) or (reading.in_place and survey.take.laps is not None):
         return None  # a keyed cycle has no camera
-    places = survey.view.centres[glance, foot] / body.size
-    places[:, 2] = (survey.view.level.low if detector.fitted else reading.seen.low)[glance, foot]
-    soles = unit(np.median(survey.view.soles[glance, foot], axis=0))
+    places = survey.view.centres[sample, foot] / body.size
+    places[:, 2] = (survey.view.level.low if detector.fitted else reading.seen.low)[sample, foot]
+    soles = unit(np.median(survey.view.soles[sample, foot], axis=0))
     # Where the stances are close together the soles decide, if a skin shows how they lie.
     lever, apart = (tol.SPOT if body.soles[0].is_skin else tol.SPOT / 5) ** 2, places - places.mean(0)
     slope = np.linalg.solve(
@@ -93,8 +93,8 @@ def tilt(detector: Detector) -> Correction | None:
     angle = float(angle_between(normal, UP))
     if np.abs(apart[:, 2] - rises).mean() > min(ONE_PLANE, angle * max(norm(apart).mean(), tol.SPOT) / 3):
         return None
-    some = slice(None, None, len(glance) // SAMPLES + 1)
-    heads = survey.take.pose(survey.glanced[glance[some]]).heads() / body.size
+    some = slice(None, None, len(sample) // SAMPLES + 1)
+    heads = survey.take.pose(survey.sampled[sample[some]]).heads() / body.size
     ankles = heads[np.arange(len(heads)), np.array([sole.leg.ankle for sole in body.soles])[foot[some]]].mean(0)
     pelvis, middle = (heads[:, bones].mean((0, 1)) - ankles for bones in (body.anatomy.hips, body.anatomy.joints))
     is_square = [abs(_lean(way, normal, slope)) < min(abs(_lean(way, UP, slope)) / 2, LEAN) for way in (pelvis, middle)]
@@ -118,7 +118,7 @@ def height_drift(detector: Detector) -> Correction | None:
     known = np.flatnonzero(np.isfinite(heights) & _stands(detector))
     if len(known) < 4 or not _is_loose(detector):
         return None
-    glanced, support = detector.survey.glanced, np.nanargmin(np.abs(reading.seen.low[known] - heights[known, None]), 1)
+    sampled, support = detector.survey.sampled, np.nanargmin(np.abs(reading.seen.low[known] - heights[known, None]), 1)
     steps, lasted = np.diff(heights[known]), np.diff(known) * detector.seconds
     is_stair = np.abs(steps) > tol.STOREY + RISING * np.minimum(lasted, tol.SWING) * (lasted > detector.seconds)
     while_standing = np.where(
@@ -140,7 +140,7 @@ def height_drift(detector: Detector) -> Correction | None:
     found, risen = floor(np.where(is_stair, rate, steps)), floor(rate * np.diff(known))
     if (
         np.ptp(found) < tol.DEEPEST * 1.5
-        or np.ptp(take.clip.to_world[take.frames[glanced], 2, 3]) > np.ptp(found) * size / 2
+        or np.ptp(take.clip.to_world[take.frames[sampled], 2, 3]) > np.ptp(found) * size / 2
     ):
         return None  # planting takes up a wobble itself, and an object is lifted on purpose
     is_on_one_floor = detector.survey.view.ground is not None and not is_stair.any()
@@ -160,14 +160,14 @@ def glide(detector: Detector) -> Correction | None:
         return None
     velocity, stands = moves.mean(1), _stands(detector) & _is_down(detector)
     glides = (norm(moves - velocity[:, None]).max(1) < tol.SLOW_FOOT / 2) & stands[1:] & stands[:-1]
-    glides &= ~detector.is_marked(detector.said.slides)[1:]
-    carried = np.diff(survey.take.clip.to_world[survey.take.frames[survey.glanced], :2, 3], axis=0)
+    glides &= ~detector.is_marked(detector.overrides.slides)[1:]
+    carried = np.diff(survey.take.clip.to_world[survey.take.frames[survey.sampled], :2, 3], axis=0)
     for run in runs(glides):
         is_ride = np.median(norm(carried[run])) > tol.DRIFT * detector.seconds * survey.body.size
         is_brief = (run.stop - run.start) < min(GLIDE / detector.seconds, len(glides))
         is_near = norm(np.ptp(_travelled(detector, velocity[run]), axis=0)) < tol.SLIP
         is_keyed = _is_keyed(detector, velocity[run])
-        glides[run] = not (is_brief or is_near or is_keyed or (is_ride and not detector.said.nothing_slides))
+        glides[run] = not (is_brief or is_near or is_keyed or (is_ride and not detector.overrides.nothing_slides))
     if not glides.any():
         return None
     path = np.pad(_travelled(detector, velocity * glides[:, None]), ((0, 0), (0, 1)))
@@ -183,7 +183,7 @@ def root_speed(detector: Detector) -> Correction | None:
     reading = detector.reading
     if len(reading.voted) < 2 or (reading.in_place and detector.grounded):
         return None
-    velocity = reading.voted * ~detector.is_marked(detector.said.slides)[1:, None]
+    velocity = reading.voted * ~detector.is_marked(detector.overrides.slides)[1:, None]
     path = np.pad(_travelled(detector, velocity), ((0, 0), (0, 1)))
     if norm(np.ptp(path, axis=0)) < tol.SLIP / 2:
         return None
@@ -191,7 +191,7 @@ def root_speed(detector: Detector) -> Correction | None:
 
 
 def _undone(detector: Detector, path: Floats, note: str, stays: int = 0) -> Correction:
-    """`path` `(glances, 3)` is where the capture has the body, from where it belongs. One frame `stays` at its spot."""
+    """`path` `(samples, 3)` is where the capture has the body, from where it belongs. One frame `stays` at its spot."""
     survey = detector.survey
     shifts = detector.on_frames(path) * survey.body.size
     return Correction(travel.shift(shifts[stays or survey.take.own.start] * LEVEL - shifts), note)
@@ -210,11 +210,15 @@ def _is_upright(detector: Detector) -> Bools:
     body, view = detector.survey.body, detector.survey.view
     feet = view.level.low[:, : len(body.soles)].min(1, initial=np.inf) * body.size
     is_low = view.level.low[:, ~body.is_foot].min(1, initial=np.inf) * body.size < feet - tol.LOW_PART * body.size
-    return (view.body[:, 2] - feet > UPRIGHT * body.anatomy.leg) & ~is_low & ~detector.is_marked(detector.said.airborne)
+    return (
+        (view.body[:, 2] - feet > UPRIGHT * body.anatomy.leg)
+        & ~is_low
+        & ~detector.is_marked(detector.overrides.airborne)
+    )
 
 
 def _stands(detector: Detector) -> Bools:
-    """On each glance, whether the body is upright over a lowest sole that is about level. A dangling one is not."""
+    """On each sample, whether the body is upright over a lowest sole that is about level. A dangling one is not."""
     body, seen = detector.survey.body, detector.survey.view.level
     if not body.soles:
         return np.zeros(len(seen.low), bool)

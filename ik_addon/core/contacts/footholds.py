@@ -55,12 +55,12 @@ class Site:
         """Whether the ground has edges that the foot was fitted between, once it is weighed."""
         return bool(self._reach.any())
 
-    def glance(self) -> Floats:
+    def sample(self) -> Floats:
         """The cells that show whether the ground is one plane."""
         return _cells(self._low, self._high, 3)
 
     def close_look(self, cells: Floats, heights: Floats, slopes: Floats) -> Floats:
-        """The cells to look at, given the ground on those of the `glance`."""
+        """The cells to look at, given the ground on those of the `sample`."""
         slope = _median(slopes.reshape(1, -1, 2))[0]
         self._on_plane = bool(np.ptp(heights - cells @ slope) < 2 * tol.SMOOTH * self._size)
         self._reach = SEARCH * (self._search and not self._on_plane)
@@ -114,8 +114,8 @@ class Site:
 
 def survey(terrain: Terrain, sites: Sequence[Site]) -> None:
     """Weigh the places of all sites, with their rays cast together."""
-    glances = _ground(terrain, sites, [site.glance() for site in sites])
-    looks = [site.close_look(*seen) for site, seen in zip(sites, glances, strict=True)]
+    samples = _ground(terrain, sites, [site.sample() for site in sites])
+    looks = [site.close_look(*seen) for site, seen in zip(sites, samples, strict=True)]
     for site, seen in zip(sites, _ground(terrain, sites, looks), strict=True):
         site.weigh(*seen)
 

@@ -14,11 +14,11 @@ class Levels(NamedTuple):
     """In sizes."""
 
     floor: float
-    wobble: Floats  # (glances,): by how much the capture has the whole body too high
+    wobble: Floats  # (samples,): by how much the capture has the whole body too high
 
 
 def lowest_resting(low: Floats, still: Bools, is_foot: Bools, is_guessed: Bools) -> Floats:
-    """`(glances, 2)`: the height of the lowest patch that is still, and the usual one of those near to it.
+    """`(samples, 2)`: the height of the lowest patch that is still, and the usual one of those near to it.
 
     The floor lies between the two, since a keyed body often has a shoulder or a hip well inside it. Both are NaN where
     the body may be on something else.

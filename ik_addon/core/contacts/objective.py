@@ -17,9 +17,9 @@ from ..solvers.denoise import denoised
 from . import rigging, weights
 from . import tolerances as tol
 from .flat_soles import FlatSoles
-from .glances import Survey
 from .plan import Options, Plan
 from .probing import Probe
+from .survey import Survey
 from .terrain import Terrain
 
 ALIKE = 0.03  # sizes or radians: a loop closes if the ground at its two ends differs by less

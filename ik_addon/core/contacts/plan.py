@@ -26,8 +26,10 @@ from ..solvers.smooth import smoothest
 from . import takes, travel, weights
 from . import tolerances as tol
 from .anchors import Anchor, Mark, anchors
-from .detect import Contact, Detector
-from .glances import Survey
+from .contact import Contact
+from .detect import Detector
+from .rests import eases
+from .survey import Survey
 from .terrain import Terrain
 
 
@@ -123,7 +125,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         clearance[span, patch] = np.maximum(own, 0.0) * (1.0 if body.is_guessed[patch] else hovers)
         hovers = np.full(len(own), 0.5) if body.is_guessed[patch] else hovers
         firm, loose = (
-            _firmness(span, detector.eases(contact), survey.lag) ** (not contact.is_keyed),
+            _firmness(span, eases(detector, contact), survey.lag) ** (not contact.is_keyed),
             tol.LANDING**hovers,
         )
         touches[span, patch] = np.sqrt(firm) * loose
@@ -176,7 +178,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         touches *= smoothstep(away, 0.0, tol.SWING / step)[:, None] ** 4
     steps: Floats = np.zeros((count, 3)) if belt is None else np.diff(belt, axis=0, append=belt[-1:])
     skims[detector.through] = 0.0
-    holds[:, feet:] *= weights.RETARGETED if detector.said.is_retargeted else 1.0
+    holds[:, feet:] *= weights.RETARGETED if detector.overrides.is_retargeted else 1.0
     per_patch = touches, skims, holds, clearance, give, supports, lacking
     per_foot = offsets, arcs, locks, anchored, quaternions.from_vector(tilts)
     return Plan(
@@ -204,13 +206,16 @@ def _stepping(
     gone = np.cumsum(np.pad(norm(np.diff(path - (0.0 if belt is None else belt), axis=0)), (1, 0)))
     since = gone - np.maximum.accumulate(np.where(rests[:, foot], gone, -np.inf))
     until = np.minimum.accumulate(np.where(rests[:, foot], gone, np.inf)[::-1])[::-1] - gone
-    heights, paces = np.minimum(since, until) / 2, detector.on_frames(np.append(detector.reading.paces[:, foot], 0.0))
+    heights, relative_speeds = (
+        np.minimum(since, until) / 2,
+        detector.on_frames(np.append(detector.reading.relative_speeds[:, foot], 0.0)),
+    )
     for run in runs(~rests[:, foot]):
         is_step = holds[run, :feet].mean(0).max() > 0.25 or lifts[run].max() > tol.LOW_FOOT * leg
         is_step |= (run.stop - run.start) * survey.step < tol.BRIEF * 1.5  # or a hop
-        heights[run] = np.maximum(heights[run] * (is_step and np.median(paces[run]) > 1), lifts[run])
+        heights[run] = np.maximum(heights[run] * (is_step and np.median(relative_speeds[run]) > 1), lifts[run])
     heights = np.minimum(heights, tol.STEP_HEIGHT * survey.body.size)
-    is_meant = False if detector.said.slides is None else detector.said.slides[survey.take.frames]
+    is_meant = False if detector.overrides.slides is None else detector.overrides.slides[survey.take.frames]
     return np.asarray(heights * ~(rests[:, feet:].any(1) | is_meant))
 
 
@@ -240,7 +245,7 @@ def _steadied(placed: list[Anchor], count: int, feet: int, step: float) -> Float
 
 
 def _firmness(span: slice, eases: tuple[bool, bool], lag: int) -> Floats:
-    """Less in the glance in which a part lands and in that in which it leaves, unless that is all there is."""
+    """Less in the sample in which a part lands and in that in which it leaves, unless that is all there is."""
     frames = np.arange(span.start, span.stop)
     since = np.where(eases[0], frames - span.start, np.inf)
     until = np.where(eases[1], span.stop - 1 - frames, np.inf)
@@ -251,7 +256,7 @@ def _firmness(span: slice, eases: tuple[bool, bool], lag: int) -> Floats:
 def _guess(detector: Detector, placed: list[Anchor], centres: Floats, terrain: Terrain, body_tilt: Floats) -> Floats:
     """The body's rigid motion onto a plane through its supports."""
     survey = detector.survey
-    body, step, size, glanced = survey.body, survey.step, survey.body.size, survey.glanced
+    body, step, size, sampled = survey.body, survey.step, survey.body.size, survey.sampled
     count, feet = len(survey.take), len(body.soles)
     # How far the ground lies above the clip's floor: under each contact, and between those as they lead on.
     rises = np.full((count, len(body.patches) + 1), np.nan)
@@ -273,20 +278,20 @@ def _guess(detector: Detector, placed: list[Anchor], centres: Floats, terrain: T
     if not share.any():
         return travel.shift((smoothest(rise, tol.SETTLE / step) - detector.too_high)[:, None] * UP)
 
-    spots, floor = centres[glanced], detector.floor * size + usual[glanced, None]
+    spots, floor = centres[sampled], detector.floor * size + usual[sampled, None]
     under = (
-        terrain.below(spots, glanced[:, None], floor + body.anatomy.headroom + 0 * spots[..., 0])[0]
+        terrain.below(spots, sampled[:, None], floor + body.anatomy.headroom + 0 * spots[..., 0])[0]
         - detector.floor * size
     )
     is_near = (
-        np.abs(under - usual[glanced, None])
+        np.abs(under - usual[sampled, None])
         < tol.STEEPEST * norm((spots - spots.mean(1)[:, None]) * LEVEL) + tol.SNAP * size
     )
     under = np.where(
-        known[glanced, :-1] | (body.is_foot & (feet > 2)), rises[glanced, :-1], np.where(is_near, under, np.nan)
+        known[sampled, :-1] | (body.is_foot & (feet > 2)), rises[sampled, :-1], np.where(is_near, under, np.nan)
     )
     shares = np.isfinite(under) / (1 + (np.maximum(detector.lift, 0.0) / (2 * tol.PRONE)) ** 4) + 1e-9
-    under, shares = np.where(np.isfinite(under), under, usual[glanced, None]), shares / shares.sum(1, keepdims=True)
+    under, shares = np.where(np.isfinite(under), under, usual[sampled, None]), shares / shares.sum(1, keepdims=True)
     middle, height = np.einsum("gp,gpi->gi", shares, spots[..., :2]), (shares * under).sum(1)
     apart = spots[..., :2] - middle[:, None]
     spread = np.einsum("gp,gpi,gpj->gij", shares, apart, apart) + np.eye(2) * (tol.NARROW * size) ** 2

@@ -18,11 +18,13 @@ from ..pose import Pose
 from ..skin import Skin
 from . import floor, soles, takes
 from . import tolerances as tol
-from .detect import Detector, Said
-from .glances import Survey
+from .contact import ContactOverrides
+from .detect import Detector
 from .plan import Options, Plan, plan
 from .reasons import explaining, planned
+from .rests import contacts_of
 from .solve import solve
+from .survey import Survey
 from .terrain import Terrain
 
 
@@ -34,7 +36,7 @@ class Setting:
     skin: Skin | None
     ground: Ground | None  # None for a level floor that fits the clip
     step: float
-    said: Said
+    overrides: ContactOverrides
     left_out: str | None  # see `patches_of`
     loops: bool | None  # None where the clip has to show it
     limits: Limits | None = None  # None for the usual ones, in metres
@@ -42,15 +44,17 @@ class Setting:
 
     @cached_property
     def inspector(self) -> Inspector:
-        anatomy, said = self.anatomy, self.said
+        anatomy, overrides = self.anatomy, self.overrides
         surface = GroundSurface(self.ground, anatomy.size, anatomy.headroom) if self.ground else None
-        intent = Intent(said.slides, said.airborne, {name: ~rests for name, rests in said.contacts.items()})
+        intent = Intent(
+            overrides.slides, overrides.airborne, {name: ~rests for name, rests in overrides.contacts.items()}
+        )
         limits = self.limits or Limits.usual(anatomy.size, 1.0)
         return Inspector(anatomy, self.skin, surface, self.step, limits, self.left_out or "", intent)
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class ClipAnalysis:
     """One pose, and what it shows by itself."""
 
     pose: Pose
@@ -77,7 +81,7 @@ class Study:
             take = takes.take(self.pose, span, anatomy.joints, anatomy.size, setting.step, loops)
             terrain = Terrain(setting.ground, take.frames, anatomy.leg) if setting.ground else None
             survey = Survey(take, self.body, terrain, setting.step)
-            found.append(Detector(survey, setting.said))
+            found.append(Detector(survey, setting.overrides))
         return found
 
     @cached_property
@@ -138,11 +142,11 @@ class Study:
 
     def plans(self, options: Options) -> list[Plan]:
         return [
-            plan(detector, detector.contacts(), survey.on, options)
+            plan(detector, contacts_of(detector), survey.on, options)
             for detector, survey in zip(self.detectors, self.surveys, strict=True)
         ]
 
-    def solved(self, plans: list[Plan], options: Options) -> "Study":
+    def solved(self, plans: list[Plan], options: Options) -> "ClipAnalysis":
         given = self.pose
         solved = replace(given, translation=given.translation.copy("F"), rotation=given.rotation.copy("F"))
         for number, (survey, each) in enumerate(zip(self.surveys, plans, strict=True)):
@@ -150,10 +154,10 @@ class Study:
                 solve(survey, each, options, solved)
         return self.of(solved)
 
-    def of(self, pose: Pose) -> "Study":
-        return self if pose is self.pose else Study(pose, self.setting, self.body)
+    def of(self, pose: Pose) -> "ClipAnalysis":
+        return self if pose is self.pose else ClipAnalysis(pose, self.setting, self.body)
 
-    def closer(self, faults: list[Finding]) -> "Study":
+    def closer(self, faults: list[Finding]) -> "ClipAnalysis":
         """With patches that also have the vertices which are left in the ground."""
         sunk = [each.frames for each in faults if each.kind == PENETRATION]
         if not sunk or not self.setting.skin:
@@ -161,24 +165,26 @@ class Study:
         frames = [frame for each in sunk for frame in np.linspace(each.start, each.stop - 1, 3).astype(int).tolist()]
         setting, body = self.setting, self.body
         patches = patches_of(self.pose, body.anatomy, body.soles, setting.skin, setting.left_out, setting.step, frames)
-        return Study(self.pose, setting, Body(body.anatomy, patches))
+        return ClipAnalysis(self.pose, setting, Body(body.anatomy, patches))
 
 
-def regrounded(given: Study, trusts_steps: bool) -> tuple[Study, list[str]]:
+def regrounded(given: ClipAnalysis, trusts_steps: bool) -> tuple[ClipAnalysis, list[str]]:
     """The clip without what is wrong with its capture as a whole, and a note on each change."""
-    study, notes = given, list[str]()
+    analysis, notes = given, list[str]()
     for correction in floor.corrections(trusts_steps):
-        found = [(each.survey.take, own) for each in study.detectors if (own := correction(each))]
-        pose = study.pose.precise().copy() if found else study.pose
+        found = [(each.survey.take, own) for each in analysis.detectors if (own := correction(each))]
+        pose = analysis.pose.precise().copy() if found else analysis.pose
         for take, (motions, note) in found:
             notes.append(note)
             for carrier in given.setting.anatomy.carriers:
                 pose[take.span].carry(carrier, motions[take.own])
-        study = Study(pose, given.setting) if found else study  # a tilted floor also tilts a guessed sole
-    return study, list(dict.fromkeys(notes))
+        analysis = ClipAnalysis(pose, given.setting) if found else analysis  # a tilted floor also tilts a guessed sole
+    return analysis, list(dict.fromkeys(notes))
 
 
-def mended(given: Study, options: Options, plans: list[Plan] | None = None, is_new: bool = False) -> Study:
+def mended(
+    given: ClipAnalysis, options: Options, plans: list[Plan] | None = None, is_new: bool = False
+) -> ClipAnalysis:
     """The clip after as many rounds of planning and solving as make it clearly better; the `given` one if none does.
 
     The round that is refused here is the one that a second bake would start with, so that bake changes nothing. If the

@@ -26,7 +26,8 @@ def explaining(detectors: list[Detector], plans: list[Plan], frames: int) -> Cal
     holds, on_floor = np.zeros(shape, bool), np.zeros(shape, bool)
     for detector, plan in zip(detectors, plans, strict=True):
         take = detector.survey.take
-        holds[take.span] = windows(1.0 * ((plan.holds > 0) | (plan.give < 0)), 1).any(-1)[take.own]  # or in a step
+        is_held = (plan.holds > 0) | (plan.give < 0)  # or lifted into a step
+        holds[take.span] = windows(is_held.astype(float), 1).max(-1)[take.own] > 0
         on_floor[take.span] = ((plan.touches > 0) & ~plan.lacking)[take.own]
     patches = {patch.name: number for number, patch in enumerate(body.patches)}
 

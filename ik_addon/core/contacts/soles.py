@@ -13,8 +13,10 @@ from ..ground import Ground
 from ..pose import Pose
 from ..skin import Skin
 from . import takes, travel
-from .detect import Detector, Said
-from .glances import Survey
+from .contact import ContactOverrides
+from .detect import Detector
+from .rests import contacts_of
+from .survey import Survey
 from .terrain import Terrain
 
 
@@ -47,9 +49,11 @@ def _soles(pose: Pose, anatomy: Anatomy, skin: Skin | None, terrain: Terrain | N
         first = Sole(leg, [leg.ankle], points, np.zeros((0, 2), int), heads[0], heads[0], 0.0)
         patches.append(Patch("", leg.ankle, first.bones, points, first))
     whole = takes.Take(pose, np.arange(len(pose)), slice(0, len(pose)))
-    detector = Detector(Survey(whole, Body(replace(anatomy, stands_on_origin=False), patches), terrain, step), Said())
+    detector = Detector(
+        Survey(whole, Body(replace(anatomy, stands_on_origin=False), patches), terrain, step), ContactOverrides()
+    )
     planted = np.zeros((len(patches), len(pose)), bool)
-    for contact in detector.contacts():
+    for contact in contacts_of(detector):
         planted[contact.patch, contact.span] = True
     normals = np.tile(UP, (*planted.shape, 1))
     if terrain and detector.fitted:

@@ -12,10 +12,10 @@ from ..motion.mechanism import Mechanism
 from ..pose import Pose
 from . import nearness
 from . import tolerances as tol
-from .glances import Survey
 from .objective import Objective, objective, seam
 from .plan import Options, Plan
 from .rigging import turning_bones
+from .survey import Survey
 
 FEWEST = 2  # overlaps in a window, however many unknowns there are
 
@@ -72,7 +72,7 @@ def _minimised(asked: Objective, survey: Survey) -> Floats:
 def _near(survey: Survey, plan: Plan) -> Ints:
     """The feet, and the other patches that rest or come near to the ground."""
     body, is_near = survey.body, survey.body.is_foot | plan.touches.any(0)
-    for frames in survey.parts(survey.glanced[::2]):
+    for frames in survey.parts(survey.sampled[::2]):
         if len(others := np.flatnonzero(~is_near)):
             rest, moved = (
                 body.only(others),

@@ -5,7 +5,7 @@ Lengths are in sizes: a leg's length, 0.85 m on a human. Times are in seconds an
 
 import math
 
-GLANCE = 1 / 30  # seconds over which speeds are taken, so that capture noise counts the same at any frame rate
+SAMPLE = 1 / 30  # seconds over which speeds are taken, so that capture noise counts the same at any frame rate
 
 # What touches
 BEARING = 0.006  # sizes: points this near to a part's lowest may bear its weight, as a sole gives that much
@@ -18,7 +18,7 @@ LOW_GUESSED = 0.13  # sizes: the same for a bare bone, whose flesh may be as thi
 BRIEF = 0.11  # seconds: no stance or step of a walk is shorter, and the top of a jump is
 STILL = 0.04  # sizes a second that no dangling limb stays under
 STILLER = 0.35  # of the body's speed: a part that is slower is held by something
-JITTER = 0.1  # sizes a second by which the speed of a clean capture's lowest part changes in a calm glance
+JITTER = 0.1  # sizes a second by which the speed of a clean capture's lowest part changes in a calm sample
 CALM = 0.06  # seconds within which what a planted foot of a shaky capture does is noise
 SKID_LIFT = 0.012  # sizes: a foot that rises by less does not step
 
@@ -75,7 +75,7 @@ GIVE = 0.002  # sizes that flesh stays in the ground where the clip has it there
 RECALL = 0.05  # sizes that a point moves before a wall or an edge that it has hit is forgotten
 
 # The solve
-COARSE = 2  # glances from one frame of the first guess to the next: a stance has at least two
+COARSE = 2  # samples from one frame of the first guess to the next: a stance has at least two
 GUESSED, SETTLED = 0.06, 0.003  # legs: a step that moves no joint further is the last of the first guess, or of all
 UNLOCK = 0.12  # the bend at which hinges start, since a straight limb shows no way to get shorter
 CONTEXT = 1.0  # seconds that are solved around a fault or a loop's seam; a correction dies out within them

@@ -13,7 +13,7 @@ from ..pose import Pose
 from . import tolerances as tol
 from .objective import objective
 from .plan import Options, Plan
-from .planting import Study
+from .planting import ClipAnalysis
 from .solve import write
 
 MOST_CHANGED = 0.25  # of a clip's frames: past that, a full solve is as quick
@@ -23,11 +23,11 @@ MOST_CHANGED = 0.25  # of a clip's frames: past that, a full solve is as quick
 class WarmStart:
     """What a full solve leaves for the drafts after it. Poses have the anatomy's tips."""
 
-    given: Study
-    planned: Study  # what the `plans` were made for
+    given: ClipAnalysis
+    planned: ClipAnalysis  # what the `plans` were made for
     plans: list[Plan]
     options: Options
-    result: Study
+    result: ClipAnalysis
 
     def drafted(self, pose: Pose) -> tuple[Pose, Inspection, Inspection] | None:
         """The result for an edited `pose`, and the measure of both; None if the edit is too wide or moves the rig."""

@@ -7,7 +7,7 @@ from ..body.ankles import ankles_of, reach_feet
 from ..contacts import tolerances as tol
 from ..contacts import travel
 from ..contacts.detect import Detector
-from ..contacts.planting import Study
+from ..contacts.planting import ClipAnalysis
 from ..pose import Pose
 from . import striding
 
@@ -17,7 +17,7 @@ HEIGHT, FULL_STEP = 0.07, 0.3  # that an added step lifts, if it is at least thi
 FASTEST = 3.0  # a second: a body that a blend throws faster takes no steps
 
 
-def with_steps(given: Study, blending: Bools) -> Pose | None:
+def with_steps(given: ClipAnalysis, blending: Bools) -> Pose | None:
     """None if no foot skates further than planting holds it anyway."""
     if not blending.any():
         return None

@@ -9,8 +9,10 @@ from ..body import legs
 from ..body.anatomy import Anatomy
 from ..contacts import tolerances as tol
 from ..contacts import travel
-from ..contacts.detect import Borrowed, Detector, Said
-from ..contacts.planting import Setting, Study
+from ..contacts.contact import Borrowed, ContactOverrides
+from ..contacts.detect import Detector
+from ..contacts.planting import ClipAnalysis, Setting
+from ..contacts.rests import contacts_of
 from ..contacts.terrain import Terrain
 from ..ground import Ground
 from ..pose import Pose
@@ -18,7 +20,7 @@ from ..skin import Skin
 from . import striding
 
 
-def with_fitted_steps(given: Study, root_motion: bool) -> tuple[Study, Bools, Floats]:
+def with_fitted_steps(given: ClipAnalysis, root_motion: bool) -> tuple[ClipAnalysis, Bools, Floats]:
     """Also returns the frames with no foothold, and how far the body has come on each."""
     count, anatomy, pose = len(given.pose), given.setting.anatomy, given.pose.precise().copy()
     for detector in given.detectors:
@@ -30,7 +32,7 @@ def with_fitted_steps(given: Study, root_motion: bool) -> tuple[Study, Bools, Fl
     # The ground differs from one round to the next, so the clip no longer loops.
     setting = replace(given.setting, loops=False)
     level, names = (
-        Study(pose.copy(), replace(setting, ground=None)),
+        ClipAnalysis(pose.copy(), replace(setting, ground=None)),
         [each.name for each in given.body.patches if each.sole],
     )
     stances = {name: Borrowed(np.full(count, np.nan), *np.zeros((2, count), bool)) for name in names}
@@ -43,17 +45,17 @@ def with_fitted_steps(given: Study, root_motion: bool) -> tuple[Study, Bools, Fl
             lost[take.span], come[take.span] = striding.fit(detector, terrain, pose, stances)
     if np.array_equal(pose.rotation, level.pose.rotation):
         return given, lost, come
-    return Study(pose, replace(setting, said=replace(setting.said, borrowed=stances))), lost, come
+    return ClipAnalysis(pose, replace(setting, overrides=replace(setting.overrides, borrowed=stances))), lost, come
 
 
 def _was_made_for_it(detector: Detector) -> bool:
     """Whether the clip already climbs with its ground."""
     low = detector.survey.view.level.low
-    heights = [low[each.flattest // detector.survey.lag, each.patch] for each in detector.contacts()]
+    heights = [low[each.flattest // detector.survey.lag, each.patch] for each in contacts_of(detector)]
     return detector.fitted and bool(np.ptp(heights or [0.0]) > tol.STOREY)
 
 
 def walked(pose: Pose, anatomy: Anatomy, skin: Skin | None, ground: Ground, step: float) -> Floats:
     """How far a walk has come on each frame, once its steps are fitted."""
-    setting = Setting(anatomy, skin, ground, step, Said(), None, False)
-    return with_fitted_steps(Study(legs.with_tips(pose, anatomy.tips), setting), False)[2]
+    setting = Setting(anatomy, skin, ground, step, ContactOverrides(), None, False)
+    return with_fitted_steps(ClipAnalysis(legs.with_tips(pose, anatomy.tips), setting), False)[2]

@@ -9,7 +9,9 @@ from ..arrays import LEVEL, UP, Bools, Floats, dot, norm, smoothstep, transform,
 from ..body.ankles import ankles_of, reach_feet
 from ..contacts import tolerances as tol
 from ..contacts import travel
-from ..contacts.detect import Borrowed, Contact, Detector
+from ..contacts.contact import Borrowed, Contact
+from ..contacts.detect import Detector
+from ..contacts.rests import contacts_of
 from ..contacts.terrain import Terrain
 from ..pose import Pose
 from ..solvers.smooth import smoothest
@@ -30,7 +32,7 @@ def fit(detector: Detector, terrain: Terrain, into: Pose, stances: dict[str, Bor
     """
     survey = detector.survey
     take, body, anatomy, count = survey.take, survey.body, survey.body.anatomy, len(survey.take)
-    contacts = [each for each in detector.contacts() if each.patch < len(body.soles)]
+    contacts = [each for each in contacts_of(detector) if each.patch < len(body.soles)]
     for contact in contacts:
         own, frames = stances[body.patches[contact.patch].name], take.frames[contact.span]
         own.supports[frames], own.holds[frames] = contact.support, contact.holds
@@ -92,7 +94,7 @@ def room(hips: Floats, ankles: Floats, after: Floats, step: float) -> Floats:
     # A foot that is high in the air may fall short.
     lifted = smoothstep((ankles[..., 2] - ankles[..., 2].min(0)) / norm(before).max(0), *AIRBORNE)
     least = (allowed - lifted * np.minimum(allowed, 0.0)).min(1)
-    return smoothest(windows(least, max(round(tol.GLANCE / step), 1)).min(1), tol.BRIEF / 2 / step)
+    return smoothest(windows(least, max(round(tol.SAMPLE / step), 1)).min(1), tol.BRIEF / 2 / step)
 
 
 def _footfalls(

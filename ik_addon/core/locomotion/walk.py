@@ -11,9 +11,10 @@ from ..arrays import LEVEL, UP, Floats, Ints, dot, norm
 from ..body import legs
 from ..body.anatomy import Anatomy, anatomy_of
 from ..body.legs import Leg
-from ..contacts.detect import Detector, Said
-from ..contacts.glances import Survey
+from ..contacts.contact import ContactOverrides
+from ..contacts.detect import Detector
 from ..contacts.soles import body_of
+from ..contacts.survey import Survey
 from ..contacts.takes import Take
 from ..contacts.travel import shift
 from ..errors import IKError
@@ -56,7 +57,7 @@ def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step
     rounds, within = np.divmod(np.arange(5 * period + 1), period)
     laps = Take(pose, within, slice(2 * period, 3 * period + 1), shift(rounds[:, None] * lap), repeats=True)
     body = body_of(pose, anatomy, skin, None, step)
-    drift = Detector(Survey(laps, body, None, step), Said()).floor_velocity
+    drift = Detector(Survey(laps, body, None, step), ContactOverrides()).floor_velocity
     velocity = lap / (period * step) - drift
     if norm(velocity) < 0.05 * size:
         raise IKError("the feet of this clip imply no travel. Play a walk or a run cycle.")

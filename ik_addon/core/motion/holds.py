@@ -9,7 +9,7 @@ import numpy as np
 from .. import quaternions
 from ..arrays import Bools, Floats, Ints, dot
 from .mechanism import ROWS, State, moved
-from .posture import GLANCE
+from .posture import TIME_UNIT
 from .residuals import FrameRows, PathRows, Residuals
 
 
@@ -31,7 +31,7 @@ class Held:
         errors = dot(axes, (points - state.on(self.targets))[:, :, None]).reshape(count, -1)
         shares = state.mechanism.moved_by[self.nodes].repeat(3, 0)
         rows = state.rows(points.repeat(3, 1), axes.reshape(count, -1, 3), shares)
-        grips = state.over_steps(self.grips).min(1).reshape(count - 1, errors.shape[1]) * GLANCE / state.seconds
+        grips = state.over_steps(self.grips).min(1).reshape(count - 1, errors.shape[1]) * TIME_UNIT / state.seconds
         return [
             FrameRows(errors * weights, rows * weights[..., None].astype(ROWS), self.outlier),
             PathRows(errors, rows, tension=grips**2),

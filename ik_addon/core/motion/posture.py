@@ -1,6 +1,6 @@
 """Terms on the pose and on its path. `q` are the unknowns, and `x` a marker's displacement from the guide.
 
-Each σ of a change is for `GLANCE`, and is scaled to the time between frames.
+Each σ of a change is for `TIME_UNIT`, and is scaled to the time between frames.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from ..body import chains
 from .mechanism import ROWS, State, moved
 from .residuals import FrameRows, PathRows, Residuals, Tie
 
-GLANCE = 1 / 30  # seconds
+TIME_UNIT = 1 / 30  # seconds
 NUDGE = 1e-4  # radians, for finite differences
 # A point times this gives its lever about the origin, for a push along each axis.
 LEVERS = np.pad(np.cross(np.eye(3)[:, None], np.eye(3)), ((0, 0), (0, 0), (0, 3))).reshape(3, -1).astype(ROWS)
@@ -50,7 +50,7 @@ class NearInput:
     kinks: Floats  # (unknowns,)
 
     def linearize(self, state: State) -> list[Residuals]:
-        bending = (self.kinks * state.seconds / GLANCE) ** -2.0
+        bending = (self.kinks * state.seconds / TIME_UNIT) ** -2.0
         return [PathRows(state.values, None, weights=state.on(self.sigmas) ** -2.0, bending=bending)]
 
 
@@ -102,15 +102,17 @@ class SmoothPaths:
     rest: float
 
     def linearize(self, state: State) -> list[Residuals]:
-        found, count, pace = state.shared(self.markers.displaced), len(state), state.seconds / GLANCE
+        found, count, time_scale = state.shared(self.markers.displaced), len(state), state.seconds / TIME_UNIT
         squares = self.weights.repeat(3) ** 2
-        tension = (self.travel**-2 + state.on(self.stillness)[:-1].repeat(3, 1) * self.rest**-2) * squares / pace**2
+        tension = (
+            (self.travel**-2 + state.on(self.stillness)[:-1].repeat(3, 1) * self.rest**-2) * squares / time_scale**2
+        )
         return [
             PathRows(
                 (found.offsets + state.on(self.noise)).reshape(count, -1),
                 found.rows.reshape(count, len(squares), -1),
                 tension=tension,
-                bending=squares / (self.kink**2 * pace**3),
+                bending=squares / (self.kink**2 * time_scale**3),
                 offsets=state.over_steps(self.unwanted_motion).sum(1).reshape(tension.shape),
             )
         ]

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import UP, Bools, Floats, Ints, across, cross, dot, norm, transform, unit
 from ..geometry.surface import Proximity, Surface, carrying
 from .mechanism import ROWS, Mechanism, State
-from .posture import GLANCE
+from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE_BREAK = 1e-9  # of a size for each point, so that rounding does not choose among the corners of a flat sole
@@ -183,7 +183,9 @@ class NoSlip:
 
         steps, spots = steps[rows, chosen], packed(placed.points[first, chosen])
         speeds = packed(norm(steps), np.inf)
-        weights = holds / (self.sigmas * state.seconds / GLANCE) * np.isfinite(speeds) * ~self._pivoting(spots, speeds)
+        weights = (
+            holds / (self.sigmas * state.seconds / TIME_UNIT) * np.isfinite(speeds) * ~self._pivoting(spots, speeds)
+        )
         used, weights = np.flatnonzero(weights.any(0)), weights[frames, patches]
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
         tangents = np.stack([aside, cross(normals, aside)], 1) * weights[:, None, None]

@@ -6,25 +6,26 @@ import numpy as np
 
 from ..arrays import UP, Floats, bridged
 from ..contacts import tolerances as tol
-from ..contacts.detect import Borrowed, Said
+from ..contacts.contact import Borrowed, ContactOverrides
 from ..contacts.plan import Options
-from ..contacts.planting import Setting, Study
+from ..contacts.planting import ClipAnalysis, Setting
+from ..contacts.rests import contacts_of
 from ..pose import Pose
 from ..solvers.smooth import smoothest
 from .builds import Build
 from .transfer import Transfer, place
 
 
-def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Study:
+def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> ClipAnalysis:
     """The pose on a level floor under its rig."""
     own = transfer.own
     first = _study(posed, own, step)
     borrowed = _borrowed(first, _study(source, transfer.other, step), transfer)
     _lower(posed, first, borrowed, own, step)
-    setting, options = replace(first.setting, said=Said(is_retargeted=True)), Options.usual(len(posed))
-    study = Study(posed, replace(setting, said=replace(setting.said, borrowed=borrowed)))
+    setting, options = replace(first.setting, overrides=ContactOverrides(is_retargeted=True)), Options.usual(len(posed))
+    study = ClipAnalysis(posed, replace(setting, overrides=replace(setting.overrides, borrowed=borrowed)))
     # A body of other proportions also rests on parts that the source does not, which shows only once it is down.
-    best = study = Study(study.solved(study.plans(options), options).pose, setting)
+    best = study = ClipAnalysis(study.solved(study.plans(options), options).pose, setting)
     for _ in range(tol.ROUNDS):
         if _excess(best) < 1:
             break
@@ -33,22 +34,22 @@ def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Stud
     return best
 
 
-def _excess(study: Study) -> float:
+def _excess(study: ClipAnalysis) -> float:
     """Under one if no figure is seen. Nothing in a retarget was keyed by hand, so all parts are held to a foot's."""
     sound = {"slide": tol.SOUND_SLIDE[0], "float": tol.SOUND_FLOAT[0], "penetration": tol.SOUND_DEPTH[0]}
     figures = study.mendable.figures
     return max(figures[name] / length for name, length in sound.items()) / study.body.size
 
 
-def _study(pose: Pose, build: Build, step: float) -> Study:
+def _study(pose: Pose, build: Build, step: float) -> ClipAnalysis:
     parts = None if build.body.is_control_rig else ""
-    return Study(pose, Setting(build.body.anatomy, build.skin, None, step, Said(), parts, None))
+    return ClipAnalysis(pose, Setting(build.body.anatomy, build.skin, None, step, ContactOverrides(), parts, None))
 
 
-def _borrowed(own: Study, other: Study, transfer: Transfer) -> dict[str, Borrowed]:
+def _borrowed(own: ClipAnalysis, other: ClipAnalysis, transfer: Transfer) -> dict[str, Borrowed]:
     """The source's contacts of feet, knees and hands, by the names of the patches that take them over."""
     found, count = {}, len(own.pose)
-    contacts = [(detector, detector.contacts()) for detector in other.detectors]
+    contacts = [(detector, contacts_of(detector)) for detector in other.detectors]
     for name, limb, driver in transfer.limbs:
         is_leg = "leg" in name
         for joint in () if "wing" in name else (-1, 1) if is_leg and len(limb.joints) == len(driver.joints) else (-1,):
@@ -72,13 +73,13 @@ def _borrowed(own: Study, other: Study, transfer: Transfer) -> dict[str, Borrowe
     return found
 
 
-def _patch(study: Study, bone: int, top: int) -> int | None:
+def _patch(study: ClipAnalysis, bone: int, top: int) -> int | None:
     """The patch that has a bone's flesh, no further up than `top`. A small hand is part of the forearm."""
     numbers = {patch.bone: number for number, patch in enumerate(study.body.patches)}
     return next((numbers[each] for each in study.pose.skeleton.chain(top, bone)[::-1] if each in numbers), None)
 
 
-def _lower(posed: Pose, study: Study, borrowed: dict[str, Borrowed], own: Build, step: float) -> None:
+def _lower(posed: Pose, study: ClipAnalysis, borrowed: dict[str, Borrowed], own: Build, step: float) -> None:
     """Move the body up or down until the lowest of the parts that rest is on its support. Flights keep their arcs."""
     for detector in study.detectors:
         take, body = detector.survey.take, study.body

@@ -10,7 +10,7 @@ from ..arrays import windows
 from ..body import followers, legs
 from ..body.sections import flesh_of
 from ..contacts.guard import STRIDE, Guard
-from ..contacts.planting import Study
+from ..contacts.planting import ClipAnalysis
 from ..contacts.takes import unbroken
 from ..geometry.solid import Solid
 from ..geometry.terrain import GroundSurface
@@ -27,7 +27,7 @@ LEVER = 2.0  # times as far as a part has to go, the joints beyond it may
 
 
 def on_set(
-    given: Study,
+    given: ClipAnalysis,
     pose: Pose,
     planted: Pose,
     outcome: Outcome,

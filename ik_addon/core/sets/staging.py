@@ -1,7 +1,7 @@
 """Which of a set is ground, for planting, and which stands beside or over the body."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -108,7 +108,7 @@ class Stage:
     @cached_property
     def on_ground(self) -> Bools | None:
         """The frames for planting, if the body leaves the ground for furniture: it would take that for drift."""
-        props = self.whole.props if isinstance(self.whole, Furnished) else ()
+        props: Sequence[Prop] = self.whole.props if isinstance(self.whole, Furnished) else ()
         if not (furniture := [each for each in props if each.is_touched and each.name not in self._grounds]):
             return None
         path, size = self._path, self.anatomy.size

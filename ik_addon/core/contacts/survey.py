@@ -16,22 +16,22 @@ from .takes import Take
 from .terrain import Terrain
 
 
-class Glances(NamedTuple):
-    """In sizes and seconds. What moves has one glance fewer."""
+class Samples(NamedTuple):
+    """In sizes and seconds. What moves has one sample fewer."""
 
-    low: Floats  # (glances, patches): the height of its lowest point
+    low: Floats  # (samples, patches): the height of its lowest point
     middle: Floats  # and of its middle
-    moves: Floats  # (glances - 1, patches, 6, 2): level velocities of its bearing points: the mean, and the extremes
+    moves: Floats  # (samples - 1, patches, 6, 2): level velocities of its bearing points: the mean, and the extremes
 
 
 class View(NamedTuple):
-    level: Glances  # against a level floor at zero
-    ground: Glances | None  # against the ground
-    carried: Floats | None  # (glances - 1, patches, 2): the velocity of moving ground under each patch
-    centres: Floats  # (glances, patches, 3), in the world
-    body: Floats  # (glances, 3): the pelvis, in the world
-    knees: Floats  # (glances,): the lowest one's height above the body's lowest point, in the world
-    soles: Floats  # (glances, feet, 3): the normal of each
+    level: Samples  # against a level floor at zero
+    ground: Samples | None  # against the ground
+    carried: Floats | None  # (samples - 1, patches, 2): the velocity of moving ground under each patch
+    centres: Floats  # (samples, patches, 3), in the world
+    body: Floats  # (samples, 3): the pelvis, in the world
+    knees: Floats  # (samples,): the lowest one's height above the body's lowest point, in the world
+    soles: Floats  # (samples, feet, 3): the normal of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +45,10 @@ class Survey:
 
     @property
     def lag(self) -> int:
-        return max(1, min(round(tol.GLANCE / self.step), len(self.take) - 1))
+        return max(1, min(round(tol.SAMPLE / self.step), len(self.take) - 1))
 
     @property
-    def glanced(self) -> Ints:
+    def sampled(self) -> Ints:
         return np.arange(0, len(self.take), self.lag)
 
     @property
@@ -70,23 +70,23 @@ class Survey:
 
     @cached_property
     def view(self) -> View:
-        pieces = [self._view(part) for part in self.parts(self.glanced)]
+        pieces = [self._view(part) for part in self.parts(self.sampled)]
 
         def joined(arrays: list[Floats], shared: int = 1) -> Floats:
             return np.concatenate([arrays[0], *(each[shared:] for each in arrays[1:])])
 
-        def glances(found: list[Glances]) -> Glances:
+        def samples(found: list[Samples]) -> Samples:
             low, middle, moves = map(list, zip(*found, strict=True))
-            return Glances(joined(low), joined(middle), joined(moves, 0))
+            return Samples(joined(low), joined(middle), joined(moves, 0))
 
-        level = glances([each.level for each in pieces])
-        ground = glances([each.ground for each in pieces if each.ground]) if self.terrain else None
+        level = samples([each.level for each in pieces])
+        ground = samples([each.ground for each in pieces if each.ground]) if self.terrain else None
         if ground and (known := np.isfinite(ground.low)).any():
             # Over a hole, the ground is taken to go on as it does around it.
             datum = level.low - np.where(known, ground.low, 0.0)
             usual = bridged((datum * known).sum(1) / np.maximum(known.sum(1), 1), known.sum(1) > 0)[:, None]
             low = np.where(known, ground.low, level.low - usual)
-            ground = Glances(low, low + level.middle - level.low, ground.moves)
+            ground = Samples(low, low + level.middle - level.low, ground.moves)
         else:
             ground = None
         carried = [each.carried for each in pieces if each.carried is not None]
@@ -111,7 +111,7 @@ class Survey:
         size, real, rate = self.body.size, self.body.real, 1 / (self.lag * self.step * self.body.size)
         moves = np.diff(points[..., :2], axis=0) * rate
         heights = np.where(real, points[..., 2], np.inf) / size
-        level = Glances(heights.min(2), centres[..., 2] / size, _bearing(moves, heights))
+        level = Samples(heights.min(2), centres[..., 2] / size, _bearing(moves, heights))
         hips, legs = self.body.anatomy.hips, self.body.anatomy.legs
         bones = matrices[:, [*hips, *(leg.joints[1] for leg in legs), *(leg.ankle for leg in legs)]]
         heads, ankles = np.split(bones, [len(hips) + len(legs)], axis=1)
