@@ -11,11 +11,13 @@ from bpy.types import Object
 from ...core import Entry, IKError, Pose, Scene, Skeleton, Skin, Stack, Target, settings
 from ...core.arrays import Floats
 from ...core.body.controls import ControlRig
+from ...core.body.deforming import deforming_body
 from ...core.body.own_ik import OwnIK
 from ...core.errors import suggestion, within
+from ...core.geometry.character import Character
 from ...core.stack import Constraint
 from . import copying, curves, evaluating, read, rigify, timing
-from .ground import read_ground
+from .ground import partners, read_ground
 from .markers import read_capture
 from .own_ik import own_ik
 from .rig import belongs_to, read_skeleton
@@ -137,7 +139,8 @@ def read_scene(
                 markers |= read_capture(find_object(name), frames)
             if choice := getattr(entry.constraint, "ground_choice", None):
                 skin, path = clip.skin(rig), clip.pose[:: len(clip.pose) // 200 + 1].heads().reshape(-1, 3)
-                if choice not in grounds and (ground := read_ground(choice, rig, frames, path)):
+                others = (_character(each, rig, frames) for each in partners(choice, rig))
+                if choice not in grounds and (ground := read_ground(choice, rig, frames, path, list(others))):
                     grounds[choice] = ground
 
     riders = {key: bone for key, (thing, _) in places.items() if (bone := read.carrier(thing, rig))}
@@ -176,7 +179,8 @@ def referred(constraint: Constraint, rig: Object) -> list[Any]:
     names = [each.object for each in targets(constraint, rig)] + list(
         settings.values_of(constraint, settings.ObjectName)
     )
-    return [bpy.data.objects[name] for name in names if name in bpy.data.objects and name != rig.name]
+    found = [bpy.data.objects[name] for name in names if name in bpy.data.objects and name != rig.name]
+    return found + (partners(choice, rig) if (choice := getattr(constraint, "ground_choice", None)) else [])
 
 
 def at_frame(scene_frames: Floats, frame: float) -> Any:
@@ -184,11 +188,22 @@ def at_frame(scene_frames: Floats, frame: float) -> Any:
     return np.array([min(scene_frames.searchsorted(frame - 0.499), len(scene_frames) - 1)])
 
 
-def _other_rig(other: Any, rig: Object, frames: Floats) -> Pose:
+def _character(other: Object, rig: Object, frames: Floats) -> Character:
+    """A partner, on a plain skeleton."""
+    controls = rigify.control_rig(other, frames)
+    pose = _other_rig(other, rig, frames, skeleton_of(other))
+    skin = read_skin(other, pose.skeleton, frames[0])
+    if controls:
+        body = deforming_body(controls, pose.skeleton, skin)
+        pose, skin = body.applied(pose), body.skin
+    return Character(other.name_full, (), np.array(pose.to_world), True, pose=pose, skin=skin)
+
+
+def _other_rig(other: Any, rig: Object, frames: Floats, skeleton: Skeleton | None = None) -> Pose:
     """Its pose as it is seen, with its own live stack."""
     if other == rig or other.type != "ARMATURE":
         raise IKError(f'"{other.name}" cannot drive "{rig.name}". Pick another armature as the source.')
-    skeleton = read_skeleton(other)
+    skeleton = skeleton or read_skeleton(other)
     if copying.copies(other) or (len(frames) == 1 and not evaluating.may_step()):
         pose = read.step_pose(other, skeleton, frames, with_preview=True)
     else:

@@ -1,5 +1,6 @@
 """Choosing the scene's ground meshes and reading their evaluated triangles."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
@@ -42,35 +43,49 @@ def ground_objects(choice: GroundChoice, rig: Object) -> set[Object]:
         visible = [each for each in bpy.context.view_layer.objects if each.visible_get()]
         owners = {each for each in visible if each not in shapes and not is_on_a_character(each)}
     owners -= _members(choice.ignore) if choice.ignore else set()
-    return {each for each in owners if may_have_faces(each) and not belongs_to(rig, each)} | _touched(choice, rig)
+    return _of_the_set(owners, [rig, *partners(choice, rig)]) | _touched(choice, rig)
+
+
+def partners(choice: GroundChoice, rig: Object) -> list[Object]:
+    """The armatures of the other characters that are touched. One of a character's meshes stands for all of it."""
+    members: Any = _members(choice.touch) if choice.touch else set()
+    skinning = {each.find_armature() for each in members if each.type == "MESH"} - {None}
+    # Only a bare skeleton that is picked by itself is meant: a collection may hold a retarget's source.
+    picked = [each for each in named(choice.touch)[:1] if each and each.type == "ARMATURE"] if choice.touch else []
+    return sorted({*skinning, *picked} - {rig}, key=lambda each: each.name)
 
 
 def _touched(choice: GroundChoice, rig: Object) -> set[Object]:
-    members = _members(choice.touch) if choice.touch else set()
-    return {each for each in members if may_have_faces(each) and not belongs_to(rig, each)}
+    return _of_the_set(_members(choice.touch), [rig, *partners(choice, rig)]) if choice.touch else set()
+
+
+def _of_the_set(things: set[Object], rigs: list[Object]) -> set[Object]:
+    return {each for each in things if may_have_faces(each) and not any(belongs_to(rig, each) for rig in rigs)}
 
 
 def may_have_faces(thing: Object) -> bool:
     return thing.type not in ("ARMATURE", "CAMERA", "LIGHT", "EMPTY") or thing.instance_type != "NONE"
 
 
-def read_ground(choice: GroundChoice, rig: Object, frames: Floats, path: Floats) -> MeshGround | None:
+def read_ground(
+    choice: GroundChoice, rig: Object, frames: Floats, path: Floats, characters: Sequence[Prop] = ()
+) -> MeshGround | None:
     """The chosen ground, or None if nothing was chosen and the scene has none. `path` is where the rig goes."""
     owners, ignored = ground_objects(choice, rig), _members(choice.ignore) if choice.ignore else set()
     with evaluating.as_rendered(owners):
         found = _meshes(owners, ignored)
     touched = _touched(choice, rig)
-    if choice.touch and not touched & found.keys():
+    if choice.touch and not (touched & found.keys() or partners(choice, rig)):
         raise IKError(
             f'"{choice.touch}" has no faces to touch, other than what the character carries. '
-            "Pick a mesh that is not parented to it."
+            "Pick another character, or a mesh that is not parented to this one."
         )
-    if not found:
-        if choice.name:
-            raise IKError(f'the ground "{choice.name}" has no faces other than the character\'s. Pick a mesh.')
+    if choice.name and not found:
+        raise IKError(f'the ground "{choice.name}" has no faces other than the character\'s. Pick a mesh.')
+    if not (found or characters):
         return None
     order = sorted(found, key=lambda each: each.name)
-    props = []
+    props = list(characters)
     for owner, matrices in zip(order, read.read_places([(each, "") for each in order], frames), strict=True):
         moves = np.ptp(matrices, axis=0).max() > 1e-6
         props.append(Prop(owner.name_full, found[owner], matrices if moves else matrices[:1].copy(), owner in touched))

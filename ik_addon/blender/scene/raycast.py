@@ -26,7 +26,7 @@ class MeshGround:
     props: Sequence[Prop] = ()
 
     def __init__(self, props: Sequence[Prop], path: Floats) -> None:
-        self.props, self._moving = props, [(each.pieces, each.matrices) for each in props if each.moves]
+        self.props, self._moving = props, [(each.pieces, each.matrices) for each in props if each.moves and each.pieces]
         self._still = [
             piece._replace(matrix=each.matrices[0] @ piece.matrix)
             for each in props
@@ -43,7 +43,7 @@ class MeshGround:
 
     @property
     def moves(self) -> bool:
-        return bool(self._moving)
+        return any(each.moves for each in self.props)
 
     def only(self, names: Collection[str]) -> "MeshGround":
         return MeshGround([each for each in self.props if each.name in names], self._region)
@@ -53,10 +53,9 @@ class MeshGround:
 
     def arrays(self) -> list[Floats | Ints]:
         """All that it is made of, by which a cache knows that nothing changed."""
-        pieces = [*self._still, *(piece for each, _ in self._moving for piece in each)]
-        shared = {id(array): array for piece in pieces for array in piece}
+        shared = {id(array): array for each in self.props for array in each.arrays()}
         touched = np.array([each.is_touched for each in self.props], int)
-        return [*shared.values(), *(matrices for _, matrices in self._moving), touched]
+        return [*shared.values(), touched]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MeshGround):
@@ -123,15 +122,25 @@ class _Tree:
         low, high = (corners.min((0, 1)), corners.max((0, 1))) if len(corners) else np.zeros((2, 3))
         self.centre, self.extent = (low + high) / 2, (high - low) / 2
         self.sky = high[2] + 0.01 * norm(self.extent)
+        # Rays can slip between two faces, and do so most on the grid lines that tidy scenes are built on.
+        self._nudge = np.array([0.7, 0.3, 0.0]) * 2e-6 * norm(self.extent)
+
+    @cached_property
+    def _tree(self) -> Any:
         with _without_collection():
-            vertices, numbers = iter((corners - self.centre).ravel().tolist()), iter(range(3 * len(corners)))
-            self._tree: Any = BVHTree.FromPolygons(
+            vertices, numbers = (
+                iter((self._corners - self.centre).ravel().tolist()),
+                iter(range(self._corners.size // 3)),
+            )
+            return BVHTree.FromPolygons(
                 list(zip(vertices, vertices, vertices, strict=True)),
                 list(zip(numbers, numbers, numbers, strict=True)),
                 all_triangles=True,
             )
-        # Rays can slip between two faces, and do so most on the grid lines that tidy scenes are built on.
-        self._nudge = np.array([0.7, 0.3, 0.0]) * 2e-6 * norm(self.extent)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Blender's tree cannot be pickled for the solver process, or back."""
+        return {name: value for name, value in vars(self).items() if name != "_tree"}
 
     def cast(self, origins: Floats, directions: Floats) -> tuple[Ints, Floats, Floats]:
         """Which rays hit, after what distance, and the normals there."""

@@ -18,7 +18,7 @@ def followed(rig: Object, stack: Stack | None = None) -> set[Object]:
     if stack:
         targets = [thing for _, entry in stack.active() for thing in gather.referred(entry.constraint, rig)]
     else:
-        targets = references.followed_objects(rig)
+        targets = [*references.followed_objects(rig), *references.partners(rig)]
     return carriers([rig, *targets]) - {rig}
 
 

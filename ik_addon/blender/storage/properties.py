@@ -66,8 +66,11 @@ def _bone_name(name: str, is_title: bool = False, /, **words: Any) -> dict[str, 
     return {name: props.StringProperty(**words, **QUIET, update=update), name + renames.SUFFIX: anchor}
 
 
-def _not_armature(self: Any, thing: Any) -> bool:
-    return thing.type not in ("ARMATURE", "CAMERA", "LIGHT")
+def _is_solid(self: Any, thing: Any) -> bool:
+    """An armature stands for another character, which can only be touched."""
+    if thing.type == "ARMATURE":
+        return thing != self.id_data and self.path_from_id().endswith(".touch")
+    return thing.type not in ("CAMERA", "LIGHT")
 
 
 def _of_type(wanted: str) -> Callable[[Any, Any], bool]:
@@ -85,7 +88,7 @@ MeshesGroup = _group(
             ],
             **FIXED,
         ),
-        **_pointer("object", "OBJECT", name="Object", type=bpy.types.Object, poll=_not_armature),
+        **_pointer("object", "OBJECT", name="Object", type=bpy.types.Object, poll=_is_solid),
         **_pointer("collection", "COLLECTION", name="Collection", type=bpy.types.Collection),
     },
 )

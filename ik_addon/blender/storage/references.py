@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from ...core import TYPES, IKError, Joint, settings
+from ...core import TYPES, GroundChoice, IKError, Joint, settings
 from ...core.settings import Setting
+from ..scene import ground
 from . import renames
 from .picks import Pointer
 
@@ -44,6 +45,15 @@ def followed_objects(rig: Any, muted: bool = False, kinds: tuple[type, ...] = FO
     """The entries' targets, poles and curves."""
     pointers = (each for group in _groups(rig, muted) for each in pointers_in(*group, kinds))
     return [thing for each in pointers if (thing := getattr(each.group, each.name))]
+
+
+def partners(rig: Any) -> list[Any]:
+    """The other characters that the entries touch."""
+    picks = (each for group in _groups(rig, False) for each in pointers_in(*group, (settings.Meshes,)))
+    touched = (getattr(each.group, each.name) for each in picks if each.setting == "touch")
+    return [
+        other for each in touched if each for other in ground.partners(GroundChoice(touch=ground.name_of(each)), rig)
+    ]
 
 
 def follow_renames(rig: Any, first: int = 0) -> None:

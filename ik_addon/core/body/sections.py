@@ -45,7 +45,11 @@ class Flesh:
     sections: list[Section]
     parents: Ints
     names: dict[int, str]  # of the parts
-    is_guessed: bool  # the rig has no skin
+    skin: Skin | None  # the rig's own; without one, its flesh is a guess
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.skin is None
 
     @cached_property
     def radii(self) -> Floats:
@@ -70,7 +74,7 @@ def flesh_of(pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str) -> 
     """The pose has the anatomy's tips. `left_out` has patterns for the bones that are no part of the body."""
     skeleton, scale = pose.skeleton, float(norm(pose.to_world[0, :3, :3].T).mean())
     size, real = anatomy.size / scale, skin
-    skin = skin or _bare_skin(skeleton, anatomy, size)
+    skin = skin or bare_skin(pose, anatomy)
     owners, sections = _owners(skeleton, anatomy, skin, left_out, size), []
     bones = skin.heaviest if skin.props is None else np.where(skin.props, -1, skin.heaviest)
     for bone in np.unique(bones[owners[bones] >= 0]).tolist():
@@ -87,7 +91,7 @@ def flesh_of(pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str) -> 
     order, parents = _tree(skeleton, anatomy, sections)
     names = {each.part: skeleton.names[each.part] for each in sections}
     names |= {leg.ankle: named.foot for leg, named in zip(anatomy.legs, anatomy.named, strict=True)}
-    return Flesh(anatomy, [sections[each] for each in order], parents, names, real is None)
+    return Flesh(anatomy, [sections[each] for each in order], parents, names, real)
 
 
 def _skinned(matrices: Floats, table: Floats) -> Floats:
@@ -153,8 +157,9 @@ def _tree(skeleton: Skeleton, anatomy: Anatomy, sections: list[Section]) -> tupl
     return order, np.array(parents)
 
 
-def _bare_skin(skeleton: Skeleton, anatomy: Anatomy, size: float) -> Skin:
-    """Balls along each bone."""
+def bare_skin(pose: Pose, anatomy: Anatomy) -> Skin:
+    """Balls along each bone. The pose has the anatomy's tips."""
+    skeleton, size = pose.skeleton, anatomy.size / float(norm(pose.to_world[0, :3, :3].T).mean())
     heads, places, bones = skeleton.rest[:, :3, 3], [], list[int]()
     wrists = [arm.wrist for arm in anatomy.arms]
     ends = {bone for top in (*wrists, *(leg.ankle for leg in anatomy.legs)) for bone in skeleton.subtree(top)}
@@ -169,4 +174,12 @@ def _bare_skin(skeleton: Skeleton, anatomy: Anatomy, size: float) -> Skin:
             centres = np.linspace(heads[bone], end, 2 + int(norm(end - heads[bone]) / (BARE_LIMB * size)))
             places.append((centres[:, None] + radius * DIRECTIONS).reshape(-1, 3))
             bones += [bone] * len(places[-1])
-    return Skin(np.concatenate(places), np.arange(len(bones)), np.array(bones), np.ones(len(bones)))
+    triangles = (_ball() + np.arange(0, len(bones), len(DIRECTIONS))[:, None, None]).reshape(-1, 3)
+    return Skin(np.concatenate(places), np.arange(len(bones)), np.array(bones), np.ones(len(bones)), None, triangles)
+
+
+def _ball() -> Ints:
+    """The faces between `DIRECTIONS`: each goes from the middle of a cube's face to an edge and on to a corner."""
+    kinds = np.count_nonzero(DIRECTIONS, axis=1)
+    follows = (DIRECTIONS @ DIRECTIONS.T > 0.7) & (kinds[:, None] + 1 == kinds)
+    return np.argwhere(follows[:, :, None] & follows[None])

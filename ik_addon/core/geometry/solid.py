@@ -3,6 +3,7 @@
 Real meshes are open, thin and have flipped faces, so no question here trusts a normal's sign or asks for a volume.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,7 +35,11 @@ class Prop:
     pieces: Sequence[Piece]  # in its own space
     matrices: Floats  # (frames, 4, 4) in the world; a single one if it stands still
     is_touched: bool = False  # the body is meant to sit on it, lean on it or hold it
-    is_flesh: bool = False  # it is a part of another character
+
+    @property
+    def is_flesh(self) -> bool:
+        """Whether it is another character."""
+        return False
 
     @property
     def moves(self) -> bool:
@@ -47,6 +52,10 @@ class Prop:
         boxes = {key: _box(vertices) for key, vertices in own.items()}
         box = _box(np.concatenate([transform(each.matrix, boxes[id(each.vertices)]) for each in self.pieces]))
         return transform(self.matrices[:, None], box)
+
+    def arrays(self) -> list[Floats | Ints]:
+        """All that it is made of."""
+        return [self.matrices, *(array for piece in self.pieces for array in piece)]
 
 
 class Tree(Protocol):
@@ -73,26 +82,30 @@ class Furnished(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Solid:
+class Solid(ABC):
     """Points are in the world, each on the frame with that index."""
 
     prop: Prop
-    tree: Tree
     box: Floats  # (2, 3) around its faces, in its own space
     places: Floats  # (frames or 1, 4, 4): from that space, which has the world's scale on the first frame
 
-    @classmethod
-    def of(cls, prop: Prop, corners: Floats, ground: Furnished) -> "Solid":
+    @staticmethod
+    def of(prop: Prop, corners: Floats, ground: Furnished) -> "Solid":
         """`corners` `(count, 3, 3)` are those of its triangles that count, in the world on the first frame."""
         (left, _, right), first = np.linalg.svd(prop.matrices[0, :3, :3]), np.eye(4)
         first[:3, :3], first[:3, 3] = left @ right, corners[0, 0]
         own = (corners - first[:3, 3]) @ first[:3, :3]
         places = prop.matrices @ np.linalg.pinv(prop.matrices[0]) @ first if prop.moves else first[None]
-        return cls(prop, ground.tree(own), np.array([own.min((0, 1)), own.max((0, 1))]), places)
+        return _Rigid(prop, np.array([own.min((0, 1)), own.max((0, 1))]), places, ground.tree(own))
 
     @cached_property
     def _inverses(self) -> Floats:
         return np.linalg.pinv(self.places) if self.prop.moves else inverted(self.places)
+
+    @property
+    def girth(self) -> float:
+        """No point in it is further from the faces around it."""
+        return float(norm(self.box[1] - self.box[0]))
 
     def at(self, frames: Ints) -> Floats:
         return self.places[frames * self.prop.moves]
@@ -103,24 +116,13 @@ class Solid:
             return transform(self._inverses[frames], points)
         return np.asarray((points - self.places[0, :3, 3]) @ self.places[0, :3, :3])
 
+    @abstractmethod
     def beyond_box(self, points: Floats, frames: Ints) -> Floats:
         """No face is nearer than this."""
-        own = self.local(points, frames)
-        return norm(own - np.clip(own, *self.box))
 
+    @abstractmethod
     def along(self, starts: Floats, ends: Floats, frames: Ints) -> tuple[Floats, Floats]:
         """The share of each segment at which it first meets a face, or NaN; and the normal on the start's side."""
-        first, last = self.local(starts, frames), self.local(ends, frames)
-        shares, normals = np.full(len(first), np.nan), np.zeros(first.shape)
-        slack = PAST * norm(last - first)[:, None]
-        overlaps = (np.minimum(first, last) - slack < self.box[1]) & (np.maximum(first, last) + slack > self.box[0])
-        if len(near := np.flatnonzero(overlaps.all(1))):
-            steps = last[near] - first[near]
-            shares[near], found = self.tree.crossing(first[near], steps)
-            normals[near] = unit(
-                applied(self.at(frames[near])[:, :3, :3], found * -np.sign(dot(found, steps))[:, None])
-            )
-        return shares, normals
 
     def crossings(self, starts: Floats, ends: Floats, frames: Ints) -> Floats:
         """`(segments, MOST_FACES)`: the shares of all faces along each, in order, and then NaN."""
@@ -134,17 +136,13 @@ class Solid:
                 break
         return found
 
+    @abstractmethod
     def closest(self, points: Floats, frames: Ints, within: float) -> Floats:
         """The nearest spot on it to each point, or NaN if there is none `within` that distance."""
-        spots = np.full(points.shape, np.nan)
-        if len(near := np.flatnonzero(self.beyond_box(points, frames) < within)):
-            own = self.tree.nearest(self.local(points[near], frames[near]), within)
-            spots[near] = transform(self.at(frames[near]), own)
-        return spots
 
     def encloses(self, points: Floats, frames: Ints) -> Bools:
         """Whether it lies on most sides of each point. A wall may lack its top and bottom."""
-        steps = np.swapaxes(self.at(frames)[:, :3, :3] @ AXES.T, 1, 2) * norm(self.box[1] - self.box[0])
+        steps = np.swapaxes(self.at(frames)[:, :3, :3] @ AXES.T, 1, 2) * self.girth
         shares = self.along(points.repeat(6, 0), (points[:, None] + steps).reshape(-1, 3), frames.repeat(6))[0]
         return np.asarray(np.isfinite(shares).reshape(-1, 6).sum(1) >= 4)
 
@@ -153,6 +151,35 @@ class Solid:
         faces = self.crossings(points, points + ways * reach, frames) * reach
         is_last = ~(np.diff(faces, axis=1, append=np.nan) < room)
         return np.asarray(faces[np.arange(len(faces)), is_last.argmax(1)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Rigid(Solid):
+    tree: Tree
+
+    def beyond_box(self, points: Floats, frames: Ints) -> Floats:
+        own = self.local(points, frames)
+        return norm(own - np.clip(own, *self.box))
+
+    def along(self, starts: Floats, ends: Floats, frames: Ints) -> tuple[Floats, Floats]:
+        first, last = self.local(starts, frames), self.local(ends, frames)
+        shares, normals = np.full(len(first), np.nan), np.zeros(first.shape)
+        slack = PAST * norm(last - first)[:, None]
+        overlaps = (np.minimum(first, last) - slack < self.box[1]) & (np.maximum(first, last) + slack > self.box[0])
+        if len(near := np.flatnonzero(overlaps.all(1))):
+            steps = last[near] - first[near]
+            shares[near], found = self.tree.crossing(first[near], steps)
+            normals[near] = unit(
+                applied(self.at(frames[near])[:, :3, :3], found * -np.sign(dot(found, steps))[:, None])
+            )
+        return shares, normals
+
+    def closest(self, points: Floats, frames: Ints, within: float) -> Floats:
+        spots = np.full(points.shape, np.nan)
+        if len(near := np.flatnonzero(self.beyond_box(points, frames) < within)):
+            own = self.tree.nearest(self.local(points[near], frames[near]), within)
+            spots[near] = transform(self.at(frames[near]), own)
+        return spots
 
 
 def _box(points: Floats) -> Floats:

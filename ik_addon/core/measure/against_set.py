@@ -19,6 +19,7 @@ SAMPLE = 1 / 15  # seconds between the poses on which a gap and a slip are read
 FURTHEST = 0.5  # a gap that is read
 TOUCH, BEARING = 0.012, 0.01  # from an object that a part is on it; and from its nearest point, for those that bear it
 REST_SPEED, REST = 0.1, 0.3  # sizes a second, and seconds: a hand or foot that is on an object so slowly and long rests
+GIVE = 0.015  # by which flesh presses into flesh
 NEAREST = 24  # points of a part that are read between the poses on which all are
 HANGS = 0.1  # a part that is higher over the ground while the set bears the body does not float
 
@@ -62,13 +63,13 @@ class SetInspector:
         doubt = flesh.is_guessed * BARE_LIMB / 2 * flesh.anatomy.size
         for solid in self.solids:
             inside, name = intrusions(flesh, solid, matrices, centres, frames), solid.prop.name
-            depths = np.zeros(matrices.shape[:2])
-            np.maximum.at(depths, (inside.frames, flesh.parts[inside.sections]), inside.depths - doubt)
+            depths, give = np.zeros(matrices.shape[:2]), solid.prop.is_flesh * GIVE * flesh.anatomy.size
+            np.maximum.at(depths, (inside.frames, flesh.parts[inside.sections]), inside.depths - doubt - give)
             for part in np.flatnonzero(depths.any(0)).tolist():
                 for run in runs(depths[:, part] > 0):
                     span = slice(first + run.start, first + run.stop)
                     yield Finding(PENETRATION, flesh.names[part], span, float(depths[run, part].max()), on=name)
-            meant = [each for each in self.meant if each.solid is solid]
+            meant = [each for each in self.meant if each.solid.prop is solid.prop]
             for each in (*meant, *(self._rests(solid, matrices, centres, frames, meant))):
                 span = slice(max(each.frames.start, first), min(each.frames.stop, first + len(frames)))
                 if len(at := np.arange(span.start, span.stop, self._lag) - first):

@@ -15,6 +15,7 @@ from ..geometry.solid import Solid
 
 BEHIND = 0.25  # sizes behind a sheet up to which a limb is through it. Further on, it has left an open mesh
 DEEPEST = 1.0  # sizes
+CHUNK = 100  # frames whose rays are cast at once
 
 
 class Intrusions(NamedTuple):
@@ -34,32 +35,43 @@ class Intrusions(NamedTuple):
         return Intrusions._make(each[rows] for each in self)
 
 
-def intrusions(flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints) -> Intrusions:
-    """`matrices` of all bones, and the `centres` of all sections, are on these `frames` of the scene."""
+def intrusions(
+    flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints, among: Bools | bool = True
+) -> Intrusions:
+    """`matrices` of all bones, and the `centres` of all sections, are on these `frames` of the scene.
+
+    `among` `(frames, sections)` marks those that are looked at.
+    """
     found: list[tuple[Ints, Ints, Ints, Floats]] = [
         (np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros((0, 3)))
     ]
-    found += _flagged(flesh, solid, matrices, centres, frames)
+    found += _flagged(flesh, solid, matrices, centres, frames, among)
     at, sections, quarters, points = map(np.concatenate, zip(*found, strict=True))
     spots = solid.closest(points, frames[at], DEEPEST * flesh.anatomy.size)
     return Intrusions(at, sections, quarters, points, spots).only(np.isfinite(spots[:, 0]))
 
 
 def _flagged(
-    flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints
+    flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints, among: Bools | bool
 ) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-    is_near = solid.beyond_box(centres, frames[:, None]) < flesh.radii
+    is_near = among & (solid.beyond_box(centres, frames[:, None]) < flesh.radii)
     if not is_near.any():
         return
-    is_buried = _buried(flesh, solid, centres, frames, np.flatnonzero(is_near.any(1)))
-    for number in np.flatnonzero((is_near | is_buried).any(0)):
-        section, at = flesh.sections[number], np.flatnonzero(is_near[:, number] | is_buried[:, number])
-        spots = solid.closest(centres[at, number], frames[at], section.radius)
-        at = at[np.isfinite(spots[:, 0]) | is_buried[at, number]]
-        points, count = section.points(matrices, at).reshape(-1, 3), len(section.quarters)
-        shares = solid.along(centres[at, number].repeat(count, 0), points, frames[at].repeat(count))[0]
-        rows = np.flatnonzero(np.isfinite(shares) != is_buried[at, number].repeat(count))
-        yield at[rows // count], np.full(len(rows), number), section.quarters[rows % count], points[rows]
+    is_buried = among & _buried(flesh, solid, centres, frames, np.flatnonzero(is_near.any(1)))
+    at, sections = np.nonzero(is_near & ~is_buried)
+    own, clear = centres[at, sections], np.where(is_buried, 0.0, np.inf)  # around each centre, free of faces
+    clear[at, sections] = norm(solid.closest(own, frames[at], float(flesh.radii[sections].max(initial=0.0))) - own)
+    is_met = clear < flesh.radii
+    for chunk in np.array_split(met := np.flatnonzero(is_met.any(1)), len(met) // CHUNK + 1) if is_met.any() else ():
+        rays = []
+        for number in np.flatnonzero(is_met[chunk].any(0)):
+            section, at = flesh.sections[number], chunk[is_met[chunk, number]]
+            points = section.points(matrices, at)
+            row, point = np.nonzero(norm(points - centres[at, number, None]) >= clear[at, number, None])
+            rays.append((at[row], np.full(len(row), number), section.quarters[point], points[row, point]))
+        at, sections, quarters, points = map(np.concatenate, zip(*rays, strict=True))
+        rows = np.isfinite(solid.along(centres[at, sections], points, frames[at])[0]) != is_buried[at, sections]
+        yield at[rows], sections[rows], quarters[rows], points[rows]
 
 
 def _buried(flesh: Flesh, solid: Solid, centres: Floats, frames: Ints, at: Ints) -> Bools:
@@ -71,7 +83,9 @@ def _buried(flesh: Flesh, solid: Solid, centres: Floats, frames: Ints, at: Ints)
         is_odd[:, number] ^= is_odd[:, parent]
     row, section = np.nonzero(is_odd)
     points, when = own[row, section], frames[at[row]]
-    is_inside = np.isfinite(solid.closest(points, when, BEHIND * flesh.anatomy.size)[:, 0])
+    is_inside = np.zeros(len(points), bool)
+    if not solid.prop.is_flesh:  # a body is no sheet
+        is_inside = np.isfinite(solid.closest(points, when, BEHIND * flesh.anatomy.size)[:, 0])
     is_inside[~is_inside] = solid.encloses(points[~is_inside], when[~is_inside])
     found[at[row], section] = is_inside
     return found

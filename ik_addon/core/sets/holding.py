@@ -47,6 +47,7 @@ class Hold:
     touch: Touch | None = None
     gaps: Floats | None = None  # that a touch is to keep
     sticks: Floats | None = None  # and how much of its slip into each frame is taken out
+    bears: bool = True  # the body may lean on it, and so goes with it
 
     def on(self, frames: Ints) -> "Hold":
         """As much as lies on a stretch of frames, which are counted anew."""
@@ -127,14 +128,19 @@ def on_solid(flesh: Flesh, touch: Touch, matrices: Floats, frames: Ints, step: f
 
     turns = solid.at(frames[at])[:, :3, :3]
     offsets = touch.shift - slip + (lifts * away - distances.min(1))[:, None] * touch.normal
-    since = np.where(at[0] > 0, at - at[0] + 1, np.inf)
-    until = np.where(at[-1] < len(matrices) - 1, at[-1] - at + 1, np.inf)
-    firmness = np.minimum(np.minimum(since, until) * step / LANDING, 1.0) ** 2 * (1 - 0.8 * away)
+    firmness = landing(at, len(matrices), step) * (1 - 0.8 * away)
     normals, aside = applied(turns, touch.normal), applied(turns, perpendicular(touch.normal, UP))
     hold = Hold(
         touch.limb.part, at, places, places + applied(turns, offsets), normals, aside, firmness, SIGMAS[touch.limb.kind]
     )
     return replace(hold, touch=touch, gaps=lifts * away, sticks=sticks)
+
+
+def landing(at: Ints, count: int, step: float) -> Floats:
+    """The firmness of a hold on the frames `at`, among `count`. It has no need to take or let go at their ends."""
+    since = np.where(at[0] > 0, at - at[0] + 1, np.inf)
+    until = np.where(at[-1] < count - 1, at[-1] - at + 1, np.inf)
+    return np.asarray(np.minimum(np.minimum(since, until) * step / LANDING, 1.0) ** 2)
 
 
 def aimed(hold: Hold, flesh: Flesh, places: Floats, matrices: Floats, frames: Ints) -> Hold:

@@ -18,9 +18,10 @@ from ..motion import solve as motion
 from ..motion.holds import InFront
 from ..motion.mechanism import State, moved
 from ..pose import Pose
-from . import holding, objective
+from . import holding, objective, partners
 from .barriers import Barriers
 from .holding import Floor, Hold
+from .partners import Partner
 from .touches import BACK, Finder
 from .ways_out import Exits, WaysOut
 
@@ -110,6 +111,8 @@ class Meeting:
         ways = [WaysOut(flesh, each, centres[:, 0], frames, self.step) for each in self.solids]
         floors = holding.floors(flesh, self.ground, matrices, centres, frames)
         holds = self._touching(matrices, centres, frames, floors, met)
+        for way in ways:
+            holds += self._on_partner(guide, matrices, way, floors, holds, met)
         holds += [own for each in self.authored if len((own := each.on(frames)).frames)]
         for each in holds:
             np.maximum.at(met.needed, frames[each.frames], norm(each.targets - each.places))
@@ -119,7 +122,7 @@ class Meeting:
         if free.any() and (not is_sound or _depth(found) > SOUND * size):
             holds = [*holding.on_ground(flesh, floors, matrices, self.step), *holds]
             parts = {*flesh.parts[self._near_sections(centres, frames).any(0)], *(each.bone for each in holds)}
-            mechanism, terms = objective.rigged(guide, whole, self.feet, flesh, parts, self.step, loops)
+            mechanism, terms = objective.rigged(guide, whole, self.feet, flesh, parts, self.step, loops, holds)
             values = objective.start_of(mechanism) * free[:, None]
             state, barriers, pushes = mechanism.state(0 * values), Barriers(flesh, floors, ways), 0
             for number in range(ROUNDS):
@@ -149,12 +152,35 @@ class Meeting:
         heights, holds = np.full(centres.shape[:2], np.inf), []
         for each in floors:
             heights[each.frames, each.section] = each.heights.min(1)
-        for touch in Finder(self.flesh, matrices, centres, frames, heights, self.step).touches(self.solids):
+        hips = matrices[:, self.flesh.anatomy.hips][..., :3, 3].mean(1)
+        solids = [each.under(hips, frames) if isinstance(each, Partner) else each for each in self.solids]
+        for touch in Finder(self.flesh, matrices, centres, frames, heights, self.step).touches(solids):
             holds.append(hold := holding.on_solid(self.flesh, touch, matrices, frames, self.step))
-            for run in runs(hold.firmness > 0.9) if touch.limb.kind != BACK else ():
-                span = slice(int(frames[hold.frames[run.start]]), int(frames[hold.frames[run.stop - 1]]) + 1)
-                met.rests.append(Resting(touch.limb.part, touch.limb.sections, touch.solid, span))
+            if touch.limb.kind != BACK:
+                met.rests += _rests(hold, touch.limb.sections, touch.solid, frames)
         return holds
+
+    def _on_partner(
+        self, guide: Pose, matrices: Floats, way: WaysOut, floors: list[Floor], others: list[Hold], met: Met
+    ) -> list[Hold]:
+        if not isinstance(way.solid, Partner):
+            return []
+        flesh, is_busy = self.flesh, np.zeros(matrices.shape[:2], bool)
+        for each in (*holding.on_ground(flesh, floors, matrices, self.step), *others):
+            is_busy[each.frames, each.bone] = True
+        found = partners.grips(flesh, guide, matrices, way.frames, way.solid, is_busy, self.step)
+        # A trunk does not give way to a hand that is laid on it: that hand has to.
+        arms = [bone for arm in flesh.anatomy.arms for bone in guide.skeleton.subtree(arm.shoulder)]
+        way.spared[:, np.setdiff1d(flesh.parts, [*arms, *partners.head_bones(guide.skeleton, flesh.anatomy.arms)])] = (
+            True
+        )
+        for hold, on, is_clasp in found:
+            met.rests += _rests(hold, np.flatnonzero(flesh.parts == hold.bone), on, way.frames)
+            if is_clasp:  # fingers are not solved, and a wrist lies between the other's
+                arm = next(each for each in flesh.anatomy.arms if each.wrist == hold.bone)
+                is_near = frames_from(np.isin(np.arange(len(matrices)), hold.frames)) * self.step < CONTEXT / 2
+                way.spared[np.ix_(is_near, np.intersect1d(guide.skeleton.subtree(arm.elbow), flesh.parts))] = True
+        return [each.hold for each in found]
 
     def _aimed(self, state: State, matrices: Floats, frames: Ints, holds: list[Hold]) -> tuple[list[Hold], float]:
         """Also returns the most that a target moves."""
@@ -164,6 +190,11 @@ class Meeting:
             found.append(holding.aimed(hold, self.flesh, places, matrices, frames))
             most = max(most, float(np.abs(dot(found[-1].targets - hold.targets, hold.normals) * hold.firmness).max()))
         return found, most
+
+
+def _rests(hold: Hold, sections: Ints, solid: Solid, frames: Ints) -> list[Resting]:
+    firm = (frames[hold.frames[run]] for run in runs(hold.firmness > 0.9))
+    return [Resting(hold.bone, sections, solid, slice(int(each[0]), int(each[-1]) + 1)) for each in firm]
 
 
 def _wrenched(state: State, flesh: Flesh) -> Bools:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, norm, smoothstep, windows
+from ..arrays import Floats, frames_from, norm, smoothstep, windows
 from ..body.parts import Body, Patch
 from ..body.sections import Flesh
 from ..contacts import rigging
@@ -21,13 +21,21 @@ PLACE, HEIGHT, LEAN = 0.03, 0.04, 0.03  # the pelvis's place, and its turn in ra
 TRAVEL, REST, KINK = 0.008, 0.003, 0.0025  # a correction's change; that for a still joint; and its second difference
 TURN_KINK, STOP, SEAM = 0.015, 0.002, 1e-5
 END_TURN = 0.15  # radians that a head or a hand turns in the world. The rest of the body gives way too
+ARM_GIVE, REACHING = 5.0, 1.0  # times `POSE` and `END_TURN` for a free arm, and the seconds in which that fades
 STILL = 0.08, 0.16  # sizes a second: a joint stands still, and moves
 OUTLIER = 15.0  # σ beyond which a hold pulls no harder
 UNLOCK = 0.15  # radians that a straight limb starts bent by, so that it can shorten
 
 
 def rigged(
-    pose: Pose, whole: Pose, feet: Body, flesh: Flesh, parts: Collection[int], step: float, loops: bool
+    pose: Pose,
+    whole: Pose,
+    feet: Body,
+    flesh: Flesh,
+    parts: Collection[int],
+    step: float,
+    loops: bool,
+    holds: Sequence[Hold] = (),
 ) -> tuple[Mechanism, list[Term]]:
     """The legs and the joints down to these `parts`, and the terms that keep their pose and its path."""
     patches, ankles = feet.patches[: len(feet.soles)], [leg.ankle for leg in feet.anatomy.legs]
@@ -47,18 +55,32 @@ def rigged(
         NearInput(sigmas, np.where(np.arange(sigmas.shape[1]) < 3, np.inf, TURN_KINK)),
         SmoothPaths(marks.markers, marks.path, none, still, none, TRAVEL * size, KINK * size, REST * size),
     ]
+    give = _give(mechanism, flesh, holds)
     if marks.shape.any():
-        terms.append(KeepShape(marks.markers, none, np.tile(marks.shape / (POSE * size), (len(pose), 1))))
+        terms.append(KeepShape(marks.markers, none, marks.shape / (POSE * size * give[:, marks.markers.nodes])))
     for number, node in enumerate(mechanism.nodes[1:], 1):
         if np.isfinite(pose.skeleton.bones[node.bone].joint.ranges).any():
             terms.append(JointRange(number, STOP))
     ends = np.setdiff1d(np.arange(len(mechanism.nodes)), [node.parent for node in mechanism.nodes])
     unturned = np.tile(quaternions.IDENTITY, (len(pose), len(ends), 1))
-    terms.append(Turned(ends, unturned, np.full(unturned.shape[:2], 1 / END_TURN)))
+    terms.append(Turned(ends, unturned, 1 / (END_TURN * give[:, ends])))
     if loops:
         seam = SEAM * np.where(np.arange(sigmas.shape[1]) < 3, size, 1.0)
         terms.append(Periodic(0, len(pose) - 1, np.zeros(len(seam)), seam))
     return mechanism, terms
+
+
+def _give(mechanism: Mechanism, flesh: Flesh, holds: Sequence[Hold]) -> Floats:
+    """`(frames, nodes + 1)`: a factor on the σ of the pose. An arm that bears no weight gets to its hold by itself."""
+    give = np.ones((len(mechanism), len(mechanism.nodes) + 1))
+    for arm in flesh.anatomy.arms:
+        is_held = np.zeros(len(mechanism), bool)
+        for each in (each for each in holds if each.bone == arm.wrist and not each.bears):
+            is_held[each.frames] = True
+        share = 1 - smoothstep(frames_from(is_held) * mechanism.step, 0.0, REACHING)
+        nodes = np.unique(mechanism.node_of[mechanism.guide.skeleton.subtree(arm.elbow)])
+        give[:, nodes] = np.maximum(give[:, nodes], ARM_GIVE ** share[:, None])
+    return give
 
 
 def start_of(mechanism: Mechanism) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -74,6 +73,6 @@ def on_set(
         is_blocked = finding.kind == PENETRATION and met.blocked[finding.on][finding.frames].any()
         return Reason.NO_WAY_THROUGH if is_blocked else REASONS[finding.kind]
 
-    known = cache(measured)
-    outcome = replace(outcome, inspect=lambda own: known(own) if own is pose or own is result else measured(own))
-    return result, outcome.with_faults(Fault(each, explained(each)) for each in known(result).faults)
+    after = measured(result)
+    outcome = replace(outcome, inspect=lambda own: after if own is result else measured(own))
+    return result, outcome.with_faults(Fault(each, explained(each)) for each in after.faults)

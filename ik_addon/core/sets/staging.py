@@ -10,9 +10,11 @@ import numpy as np
 from .. import quaternions
 from ..arrays import LEVEL, UP, Bools, Floats, Ints, cross, frames_from, norm, runs, smoothstep, transform, unit
 from ..body.anatomy import Anatomy
+from ..geometry.character import Character
 from ..geometry.solid import PAST, Furnished, Prop, Solid
 from ..ground import Ground, Hits
 from ..pose import Pose
+from .partners import partner_of
 
 LOOK = 0.1  # seconds between the poses that are looked at
 AROUND = 0.7  # seconds before and after passing under something in which planting does not see it
@@ -178,7 +180,7 @@ def _is_ground(prop: Prop, ground: Furnished, path: Path) -> bool:
 
 def _is_carried(prop: Prop, path: Path) -> bool:
     """Whether it is small, and at a hand for most of the time that it moves."""
-    if not prop.moves:
+    if prop.is_flesh or not prop.moves:
         return False
     corners, size = prop.corners[path.frames], path.anatomy.size
     if norm(corners[0, -1] - corners[0, 0]) > PORTABLE * size or not path.anatomy.arms:
@@ -262,7 +264,7 @@ def _is_hollow(ground: Ground, path: Path, run: slice, levels: Floats, faces: In
 
 
 def _solids(whole: Furnished, grounds: set[str], path: Path) -> list[Solid]:
-    joints, margin, found = path.joints, FLESH * path.anatomy.size, []
+    joints, margin, found = path.joints, FLESH * path.anatomy.size, list[Solid]()
     low, high = joints.min(1) - margin, joints.max(1) + margin
     low[:-1], high[:-1] = np.minimum(low[:-1], low[1:]), np.maximum(high[:-1], high[1:])
     raised = low.copy()
@@ -271,6 +273,9 @@ def _solids(whole: Furnished, grounds: set[str], path: Path) -> list[Solid]:
         box = prop.corners[path.frames * prop.moves]
         is_near = ((box.max(1) > low) & (box.min(1) < high)).all(1)
         if not is_near.any():
+            continue
+        if isinstance(prop, Character):
+            found.append(partner_of(prop, whole, path.anatomy.size))
             continue
         if prop.name not in grounds:
             corners = _within(prop, *((None, None) if prop.moves else _region(prop, low, high, margin)))

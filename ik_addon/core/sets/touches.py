@@ -17,6 +17,7 @@ SEAT, HAND, FOOT, BACK = "seat", "hand", "foot", "back"
 GLANCE = 1 / 15  # seconds to either side over which a speed is taken
 BRIEF = 0.25  # seconds: no touch is shorter
 PROBES = 5  # poses of a rest on which rays are cast
+HANGS = -0.85  # the sine of the slope from a shoulder to a hand that does not reach out
 # Lengths are in sizes.
 SLOW = 0.3  # a second, against the object
 REACH = {SEAT: 0.3, HAND: 0.16, FOOT: 0.18, BACK: 0.1}  # how far off a surface may be, either way
@@ -76,7 +77,7 @@ class Finder:
             offers = [
                 touch
                 for solid in solids
-                if solid.prop.is_touched and (limb.kind == HAND or not solid.prop.is_flesh)
+                if solid.prop.is_touched and not (limb.kind == HAND and solid.prop.is_flesh)
                 for at in self._rests(limb, solid)
                 if (touch := self._touch(limb, solid, at, found))
             ]
@@ -153,11 +154,9 @@ class Finder:
                 on_seat = (each for each in found if each.limb.kind == SEAT and _is_alike(each, touch, size))
                 if any(abs(each.gap - touch.gap) > AGREE * size for each in on_seat):
                     return None
-                if (
-                    limb.kind == HAND
-                    and not solid.prop.moves
-                    and self._is_on_itself(touch, probes[PROBES // 2], points[PROBES // 2])
-                ):
+            if limb.kind == HAND and not solid.prop.moves:
+                middle, way = PROBES // 2, solid.places[0, :3, :3] @ normal
+                if lies_on_itself(self.flesh, self.matrices, probes[middle], points[middle], way, touch.gap):
                     return None
             return touch
         return None
@@ -173,10 +172,6 @@ class Finder:
             share, normal = solid.along(start[None], end[None], frame)
             return normal[0] if np.isfinite(share[0]) else None
 
-        if solid.prop.is_flesh:  # a hand comes to another body from where it is
-            away = unit(middle - transform(solid.at(frame)[0], solid.box.mean(0)))
-            yield unit(away @ turn), none
-            return
         if limb.kind == BACK:
             hips = heads[anatomy.hips]
             ahead = unit((heads[[leg.joints[1] for leg in anatomy.legs]] - hips).mean(0) * LEVEL)
@@ -195,7 +190,7 @@ class Finder:
         yield unit(UP @ turn), none
         if limb.kind == SEAT:
             return
-        hangs = limb.kind == HAND and unit(out)[2] < -0.85
+        hangs = limb.kind == HAND and unit(out)[2] < HANGS
         if limb.kind == HAND and not hangs:  # a wall that it reaches out to
             spot = solid.closest(middle[None], frame, (REACH[HAND] + BUTTOCKS) * size)[0]
             for way in (unit(out * LEVEL), *([unit(spot - middle)] if np.isfinite(spot[0]) else [])):
@@ -236,18 +231,17 @@ class Finder:
             return None  # the rays began inside it
         return Touch(limb, solid, at, normal, shift, np.flatnonzero(counts)[is_hit][is_even], levels[is_even], gap)
 
-    def _is_on_itself(self, touch: Touch, at: int, points: Floats) -> bool:
-        """Whether a hand lies on a thigh, say, over or under the surface."""
-        flesh, size = self.flesh, self.flesh.anatomy.size
-        skeleton, normal = flesh.anatomy.sample.skeleton, touch.solid.at(self.frames[[at]])[0, :3, :3] @ touch.normal
-        arms = [bone for arm in flesh.anatomy.arms for bone in skeleton.subtree(arm.shoulder)]
-        middle = points.mean(0)
-        is_near = norm(self.centres[at] - middle) < flesh.radii + REACH[HAND] * size
-        if not len(others := np.flatnonzero(is_near & ~np.isin(flesh.parts, arms))):
-            return False
-        skin = flesh.points(others, self.matrices, np.array([at]))[0]
-        skin = skin[unit(skin - middle) @ normal < -0.7]
-        return bool(len(skin) and norm(skin[:, None] - points[::4]).min() < ON_ITSELF * size < abs(touch.gap))
+
+def lies_on_itself(flesh: Flesh, matrices: Floats, at: int, points: Floats, normal: Floats, gap: float) -> bool:
+    """Whether a hand with these `points` lies on a thigh, say, rather than on a surface that is a `gap` away."""
+    size, skeleton, middle = flesh.anatomy.size, flesh.anatomy.sample.skeleton, points.mean(0)
+    arms = [bone for arm in flesh.anatomy.arms for bone in skeleton.subtree(arm.shoulder)]
+    is_near = norm(flesh.centres(matrices[[at]])[0] - middle) < flesh.radii + REACH[HAND] * size
+    if not len(others := np.flatnonzero(is_near & ~np.isin(flesh.parts, arms))):
+        return False
+    skin = flesh.points(others, matrices, np.array([at]))[0]
+    skin = skin[unit(skin - middle) @ normal < -0.7]
+    return bool(len(skin) and norm(skin[:, None] - points[::4]).min() < ON_ITSELF * size < abs(gap))
 
 
 def _overlap(one: Ints, other: Ints) -> bool:

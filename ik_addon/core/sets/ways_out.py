@@ -40,6 +40,7 @@ class WaysOut:
         starts = transform(solid.at(frames[1:]), solid.local(trunk[:-1], frames[:-1]))
         crosses = np.append(np.isfinite(solid.along(starts, trunk[1:], frames[1:])[0]), False)
         self.blocked: Bools = np.zeros(shape, bool)  # by frame and part: there is no way through
+        self.spared: Bools = np.zeros(shape, bool)  # and where it is meant to be in there, as a hand is in a hand
         self.blocked[(frames_from(crosses) * step < STRIDE) & crosses.any()] = True
 
     def give_up(self, marked: Bools) -> None:
@@ -51,7 +52,7 @@ class WaysOut:
     def exits(self, matrices: Floats, centres: Floats) -> Iterator[Exits]:
         """For each stay, the deepest point in each quarter of a section."""
         flesh, solid, frames, size = self.flesh, self.solid, self.frames, self.flesh.anatomy.size
-        inside = intrusions(flesh, solid, matrices, centres, frames)
+        inside = intrusions(flesh, solid, matrices, centres, frames, ~self.spared[:, flesh.parts])
         is_inside = np.zeros(centres.shape[:2], bool)
         is_inside[inside.frames, inside.sections] = True
         inside = inside.only(~self.blocked[inside.frames, flesh.parts[inside.sections]])
