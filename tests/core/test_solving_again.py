@@ -8,6 +8,7 @@ from support import feet
 from support.kinematics import distance, joints
 
 from ik_addon.core import FootPlant, GroundChoice, HeightField, Keys, Scene, Stack, quaternions
+from ik_addon.core.contacts import tolerances
 from ik_addon.examples import walker
 
 POSE = walker.walk(12.5, speed=1.15)
@@ -40,17 +41,21 @@ def first():
     return Job().solved(earlier)[0], earlier
 
 
-@pytest.mark.parametrize(
-    ("job", "within"),
-    [
-        (with_key(0.02, 172), 0.003),
-        (with_key(0.02, 5), 0.006),
-        (with_key(0.1, 190), 0.006),
-        (with_key(0.05, bone="Hips"), 0.006),
-    ],
-)
-def test_an_edit_is_solved_where_it_is(first, job, within):
-    """A full solve also places the contacts anew, so a draft is the further off the larger the edit is."""
+@pytest.mark.parametrize("job", [with_key(0.02, 172), with_key(0.1, 190), with_key(0.05, bone="Hips")])
+def test_an_edit_is_solved_where_it_is(first, job):
+    report, true = assert_near_full_solve(first, job, 0.002)
+    assert report.after == pytest.approx(true.after, abs=0.002)
+    assert report.before == pytest.approx(true.before, abs=0.002)
+
+
+def test_an_edit_at_the_start_of_the_clip(monkeypatch):
+    """A clip's free end converges slowly, so two full solves agree there only if they go on for longer."""
+    monkeypatch.setattr(tolerances, "SETTLED", tolerances.SETTLED / 8)
+    earlier = {}
+    assert_near_full_solve((Job().solved(earlier)[0], earlier), with_key(0.02, 5), 0.003)
+
+
+def assert_near_full_solve(first, job, within):
     (draft, report), (whole, true) = job.solved(dict(first[1])), job.solved()
     assert report.outcome.is_draft
     assert distance(joints(whole), joints(first[0])).max() > 0.003
@@ -59,8 +64,7 @@ def test_an_edit_is_solved_where_it_is(first, job, within):
     for side, sole in feet.soles(draft).items():
         assert distance(sole, feet.soles(whole)[side]).min(1)[feet.standing(side, len(sole))].max() < within
     feet.assert_planted(feet.soles(draft), feet.hills)
-    assert report.after == pytest.approx(true.after, abs=0.002)
-    assert report.before == pytest.approx(true.before, abs=0.002)
+    return report, true
 
 
 def test_nothing_is_solved_twice(first):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Bools, frames_from, runs
+from ..arrays import Bools, Floats, frames_from, runs
 from ..body import legs
 from ..inspection import Inspection
 from ..motion import solve as motion
@@ -50,13 +50,21 @@ class WarmStart:
         return result, given, solved
 
     def _solve(self, result: Pose, around: Bools) -> None:
-        """The edited result is the guide, so all that is left to correct is what the edit has done to the contacts."""
+        """The edited result is the guide, so all that is left to correct is what the edit has done to the contacts.
+
+        A result is a compromise between the contacts and the clip, and as its own guide it would go further toward the
+        contacts. That step is the same without the edit, so it is found there and taken out.
+        """
         for survey, plan in zip(self.planned.surveys, self.plans, strict=True):
-            take = replace(survey.take, clip=result)
+            take, met, tolerance = survey.take, plan.met(), tol.SETTLED * survey.body.anatomy.leg
             patches = np.flatnonzero(survey.body.is_foot | plan.touches.any(0) | (plan.prone.max() > 0))
             for run in runs(around[take.frames]):
                 frames = np.arange(max(run.start - motion.REACH, 0), min(run.stop + motion.REACH, len(take)))
-                asked = objective(replace(survey, take=take), patches, plan.met(), self.options, frames)
-                free, tolerance = around[take.frames[frames]] & asked.free, tol.SETTLED * survey.body.anatomy.leg
-                values = motion.solve(asked.mechanism, asked.terms, 0 * asked.start, tolerance, free).values
-                write(asked.mechanism, values, np.flatnonzero(free), result, take.frames[frames[free]])
+                values: list[Floats] = []
+                for guide in (self.result.pose, result):
+                    asked = objective(
+                        replace(survey, take=replace(take, clip=guide)), patches, met, self.options, frames
+                    )
+                    free, start = around[take.frames[frames]] & asked.free, values[0] if values else 0 * asked.start
+                    values.append(motion.solve(asked.mechanism, asked.terms, start, tolerance, free).values)
+                write(asked.mechanism, values[1] - values[0], np.flatnonzero(free), result, take.frames[frames[free]])
