@@ -40,17 +40,26 @@ class _Process:
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, places))
             options.append("--python-use-system-env")
         start = [blender, *options, "--python"] if blender else [sys.executable, "-P"]
+        # Both ends stay open here. Blender does not ignore SIGPIPE, so a line to a process that has died would end it.
+        self.reading, self.writing = os.pipe()
         self.process = subprocess.Popen(
             [*start, script, "--", packing.PACKAGE, str(self.folder)],
-            stdin=subprocess.PIPE,
+            stdin=self.reading,
             stdout=subprocess.DEVNULL,
-            text=True,
             env=environment,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
     def send(self, line: str) -> None:
-        print(line, file=self.process.stdin, flush=True)
+        if self.process.poll() is None:
+            os.write(self.writing, f"{line}\n".encode())
+
+    def end(self) -> None:
+        self.process.kill()
+        os.close(self.writing)  # if the binary is a script around Blender, that ends with its input
+        os.close(self.reading)
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 _running: list[_Process] = []
@@ -97,8 +106,7 @@ def _remote(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Steps[t
         for path in (request, reply, request.with_suffix(".call.part")):
             with suppress(OSError):
                 path.unlink()
-        with suppress(OSError, ValueError):
-            worker.send("")
+        worker.send("")
     yield None
     return answer
 
@@ -128,8 +136,4 @@ def finish(steps: Steps[T]) -> T:
 @atexit.register
 def stop() -> None:
     while _running:
-        worker = _running.pop()
-        worker.process.kill()
-        with suppress(OSError):
-            worker.process.communicate()
-        shutil.rmtree(worker.folder, ignore_errors=True)
+        _running.pop().end()
