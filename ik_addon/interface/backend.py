@@ -19,7 +19,7 @@ from ..formats import urdf
 from ..jobs import engine
 from . import overlay, timeline
 from .drawing.kinds import draw_types
-from .drawing.stack import draw_stack
+from .drawing.stack import draw_progress, draw_stack
 
 __all__ = [
     "Thinning",
@@ -32,6 +32,7 @@ __all__ = [
     "contacts",
     "controls",
     "core",
+    "draw_progress",
     "draw_stack",
     "draw_types",
     "engine",

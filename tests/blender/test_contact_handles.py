@@ -47,10 +47,12 @@ def test_a_picked_touch_of_a_hand_gets_one_pin():
     rig = stairs.character(faller.fall(4.0, 30))
     scenes.box("Floor")
     ops.plant_feet()
-    bar = max((each for each in contacts.bars(rig) if "Hand" in each.part), key=lambda each: each.last - each.first)
+    bar = max(
+        (each for each in contacts.bars(rig) if each.part == "Forearm.L"), key=lambda each: each.last - each.first
+    )
     for _ in range(2):
         ops.pick_contact(index=0, part=bar.part, frame=(bar.first + bar.last) // 2)
-    before = scenes.now(rig, bar.part)
+    before = scenes.now(rig, "Hand.L")
     bpy.context.object.location.z += 0.03
     assert len(rig.ik_stack.entries) == 2
-    assert np.allclose(scenes.now(rig, bar.part) - before, (0, 0, 0.03), atol=0.003)
+    assert np.allclose(scenes.now(rig, "Hand.L") - before, (0, 0, 0.03), atol=0.003)

@@ -1,5 +1,6 @@
 """The preview as a window has it: in slices from a timer, with the long solves in a second process."""
 
+import signal
 import threading
 import time
 
@@ -15,6 +16,8 @@ from ik_addon.blender.baking.bake import read_work
 from ik_addon.blender.baking.bake_all import baking
 from ik_addon.blender.live import schedule, state
 from ik_addon.blender.scene.thinning import EVERY_FRAME
+from ik_addon.blender.storage import edits
+from ik_addon.blender.tools import contacts
 from ik_addon.blender.worker import calls
 from ik_addon.core import FootPlant
 
@@ -169,6 +172,27 @@ def test_a_dragged_footprint_is_followed_without_a_solve_in_the_window(solves_he
     assert not solves_here
 
 
+def test_a_click_on_a_footprint_or_a_drag_of_a_bar_does_not_wait_for_the_solve():
+    rig = planted()
+    bar = contacts.bars(rig)[1]
+    edit_key(rig, 20, 0.1)
+    with edits.paused():
+        handle = contacts.handle_of(rig, 0, bar.part, bar.first + 5)
+        contacts.retime(rig, 0, bar.part, bar.first, 0, 2)
+    assert state.of(rig).stale
+    run_timer()
+    assert contacts.bars(rig)[1].last == bar.last + 2
+    assert distance(scenes.soles(rig)[bar.part[-1]][int(bar.first) + 8].mean(0), handle.location) < 0.03
+
+
+def test_a_body_on_furniture_is_solved_in_the_process(solves_here):
+    ops.add_example(example="desk")
+    rig = bpy.context.object
+    ops.plant_feet()
+    assert state.of(rig).entries[0].report.inspection.by_object
+    assert not solves_here
+
+
 def test_an_error_comes_back_from_the_process_and_a_process_that_dies_loses_nothing():
     rig = planted(1.0)
     rig.ik_stack.entries[0].foot_plant.pelvis = "Nowhere"
@@ -178,7 +202,10 @@ def test_an_error_comes_back_from_the_process_and_a_process_that_dies_loses_noth
     run_timer(until=lambda: schedule._work.is_waiting)
     calls._running[0].process.kill()
     calls._running[0].process.wait()
-    calls.has_window = False  # no further process is needed
+    calls.has_window, broken_pipes = False, []  # no further process is needed
+    before = signal.signal(signal.SIGPIPE, lambda *_: broken_pipes.append(True))  # which Blender itself would die of
     run_timer()
+    signal.signal(signal.SIGPIPE, before)
+    assert not broken_pipes
     calls.has_window = True
     feet.assert_planted(scenes.soles(rig), scenes.level(0.05), within=1)

@@ -17,7 +17,7 @@ from ..scene import curves, gather, timing
 from ..scene.gather import Clip
 from ..storage import stored
 from ..storage.objects import new_object
-from .inputs import Input, input_of
+from .inputs import Input, as_shown, input_of
 from .pin import pin
 
 EASE = 0.15  # seconds in which the pin on a picked hand fades in and out
@@ -65,7 +65,7 @@ def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by:
     clip, group = preview.clip, rig.ik_stack.entries[index].foot_plant
     if not _item(group, clip, part):
         if any(step.is_foot and step.foot == part for step in outcome.steps):
-            list_legs(rig, index)
+            _list_legs(rig, group, as_shown(rig, index))
         else:
             stored.write_group(group.touches.add(), Touch(part))
     rests = np.zeros(len(clip.frames), bool)
@@ -76,8 +76,11 @@ def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by:
 
 
 def handle_of(rig: Any, index: int, part: str, frame: float) -> Any:
-    """An Empty that moves the `part`'s contact on a `frame`: a footprint, or a pin for a hand. Others have none."""
-    planted = _planted(rig, index)
+    """An Empty that moves the `part`'s contact on a `frame`: a footprint, or a pin for a hand. Others have none.
+
+    A forearm's contact is its hand's too, since a small hand is no part of its own.
+    """
+    planted = _planted(as_shown(rig, index + 1))
     frames, skeleton = planted.clip.frames, planted.pose.skeleton
     (at,) = gather.at_frame(frames, frame)
     step = next((each for each in planted.outcome.steps if each.foot == part and at in each.frames), None)
@@ -86,7 +89,7 @@ def handle_of(rig: Any, index: int, part: str, frame: float) -> Any:
     if step.is_foot:
         return _footprint(rig, rig.ik_stack.entries[index].foot_plant, frames, step)
     arms = anatomy_of(planted.pose, planted.clip.skin(rig), needs_legs=False).arms
-    hand = next((skeleton.names[arm.wrist] for arm in arms if skeleton.index(part) in skeleton.subtree(arm.wrist)), "")
+    hand = next((skeleton.names[arm.wrist] for arm in arms if skeleton.index(part) in skeleton.subtree(arm.elbow)), "")
     if not hand:
         return None
     for entry in (each for each in rig.ik_stack.entries[index:] if each.type == TwoBone.type_name and not each.mute):
@@ -118,17 +121,20 @@ def _key(item: Any, name: str, frames: Floats, rests: Bools) -> None:
 
 
 def list_legs(rig: Any, index: int) -> None:
-    entry_input, listed = input_of(rig, index), rig.ik_stack.entries[index].foot_plant.legs
-    controls, known = entry_input.clip.controls, {leg.foot for leg in listed}
+    _list_legs(rig, rig.ik_stack.entries[index].foot_plant, input_of(rig, index))
+
+
+def _list_legs(rig: Any, group: Any, entry_input: Input) -> None:
+    controls, known = entry_input.clip.controls, {leg.foot for leg in group.legs}
     found: Any = legs_of(controls) if controls else find_legs(entry_input.pose, entry_input.clip.skin(rig))
     for leg in found:
         if leg.foot not in known:
-            stored.write_group(listed.add(), leg)
+            stored.write_group(group.legs.add(), leg)
 
 
 def key_contacts(rig: Any, index: int) -> int:
     """Key each part's Contact on the first frame of every rest and every lift. Returns the number of rests."""
-    planted, group = _planted(rig, index), rig.ik_stack.entries[index].foot_plant
+    planted, group = _planted(input_of(rig, index + 1)), rig.ik_stack.entries[index].foot_plant
     frames, steps = planted.clip.frames, planted.outcome.steps
     if not group.legs and any(step.is_foot for step in steps):
         list_legs(rig, index)
@@ -141,7 +147,7 @@ def key_contacts(rig: Any, index: int) -> int:
 
 def grab_footprint(rig: Any, index: int, bone: str) -> Any:
     """An Empty that places the present stance: of the leg that `bone` is in, else of the flattest foot."""
-    planted, group = _planted(rig, index), rig.ik_stack.entries[index].foot_plant
+    planted, group = _planted(input_of(rig, index + 1)), rig.ik_stack.entries[index].foot_plant
     frames, skeleton = planted.clip.frames, planted.pose.skeleton
     (now,) = gather.at_frame(frames, bpy.context.scene.frame_current_final)
     bone = planted.clip.solved_name(bone)
@@ -172,8 +178,7 @@ def _footprint(rig: Any, group: Any, frames: Floats, step: Step) -> Any:
     return thing
 
 
-def _planted(rig: Any, index: int) -> Input:
-    planted = input_of(rig, index + 1)
+def _planted(planted: Input) -> Input:
     if planted.outcome is None or not planted.outcome.steps:
         raise IKError("this entry plants no foot. Unmute it, and mend what its panel says.")
     return planted

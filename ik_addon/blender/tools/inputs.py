@@ -9,12 +9,14 @@ from mathutils import Matrix
 
 from ...core import Outcome, Pose, Scene
 from ...core.arrays import Floats
+from ...core.stack import Stage
 from ..baking.bake import check_rig
 from ..live import draft, schedule, settle, solving, state
 from ..scene import gather
 from ..scene.gather import Clip
 from ..storage import edits, references
 from ..storage.frames import stack_frames
+from ..worker import calls
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,18 @@ def input_of(rig: Any, index: int) -> Input:
             references.follow_renames(rig)
             clip = gather.read_clip(rig, stack_frames(rig))
             above = list(solving.stages(rig, clip, clip.pose, range(index), clip.frames))
+    return _after(clip, above)
+
+
+def as_shown(rig: Any, index: int) -> Input:
+    """`input_of` for what is picked in a window: the result that is drawn there, though a newer one may be under way."""
+    preview = state.of(rig)
+    if not (calls.has_window and preview.clip and len(preview.entries) == len(rig.ik_stack.entries)):
+        return input_of(rig, index)
+    return _after(preview.clip, [solved.stage for solved in preview.entries[:index]])
+
+
+def _after(clip: Clip, above: list[Stage]) -> Input:
     if not above:
         return Input(clip, clip.pose, None)
     return Input(clip, replace(above[-1].pose, skeleton=clip.pose.skeleton), above[-1].outcome)

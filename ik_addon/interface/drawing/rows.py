@@ -10,13 +10,20 @@ from ...core.settings import Setting
 def draw_settings(layout: Any, group: Any, declaring: type, advanced: bool = False, skip: Collection[str] = ()) -> None:
     column = layout.column()
     column.use_property_split = True
-    for setting in settings.declared(declaring):
+    for setting in _in_order(declaring):
         if (
             setting.kind.advanced == advanced
             and setting.name not in skip
             and not isinstance(setting.kind, settings.Items)
         ):
             _draw_setting(column, group, setting)
+
+
+def _in_order(declaring: type) -> list[Setting]:
+    """As declared, but that all picks of meshes follow the first. A new setting is declared last, for scripts' sake."""
+    declared = list(settings.declared(declaring))
+    picks = [each for each in declared if isinstance(each.kind, settings.Meshes)]
+    return sorted(declared, key=lambda each: declared.index(picks[0] if each in picks else each))
 
 
 def draw_meshes(layout: Any, group: Any, label: str, placeholder: str = "") -> None:

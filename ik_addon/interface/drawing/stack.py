@@ -47,11 +47,15 @@ def draw_stack(layout: Any, rig: Any) -> None:
         layout.prop(stack, "live", text="Turn the Live Preview On", icon="ERROR")
     elif preview and preview.error:
         draw_error(layout, preview.error)
-    if preview and preview.stale and not baked and stack.live and (share := state.session.share) is not None:
-        layout.progress(factor=share, text=f"Solving the clip: {share:.0%}")
     current = preview if preview and len(preview.entries) == len(stack.entries) else None
     for index in range(len(stack.entries)):
         draw_entry(layout, rig, index, current)
+
+
+def draw_progress(layout: Any) -> None:
+    if (share := state.session.share) is not None:
+        layout.ui_units_x = 6
+        layout.progress(factor=share, text=f"Solving: {share:.0%}")
 
 
 def _draw_tools(layout: Any, rig: Any) -> None:

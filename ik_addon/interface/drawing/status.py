@@ -39,6 +39,7 @@ WAYS_OUT = {
     Reason.PULLED_APART: "Parent the loose bone to the body.",
 }
 FOR_FEET, FOR_FITTED = "Turn on Fit Steps, or press Move Footprint there.", "Press Move Footprint there."
+LEVEL = " on a level floor"  # ends the names of a retarget's figures
 FOR_HARM = "Watch it there. Key Contacts corrects what rests."
 FOR_KEPT = "The input is kept there. To plant it anyway, turn off Guard under Advanced."
 
@@ -81,8 +82,7 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
             for name, mm in data["before_mm"].items()
         )
         _draw_table(box, [("mm", "Before", "After"), *figures])
-    for name, mm in data.get("figures_mm", {}).items():
-        draw_text(box, f"{name[0].upper()}{name[1:].replace('_', ' ')}: {mm:.3g} mm")
+    _draw_figures(box, data.get("figures_mm", {}))
     if data.get("changed") is False and data["reached"]:
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
     for look in data.get("look_at", ()):
@@ -112,11 +112,20 @@ def draw_anatomy(layout: Any, data: dict[str, Any] | None) -> None:
         draw_text(layout, " ".join(sentences), "ARMATURE_DATA")
 
 
-def _draw_table(layout: Any, rows: list[tuple[str, str, str]]) -> None:
+def _draw_figures(layout: Any, figures: dict[str, float]) -> None:
+    named = {name.replace("_", " "): mm for name, mm in figures.items()}
+    if level := {name.removesuffix(LEVEL): mm for name, mm in named.items() if name.endswith(LEVEL)}:
+        rows = ((name.title(), f"{mm:.1f}") for name, mm in level.items())
+        _draw_table(layout, [(LEVEL.strip().capitalize(), "mm"), *rows])
+    for name in (each for each in named if not each.endswith(LEVEL)):
+        draw_text(layout, f"{name[0].upper()}{name[1:]}: {named[name]:.3g} mm")
+
+
+def _draw_table(layout: Any, rows: list[tuple[str, ...]]) -> None:
     table = layout.column(align=True)
     table.scale_y = 0.85
     for name, *cells in rows:
-        row = table.split(factor=0.42)
+        row = table.split(factor=1 - 0.29 * len(cells))
         row.label(text=name)
         values = row.split()
         for cell in cells:

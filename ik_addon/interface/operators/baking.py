@@ -9,7 +9,7 @@ from bpy import props
 from bpy.types import Operator
 
 from .. import lazy
-from .base import DialogOperator, FileOperator, RigOperator, active_rig
+from .base import DialogOperator, FileOperator, ResultOperator, RigOperator, active_rig
 
 if TYPE_CHECKING:
     from ...blender.storage.actions import Baked
@@ -200,7 +200,7 @@ class IK_STACK_OT_restore_source(RigOperator, Operator):
         lazy.entries.go_live(rig, without_stack=False)
 
 
-class IK_STACK_OT_polish(RigOperator, Operator):
+class IK_STACK_OT_polish(ResultOperator, Operator):
     """Make the bake the source, under a layer to key in. Feet, and hands that rest, stay where they are"""
 
     bl_idname = "ik_stack.polish"

@@ -97,6 +97,28 @@ class RigOperator:
         raise NotImplementedError
 
 
+class ResultOperator(RigOperator):
+    """Works on the preview's result. A button waits for a solve that is under way, with the window alive."""
+
+    def invoke(self: Any, context: Any, event: Any) -> set[Any]:
+        if not lazy.schedule.is_due():
+            return self.execute(context)
+        self._timer = context.window_manager.event_timer_add(0.05, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        context.workspace.status_text_set(f"{self.bl_label} waits for the clip to be solved. Esc stops it")
+        return {"RUNNING_MODAL"}
+
+    def modal(self: Any, context: Any, event: Any) -> set[Any]:
+        if lazy.schedule.is_due() and event.type != "ESC":
+            return {"RUNNING_MODAL"}
+        self.cancel(context)
+        return {"CANCELLED"} if event.type == "ESC" else self.execute(context)
+
+    def cancel(self: Any, context: Any) -> None:
+        context.window_manager.event_timer_remove(self._timer)
+        context.workspace.status_text_set(None)
+
+
 class EntryOperator(RigOperator):
     if TYPE_CHECKING:
         index: int

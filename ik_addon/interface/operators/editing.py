@@ -8,7 +8,7 @@ from bpy import props
 from bpy.types import Operator
 
 from .. import lazy
-from .base import EntryOperator, FileOperator, RigOperator, item_at
+from .base import EntryOperator, FileOperator, ResultOperator, RigOperator, item_at
 
 _items: list[tuple[str, str, str]] = []  # Blender keeps no copy of a callback's strings
 
@@ -22,7 +22,7 @@ def _type_items(operator: Any, context: Any) -> list[tuple[str, str, str]]:
     return _items
 
 
-class IK_STACK_OT_add(RigOperator, Operator):
+class IK_STACK_OT_add(ResultOperator, Operator):
     """Add a constraint to the stack, set up on the selected bones"""
 
     bl_idname = "ik_stack.add"
@@ -37,6 +37,10 @@ class IK_STACK_OT_add(RigOperator, Operator):
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
         return next((kind.__doc__ or "" for kind in lazy.core.TYPES if kind.type_name == properties.type), "")
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        is_set_up_on_pose = lazy.constraints.constraint_type(self.type) not in lazy.constraints.order.PLACED
+        return super().invoke(context, event) if is_set_up_on_pose else self.execute(context)
 
     def run(self, rig: Any) -> None:
         if obstacle := lazy.entries.add(rig, self.type):

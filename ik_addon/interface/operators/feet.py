@@ -8,7 +8,7 @@ from bpy import props
 from bpy.types import Operator
 
 from .. import lazy
-from .base import DialogOperator, EntryOperator, RigOperator, active_rig
+from .base import DialogOperator, EntryOperator, ResultOperator, RigOperator, active_rig
 
 
 class IK_STACK_OT_plant_feet(RigOperator, Operator):
@@ -95,7 +95,7 @@ class IK_STACK_OT_walk_along(DialogOperator, Operator):
         self.report({"INFO"}, f'"{rig.animation_data.action.name}" walks for {len(frames)} frames')
 
 
-class FeetOperator(EntryOperator):
+class FeetOperator(EntryOperator, ResultOperator):
     def check_entry(self, rig: Any) -> None:
 
         if self.entry(rig).type != lazy.core.FootPlant.type_name:

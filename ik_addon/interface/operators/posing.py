@@ -7,10 +7,10 @@ from bpy import props
 from bpy.types import Operator
 
 from .. import lazy
-from .base import DialogOperator, EntryOperator, RigOperator, active_rig
+from .base import DialogOperator, EntryOperator, ResultOperator, active_rig
 
 
-class IK_STACK_OT_set_up_character(RigOperator, Operator):
+class IK_STACK_OT_set_up_character(ResultOperator, Operator):
     """Plant the feet, and give each hand a target and a pole that follow the clip"""
 
     bl_idname = "ik_stack.set_up_character"
@@ -22,7 +22,7 @@ class IK_STACK_OT_set_up_character(RigOperator, Operator):
         self.report({"INFO"}, f"Added {lazy.targets.set_up_character(rig)} constraints")
 
 
-class IK_STACK_OT_snap_target(EntryOperator, Operator):
+class IK_STACK_OT_snap_target(EntryOperator, ResultOperator, Operator):
     """Move the target and pole to where the animation has the limb, so that switching to IK causes no jump"""
 
     bl_idname = "ik_stack.snap_target"
@@ -35,7 +35,7 @@ class IK_STACK_OT_snap_target(EntryOperator, Operator):
         lazy.targets.snap_targets(rig, self.index)
 
 
-class IK_STACK_OT_snap_pose(EntryOperator, Operator):
+class IK_STACK_OT_snap_pose(EntryOperator, ResultOperator, Operator):
     """Pose the bones as this constraint has them, so that switching to FK causes no jump. Keyed bones get a key"""
 
     bl_idname = "ik_stack.snap_pose"
@@ -48,7 +48,7 @@ class IK_STACK_OT_snap_pose(EntryOperator, Operator):
         lazy.targets.snap_pose(rig, self.index)
 
 
-class IK_STACK_OT_bake_targets(EntryOperator, Operator):
+class IK_STACK_OT_bake_targets(EntryOperator, ResultOperator, Operator):
     """Key the target and pole so that they repeat the animation, to edit it through them"""
 
     bl_idname = "ik_stack.bake_targets"
@@ -72,7 +72,7 @@ class IK_STACK_OT_bake_targets(EntryOperator, Operator):
         lazy.targets.bake_targets(rig, self.index, lazy.Thinning(error=self.max_error))
 
 
-class IK_STACK_OT_targets_to_bones(EntryOperator, Operator):
+class IK_STACK_OT_targets_to_bones(EntryOperator, ResultOperator, Operator):
     """Put bones in place of the target and pole, to select and key them in Pose Mode with the rest of the pose"""
 
     bl_idname = "ik_stack.targets_to_bones"
@@ -84,7 +84,7 @@ class IK_STACK_OT_targets_to_bones(EntryOperator, Operator):
         self.report({"INFO"}, f"Added {', '.join(lazy.controls.make_bones(rig, self.index))}")
 
 
-class IK_STACK_OT_switch(EntryOperator, Operator):
+class IK_STACK_OT_switch(EntryOperator, ResultOperator, Operator):
     """From this frame on, go from IK to FK or back. Bones, target and influence get keys, so nothing jumps"""
 
     bl_idname = "ik_stack.switch"

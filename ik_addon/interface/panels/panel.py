@@ -16,6 +16,11 @@ class IK_STACK_PT_stack(Panel):
     bl_region_type = "UI"
     bl_category = "IK Stack"
 
+    def draw_header_preset(self, context: Any) -> None:
+        """The progress is in the header, so that no row moves under the pointer when a solve starts or ends."""
+        if (rig := active_rig(context)) and rig.ik_stack.entries:  # type: ignore[attr-defined]
+            lazy.draw_progress(self.layout)
+
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
         rig: Any = active_rig(context)
