@@ -136,6 +136,7 @@ class Outcome:
     lines: Floats | None = None  # (count, 2, 3) in the world, for the viewport
     carried: Floats | None = None  # (frames, 4, 4): a motion of the whole body, which is no fault of earlier entries
     recut: Recut | None = None  # the clip that the stack goes on with, which may have other frames
+    held: Mapping[str, Floats] = field(default_factory=dict)  # bones that it holds in the world, and how firmly
 
     @classmethod
     def reached(cls, frames: int) -> "Outcome":

@@ -50,6 +50,8 @@ class Scene:
     metres: float = 1.0  # in a unit of the world
     controls: Controls | None = None
     deformed: Skin | None = None  # of a control rig: `skin` with its weights on the deforming bones
+    influence: Floats | None = None  # of the entry that is solved, if its type `fades_itself`
+    held: Mapping[str, Floats] = field(default_factory=dict)  # see `stack.held_after`
 
     @property
     def step(self) -> float:
@@ -107,6 +109,13 @@ class Scene:
         if any(place.rotation):
             matrices[:, :3, :3] @= quaternions.to_matrix(quaternions.from_euler(np.array(place.rotation), "XYZ"))
         return self._checked(matrices)
+
+    def carrier_of(self, place: Place, pose: Pose) -> str:
+        """The bone of the solved rig that a place rides on; empty if there is none."""
+        if not isinstance(place, Target):
+            return ""
+        is_own = place.object in ("", pose.skeleton.name)
+        return place.bone if is_own else self.riders.get((place.object, place.bone), "")
 
     def channels(self, place: Place, pose: Pose) -> tuple[Floats, Floats, Floats]:
         """The location, rotation and scale that a bone or an object has of its own."""

@@ -1,6 +1,6 @@
 """The ordered stack. It alone applies order, mute and influence."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Annotated, ClassVar, Protocol, TypeAlias
@@ -42,6 +42,8 @@ class Constraint(Protocol):
     - `has_angles`: true if its outcome has traces to export
     - `changes_lengths`: true if it may move a bone away from its parent
     - `cuts_clip`: true if its result cannot join the frames around those that it solves, so a bake leaves them out
+    - `fades_itself`: true if it applies `Scene.influence`, since a blend would move what it keeps in place
+    - `drafts_a_frame`: true if, though it is `whole_clip`, one frame alone gives nearly its result
     - `joins_crowds`: true if the clips of several rigs may be solved end to end as one
     """
 
@@ -68,10 +70,13 @@ class Entry:
 
     def apply(self, pose: Pose, scene: Scene) -> tuple[Pose, Outcome]:
         # Entries must not share what they learn, and each learns a thing once.
-        full, outcome = self.constraint.solve(pose, scene if scene.memory is not None else replace(scene, memory={}))
-        influence = scene.sample(self.influence)
+        influence, fades_itself = scene.sample(self.influence), getattr(self.constraint, "fades_itself", False)
+        scene = scene if scene.memory is not None else replace(scene, memory={})
+        full, outcome = self.constraint.solve(pose, replace(scene, influence=influence) if fades_itself else scene)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
-        blended = pose.blended(full, influence)
+        blended = full if fades_itself else pose.blended(full, influence)
+        if outcome.held:
+            outcome = replace(outcome, held={bone: each * influence for bone, each in outcome.held.items()})
         if scene.controls and not (outcome.recut or getattr(self.constraint, "solves_deforming_body", False)):
             named = list(settings.values_of(self.constraint, settings.BoneName))
             blended, notes = scene.controls.settled(pose, blended, named)
@@ -155,15 +160,29 @@ Reader: TypeAlias = Callable[[], tuple[Entry, Scene] | None]
 
 def stages(pose: Pose, readers: Iterable[Reader]) -> Iterator[Stage]:
     """The loop over a stack's entries. A bake stops at the first error, and the preview shows each and goes on."""
+    held: Mapping[str, Floats] = {}
     for read in readers:
         try:
             entry, scene = read() or (None, None)
+            scene = replace(scene, held=held) if scene and held else scene
             stage = Stage.solved(entry, pose, scene) if entry and scene else Stage(pose, pose)
         except Exception as error:  # a user's own solver may fail in any way
             stage = Stage(pose, pose, error=error)
-        pose = stage.pose
+        pose, held = stage.pose, held_after([stage.outcome], held)
         yield stage
         del stage  # or the pose before would be held through the next solve
+
+
+def held_after(outcomes: Iterable[Outcome | None], before: Mapping[str, Floats] | None = None) -> dict[str, Floats]:
+    """The bones that entries have pinned or planted, with a share on each frame. A later pin leaves them there."""
+    held = dict(before or {})
+    for outcome in filter(None, outcomes):
+        own = {bone: each.copy() for bone, each in outcome.held.items()}
+        for step in (each for each in outcome.steps if not each.is_foot):
+            own.setdefault(step.foot, np.zeros(len(outcome.missed)))[step.frames] = 1.0
+        held |= {bone: np.maximum(each, held.get(bone, 0.0)) for bone, each in own.items()}
+        held = {} if outcome.recut else held
+    return held
 
 
 def carried_after(later: Iterable[Outcome | None]) -> Floats | None:
@@ -213,6 +232,7 @@ class Stack:
                 if recut := report.outcome.recut:
                     scene = scene_on(scene, recut.frames, (each.constraint for _, each in active[index + 1 :]))
                     solved = recut.pose
+                scene = replace(scene, held=held_after([report.outcome], scene.held))
             if remakes(report.outcome):
                 reports, pending = [*reports, *_measured(pending, given), report], []
             else:

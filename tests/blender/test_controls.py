@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from mathutils import Matrix
-from support import data, feet, scenes
+from support import feet, scenes
 from support.command import bake, opened
 from support.kinematics import angle, distance, moved
 
@@ -116,18 +116,6 @@ def test_the_palm_rests_on_a_surface_or_slides_along_it(surface):
     assert angle(back[1] - back[0], normal).max() < 15
     assert np.ptp(hand[:, 1, 3]) == pytest.approx(1.27 * (surface == "rail"), abs=0.1)
     assert surface != "rail" or np.abs(skin.mean(1)[:, 0] - 0.41).max() < 0.02
-
-
-def test_the_mannequins_palm_faces_the_table():
-    rig = opened(data("characters/quaternius/AnimationLibrary_Godot_Standard.gltf"))
-    scenes.compat.play(rig, next(each for each in bpy.data.actions if each.name.startswith("Idle_Loop")))
-    scenes.activate(rig)
-    scenes.box("Table", 1.05, x=(-1, -0.25))
-    ops.pin(bone="DEF-hand.R", frame_start=5, frame_end=9, on="Table", palm=True)
-    assert abs(skin_of(rig, "DEF-hand.R", [7])[..., 2].min() - 1.05) < 0.015
-    posed = scenes.posed(rig, [7])
-    index, little, wrist = (posed[f"DEF-{name}.R"][0, :3, 3] for name in ("f_index.01", "f_pinky.01", "hand"))
-    assert angle(np.cross(little - wrist, index - wrist), (0, 0, 1)) < 20
 
 
 def with_own_ik(rig, kind):

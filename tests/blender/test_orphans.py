@@ -137,6 +137,7 @@ def test_polish_plays_on_under_a_new_pin(polished):
         step()
         assert legs() == pytest.approx(before, abs=1e-3)
         assert np.ptp(scenes.posed(polished, range(6, 10))["Hand.L"], axis=0).max() < 2e-3
+        assert np.ptp(scenes.posed(polished, FRAMES)["Hand.L"], axis=0).max() > 0.2  # it is held on those frames alone
 
 
 def test_a_layer_over_a_combined_source_is_the_same_when_baked_again(polished):

@@ -19,6 +19,7 @@ SAMPLES = {
     for each in (
         core.FootPlant(max_drop=0.1, align=0.8),
         core.TwoBone("Hand.L", LURE, POLE, twist=Keys((0, 9), (0.0, 0.3)), softness=0.05, match_rotation=0.5),
+        core.Contact("Hand.R", Target("Lure", offset=(-0.5, -0.4, 0.0))),
         core.Fabrik(**CHAIN, pole=POLE, magnet=0.3),
         core.Ccd(**CHAIN, obstacles=(Capsule(Target("Lure", offset=(0.0, 0.25, -0.05)), 0.05),), thickness=0.01),
         core.Jacobian(**CHAIN, prefer="rest", method="pseudoinverse"),

@@ -24,6 +24,7 @@ def write(folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         files.exported(folder / name)
     _tail_and_targets(rig)
+    scenes.box("Rail", 1.0, x=(-0.45, -0.4), thickness=0.05).hide_set(True)
     files.exported(folder / "character.blend")
     (folder / "go2.urdf").write_text(_dog())
     (folder / "ABD01.trc").write_text(_shoulder_markers())

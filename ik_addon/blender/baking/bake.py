@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -118,7 +119,9 @@ def read_work(
             spacing = timing.key_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
         with strips.as_active(rig):
-            stack = stack or stored.read_stack(rig, frames)  # settings are keyed in whichever Action is playing
+            # Settings are keyed in whichever Action is playing, but a layer leaves those keys to its source.
+            with actions.playing_source(rig) if layers.is_layer(actions.assigned_bake(rig)) else nullcontext():
+                stack = stack or stored.read_stack(rig, frames)
         frames = frames if rate else spaced(rig, frames, sampling.spacing_for(stack))
         shown = strips.in_scene(rig, frames)
         with strips.as_active(rig):

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import IKError, Pose, Reason, quaternions
+from ...core import Entry, IKError, Pose, Reason, quaternions
 from ...core.arrays import Floats, dot
 from ...core.timeline import since_recut
 from ..scene import evaluating, gather, overriding, read
@@ -18,7 +18,11 @@ from .state import State
 
 def last_whole_clip(preview: State) -> int:
     entries = (solved.stage.entry for solved in preview.entries)
-    return max((index for index, entry in enumerate(entries) if entry and entry.whole_clip), default=-1)
+    return max((index for index, entry in enumerate(entries) if _needs_clip(entry)), default=-1)
+
+
+def _needs_clip(entry: Entry | None) -> bool:
+    return bool(entry and entry.whole_clip and not getattr(entry.constraint, "drafts_a_frame", False))
 
 
 def has_tweaks(rig: Any) -> bool:
@@ -131,7 +135,7 @@ def _through_leading(rig: Any, preview: State, clip: Clip, at: Any, cached: Pose
     So the entries above that one answer to a bone that is dragged, as those that hold the feet in a polish must.
     """
     entries = (solved.stage.entry for solved in preview.entries)
-    first = next((index for index, entry in enumerate(entries) if entry and entry.whole_clip), 0)
+    first = next((index for index, entry in enumerate(entries) if _needs_clip(entry)), 0)
     is_moved = np.abs(np.abs(dot(cached.rotation, present.rotation)) - 1).max() > 1e-9 or not (
         np.allclose(cached.translation, present.translation, atol=1e-6)
         and np.allclose(cached.to_world, present.to_world, atol=1e-6)

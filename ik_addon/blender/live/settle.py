@@ -13,7 +13,7 @@ import bpy
 import numpy as np
 
 from ...core import Entry, IKError, Pose, Scene
-from ...core.stack import Stage, carried_after, with_joints
+from ...core.stack import Stage, carried_after, held_after, with_joints
 from ...core.timeline import remakes, since_recut
 from ..baking.bake import Work
 from ..scene import copying, gather, overriding, read, timing, write
@@ -167,6 +167,7 @@ def _solve(rig: Any, preview: State) -> Steps[None]:
     }
     for index, (own_key, _, entry, scene, error) in inputs.items():
         cached = known.get(own_key) if entry else None
+        scene = scene and replace(scene, held=held_after(each.stage.outcome for each in entries))
         try:
             if index in slow:
                 steps = calls.call(remote.solved, entry, pose, scene, own_key, in_use)

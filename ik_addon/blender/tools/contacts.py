@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import FootPlant, Footprint, IKError, Target, Touch, TwoBone
+from ...core import Contact, FootPlant, Footprint, IKError, Target, Touch
 from ...core.arrays import UP, Bools, Floats, cross, norm, perpendicular, runs
 from ...core.body.anatomy import anatomy_of, find_legs
 from ...core.constraints.foot_plant import PLANTED_ABOVE, legs_of
@@ -92,13 +92,13 @@ def handle_of(rig: Any, index: int, part: str, frame: float) -> Any:
     hand = next((skeleton.names[arm.wrist] for arm in arms if skeleton.index(part) in skeleton.subtree(arm.elbow)), "")
     if not hand:
         return None
-    for entry in (each for each in rig.ik_stack.entries[index:] if each.type == TwoBone.type_name and not each.mute):
+    for entry in (each for each in rig.ik_stack.entries[index:] if each.type == Contact.type_name and not each.mute):
         share = planted.scene().sample(stored.read_entry(entry, frames).influence)[at]
-        if entry.two_bone.tip == hand and entry.two_bone.target.object and share >= 1:
-            return entry.two_bone.target.object
+        if entry.contact.bone == hand and entry.contact.target.object and share >= 1:
+            return entry.contact.target.object
     first, last = frames[step.frames[[0, -1]]].round().astype(int).tolist()
     pin(rig, hand, first, last, round(EASE * timing.key_rate()))
-    return rig.ik_stack.entries[-1].two_bone.target.object
+    return rig.ik_stack.entries[-1].contact.target.object
 
 
 def _item(group: Any, clip: Clip, part: str) -> Any:

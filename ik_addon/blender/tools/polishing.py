@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import FootPlant, Keys, TwoBone
+from ...core import Contact, FootPlant, Keys, TwoBone
 from ...core.arrays import Bools, Floats, norm, runs
 from ...core.body.anatomy import anatomy_of
 from ...core.constraints.foot_plant import legs_of
@@ -70,13 +70,15 @@ def _stances(rig: Any, baked: Any) -> list[tuple[str, float, float]]:
 
 
 def _pinned(rig: Any) -> list[tuple[str, float, float]]:
-    """The same for the tips that a Two-Bone entry holds to something other than the body."""
+    """The same for the bones that a Contact or a Two-Bone entry holds to something other than the body."""
     found, frames = [], stack_frames(rig)
-    for own in (each for each in stored.entries(rig) if each.type == TwoBone.type_name and not each.mute):
-        target, share = own.two_bone.target.object, stored.read_entry(own, frames).influence
+    parts = {Contact.type_name: "bone", TwoBone.type_name: "tip"}
+    for own in (each for each in stored.entries(rig) if each.type in parts and not each.mute):
+        group, share = getattr(own, own.type), stored.read_entry(own, frames).influence
+        target, bone = group.target.object, getattr(group, parts[own.type])
         if target != rig and not read.carrier(target, rig):
             shares = np.interp(frames, share.frames, share.values) if isinstance(share, Keys) else share + 0 * frames
-            found += [(own.two_bone.tip, frames[run.start], frames[run.stop - 1]) for run in runs(shares >= 1)]
+            found += [(bone, frames[run.start], frames[run.stop - 1]) for run in runs(shares >= 1)]
     return found
 
 

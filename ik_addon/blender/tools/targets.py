@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import Goal, IKError, Keys, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
+from ...core import Contact, Goal, IKError, Keys, Pin, Pose, Spline, Spring, Target, TwoBone, quaternions, settings
 from ...core.arrays import Floats, norm, transform
 from ...core.body.anatomy import anatomy_of, size_of
 from ...core.constraints.foot_plant import legs_of
@@ -16,7 +16,7 @@ from ..scene import channels, evaluating, gather, read, write
 from ..scene.thinning import EVERY_FRAME, Thinning
 from ..storage import edits, objects, references, stored
 from ..storage.objects import new_object
-from . import keyframes, movable
+from . import keyframes, movable, pin
 from .inputs import Input, input_of, unscaled
 
 LOOKS = {"target": ("CUBE", 0.08), "pole": ("SPHERE", 0.05)}  # the size is a share of the chain's length
@@ -34,6 +34,9 @@ def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
         group.match_rotation = 1.0
     else:
         _name_bones(group, kind, entry_input.pose, tip, selected)
+    if kind is Contact:
+        frame = round(bpy.context.scene.frame_current_final)
+        group.target.object, group.match_rotation = pin.target_for(rig, entry_input, tip, frame, frame), 1.0
     entry.name = f"{settings.label_of(kind)} {(getattr(group, 'tip', '') or tip).rpartition(':')[2]}"
     if kind is Spline:
         group.curve = _curve_through(rig, entry_input.now(rig), group.root, group.tip)

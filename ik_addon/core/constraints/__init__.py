@@ -7,6 +7,7 @@ from typing import Any
 from .. import settings
 from ..errors import IKError, suggestion
 from ..stack import Constraint, Entry
+from .contact import Contact
 from .finishing import Twist, VelocityLimit
 from .following import Aim, Convert, Copy
 from .foot_plant import FootPlant
@@ -31,6 +32,7 @@ __all__ = [
     "TYPES",
     "Aim",
     "Ccd",
+    "Contact",
     "Convert",
     "Copy",
     "Cycle",
@@ -81,6 +83,7 @@ BUILT_IN: tuple[type[Constraint], ...] = (
     Mirror,
     Retime,
     HandPose,
+    Contact,
 )
 TYPES = list(BUILT_IN)  # and those that users add
 RESERVED = {"type", "expanded", "report", *(setting.name for setting in settings.declared(Entry))}

@@ -66,7 +66,8 @@ class TwoBone:
             reasons[short] = np.where(limited | (softness == 0), Reason.JOINT_LIMIT, Reason.SOFT_REACH)[short]
             reasons[short & ((span > upper + lower) | (span < np.abs(upper - lower)))] = Reason.OUT_OF_REACH
         places = {"tip": points[:, -1], "target": target} | ({} if pole is None else {"pole": pole})
-        outcome = Outcome(missed, reasons, places=places)
+        held = {} if scene.carrier_of(self.target, pose) else {self.tip: np.ones(len(pose))}
+        outcome = Outcome(missed, reasons, places=places, held=held)
         return solved, reaching(outcome, lambda final: final.heads(joints[-1:])[:, 0], self.target, scene)
 
     def resting_places(self, pose: Pose, scene: Scene) -> dict[str, Floats]:

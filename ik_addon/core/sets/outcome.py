@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import windows
+from ..arrays import Floats, windows
 from ..body import followers, legs
 from ..body.sections import flesh_of
 from ..contacts.guard import STRIDE, Guard
@@ -73,6 +73,9 @@ def on_set(
         is_blocked = finding.kind == PENETRATION and met.blocked[finding.on][finding.frames].any()
         return Reason.NO_WAY_THROUGH if is_blocked else REASONS[finding.kind]
 
-    after = measured(result)
+    held: dict[str, Floats] = {}
+    for each in met.rests:
+        held.setdefault(flesh.names[each.part], np.zeros(len(pose)))[each.frames] = 1.0
+    after, outcome = measured(result), replace(outcome, held=held)
     outcome = replace(outcome, inspect=lambda own: after if own is result else measured(own))
     return result, outcome.with_faults(Fault(each, explained(each)) for each in after.faults)

@@ -6,13 +6,14 @@ from ...core import TYPES, settings
 
 GROUPS = {
     "Capture": ("retarget", "smooth", "foot_plant", "gait"),
-    "Reach": ("two_bone", "fabrik", "ccd", "jacobian", "spline", "full_body", "servo_leg"),
+    "Reach": ("two_bone", "contact", "fabrik", "ccd", "jacobian", "spline", "full_body", "servo_leg"),
     "Aim and Follow": ("look_at", "aim", "copy", "convert", "twist", "velocity_limit", "spring"),
     "Game Clip": ("hand_pose", "mirror", "loop", "retime", "root_motion"),
 }
 ICONS = {
     "smooth": "MOD_SMOOTH",
     "foot_plant": "MOD_DYNAMICPAINT",
+    "contact": "PINNED",
     "spline": "CON_SPLINEIK",
     "look_at": "CON_TRACKTO",
     "aim": "CON_TRACKTO",

@@ -97,7 +97,7 @@ class IK_STACK_OT_switch(EntryOperator, ResultOperator, Operator):
 
 
 class IK_STACK_OT_pin(DialogOperator, Operator):
-    """Hold the active hand or foot over a range of frames"""
+    """Hold the active bone over a range of frames. The body leans to keep it there"""
 
     bl_idname = "ik_stack.pin"
     bl_label = "Pin"
@@ -108,12 +108,13 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
         frame_end: int
         ease: int
         on: str
+        on_bone: str
         palm: bool
         slide: bool
         in_dialog: bool
     else:
         bone: props.StringProperty(
-            name="Bone", description="Hand or foot; empty for the active bone", options={"SKIP_SAVE"}
+            name="Bone", description="Any part of the body; empty for the active bone", options={"SKIP_SAVE"}
         )
         frame_start: props.IntProperty(name="From", description="It is held where it is on this frame", default=1)
         frame_end: props.IntProperty(name="To", default=24)
@@ -123,10 +124,13 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
             description="Object to hold on to, or curve to slide along; empty for the world",
             search=lambda self, context, text: bpy.context.scene.objects.keys(),
         )
+        on_bone: props.StringProperty(name="Its Bone", description="Bone of that armature", options={"SKIP_SAVE"})
         palm: props.BoolProperty(
-            name="Lay Palm on It", description="Put the palm on the nearest part of its surface", options={"SKIP_SAVE"}
+            name="Rest on It",
+            description="Lay the palm, the sole, the seat or any other part on its surface",
+            options={"SKIP_SAVE"},
         )
-        slide: props.BoolProperty(name="Slide", description="The palm goes along with the body", options={"SKIP_SAVE"})
+        slide: props.BoolProperty(name="Slide", description="The part goes along with the body", options={"SKIP_SAVE"})
         in_dialog: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def prepare(self, rig: Any, context: Any) -> None:
@@ -146,6 +150,9 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
         # An operator's own properties cannot point at an object, and so get no eyedropper.
         holder, on = (context.window_manager, "ik_stack_pin_on") if self.in_dialog else (self, "on")
         layout.prop(holder, on)
+        other = getattr(holder, on) if self.in_dialog else context.scene.objects.get(self.on)
+        if other and other.type == "ARMATURE":
+            layout.prop_search(self, "on_bone", other.data, "bones")
         for name, is_active in (("palm", getattr(holder, on)), ("slide", self.palm)):
             row = layout.row()
             row.active = bool(is_active)
@@ -163,7 +170,7 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
     def run(self, rig: Any) -> None:
 
         if not (bone := self.bone or lazy.selection(rig)[0]):
-            raise lazy.core.IKError("no bone is active. Select the hand or foot in Pose Mode.")
+            raise lazy.core.IKError("no bone is active. Select the part to pin in Pose Mode.")
         lazy.entries.prepare_to_add(rig)
         lazy.pin.pin(
             rig,
@@ -174,6 +181,7 @@ class IK_STACK_OT_pin(DialogOperator, Operator):
             lazy.gather.find_object(self.on) if self.on else None,
             self.palm,
             self.slide,
+            self.on_bone,
         )
 
 

@@ -1,0 +1,1 @@
+"""A part that an animator has pinned: where it goes, and how the body gets it there."""
