@@ -134,9 +134,9 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("live.blend"))
 bpy.ops.ik_stack.bake()
 bpy.ops.ik_stack.export(filepath="baked.fbx")
 bpy.ops.ik_stack.save_recipe(filepath=os.path.abspath("stack.toml"))
-assert sys.modules["tomlkit"].__file__.startswith(os.environ["BLENDER_USER_RESOURCES"])
 assert bpy.context.window_manager.ik_stack_api.__name__ == "{EXTENSION}.api"
-assert any(os.path.isdir(each + "/c3d") for each in sys.path if each.startswith(os.environ["BLENDER_USER_RESOURCES"]))
+(wheels,) = {{each for each in sys.path if each.startswith(os.environ["BLENDER_USER_RESOURCES"]) and "site-" in each}}
+assert {{"c3d", "tomlkit"}} < set(os.listdir(wheels))
 bpy.ops.preferences.addon_disable(module="{EXTENSION}")
 assert not dir(bpy.ops.ik_stack) and "ik_addon" not in sys.modules
 """,

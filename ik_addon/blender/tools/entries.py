@@ -43,6 +43,8 @@ def go_live(rig: Any, without_stack: bool = True) -> None:
 def prepare_to_add(rig: Any) -> None:
     """Go live with the pose as it shows, so that a new entry works on that."""
     is_baked = actions.playing_bake(rig)
+    for entry in stored.entries(rig):  # so that the new one is in view
+        entry.expanded = False
     if not stored.entries(rig):
         orphans.adopt_playing(rig, "it has no stack")
     elif strips.layers_over(rig):
