@@ -68,6 +68,7 @@ class Step:
     sole: Floats  # (points, 3), in the world on the flattest frame
     forward: Floats  # (3,)
     is_foot: bool = True  # or else `foot` names another part
+    on: str = ""  # the object of the set that it rests on; empty for the ground
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,9 @@ from mathutils.geometry import convex_hull_2d
 from ..blender.live import state
 from ..blender.live.state import Solved
 from ..blender.scene import gather
+from ..blender.tools import contacts
 from ..core.arrays import Floats, norm
-from ..core.outcome import Step
+from ..core.outcome import Reason, Step
 
 COLOURS = {
     "chain": (1.0, 0.8, 0.1, 1.0),
@@ -79,7 +80,9 @@ def _of_feet(solved: Solved, at: int, fps: float) -> Iterator[tuple[str, Floats]
     yield from (("path", path) for path in (np.swapaxes(near.heads(feet), 0, 1) if feet else ()))
     for step in _drawn(solved, at, fps):
         colour = "planted" if step.frames[0] <= at <= step.frames[-1] else "footprint"
-        yield "miss" if outcome.reasons[step.frames].any() else colour, _outline(step)
+        is_faulty = contacts.is_faulty(outcome, step.foot, slice(step.frames[0], step.frames[-1] + 1))
+        is_lost = step.is_foot and (outcome.reasons[step.frames] == Reason.NO_FOOTHOLD).any()
+        yield "miss" if is_faulty or is_lost else colour, _outline(step)
 
 
 def under(context: Any, rig: Any, x: float, y: float) -> tuple[int, str, float] | None:

@@ -12,7 +12,12 @@ from ..blender.tools import contacts
 from ..blender.tools.contacts import Bar
 
 ROW, BOTTOM, TOP, GRIP = 14, 16, 46, 5  # pixels: a row, the scroll bar, the ruler with the keys, and a bar's end
-COLOURS = {"found": (0.2, 0.75, 0.45, 0.7), "keyed": (0.9, 0.7, 0.2, 0.8), "faulty": (0.95, 0.25, 0.2, 0.8)}
+COLOURS = {
+    "found": (0.2, 0.75, 0.45, 0.7),
+    "keyed": (0.9, 0.7, 0.2, 0.8),
+    "set": (0.3, 0.55, 0.95, 0.7),
+    "faulty": (0.95, 0.25, 0.2, 0.8),
+}
 dragged: dict[Bar, Bar] = {}  # the bar that is in hand, and where it is now
 _handles: list[Any] = []
 
@@ -42,7 +47,7 @@ def under(context: Any, rig: Any, x: float, y: float) -> tuple[Bar, bool, bool] 
     """The bar at a pixel, and whether a drag from there moves its start and its end."""
     grip = GRIP * context.preferences.system.ui_scale
     for bar, left, right, bottom, top in boxes(context, rig):
-        if bottom <= y <= top and left - grip / 2 <= x <= right + grip / 2:
+        if not bar.on and bottom <= y <= top and left - grip / 2 <= x <= right + grip / 2:
             end = min(grip, (right - left) / 3)
             return bar, x < right - end, x > left + end
     return None

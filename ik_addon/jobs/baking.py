@@ -12,7 +12,7 @@ from ..blender import notices
 from ..blender.baking import keying, summary, verdicts
 from ..blender.baking.bake import bake
 from ..blender.baking.other_clips import Tailoring
-from ..blender.files import carrying, events, exporting, importing
+from ..blender.files import carrying, events, exporting, final_takes, importing
 from ..blender.scene import gather, takes, timing
 from ..blender.storage import actions, layers, orphans, provenance, stored, strips
 from ..blender.storage.actions import Baked
@@ -110,8 +110,11 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
 
     for baked in bakes if job.engine else ():
         baked.action[actions.MARK]["start"] = job.root_start
+    names = (
+        final_takes.take_name(rig, each.action, each.source) or (each.source or each.action).name for each in bakes
+    )
     results = [
-        _describe(job, (each.source or each.action).name, each.frames, each.reports, each.warnings) for each in bakes
+        _describe(job, name, each.frames, each.reports, each.warnings) for name, each in zip(names, bakes, strict=True)
     ]
     result = {"output": str(job.merged_into or out), "armature": rig.name, "clips": results}
     if extras.source:
@@ -156,6 +159,8 @@ def _save(job: Job, out: Path, rig: Object, stack: Stack | None, bakes: list[Bak
             bpy.data.batch_remove([*extras.imported.objects, extras.imported])
         if extras.source:
             bpy.data.batch_remove([extras.source.animation_data.action, extras.source])
+        elif not job.parts:
+            bakes = final_takes.of(rig, bakes)
     elif stack:
         is_asked: object = job.fit_steps or job.root_motion != "keep" or job.root_start or stacks.game_flags(job)
         is_asked = is_asked or stacks.planting_flags(job)

@@ -117,7 +117,9 @@ class Worker:
         with contextlib.suppress(OSError):
             process.stdin.close()
         status = process.wait()
-        with self._starting:  # or `stop` would pass over drafts that the job's thread is removing, and exit in the midst
+        with (
+            self._starting
+        ):  # or `stop` would pass over drafts that the job's thread is removing, and exit in the midst
             if doing := self._doing:
                 doing[0].discard_drafts(doing[1])
         return status

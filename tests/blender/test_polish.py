@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 from mathutils import Quaternion, Vector
 from support import feet, scenes
+from support.command import bake
+from support.files import exported
+from support.gltf import File
 from support.kinematics import distance
 
 from ik_addon import api
 from ik_addon.blender.live import draft, schedule
 from ik_addon.blender.storage import actions, edits
+from ik_addon.blender.tools import contacts
+from ik_addon.examples import desk
 
 ops = bpy.ops.ik_stack
 
@@ -65,3 +70,38 @@ def test_a_pinned_hand_holds_while_the_chest_leans_and_the_take_keeps_its_length
     assert moved["Hand.L"][19:23].max() < 0.002 < moved["Hand.L"][40]
     assert len(baked.frames) == 46
     assert baked.action[actions.MARK].to_dict()["stances"] == stances != []
+
+
+@pytest.mark.parametrize("is_retargeted", [False, True])
+def test_a_polished_clip_is_one_take_under_its_own_name(is_retargeted, tmp_path):
+    rig = scenes.walking(1.0)
+    if is_retargeted:
+        rig.animation_data.action.name = "Stroll"
+        (rig := scenes.walking(0.1)).animation_data_clear()
+        bpy.data.actions.remove(bpy.data.actions["Walk"])
+        ops.add(type="retarget")
+    ops.plant_feet()
+    for _ in range(2):
+        ops.polish()
+        lower_hips(rig).keyframe_insert("location")
+    assert bake(exported(tmp_path / "shot.blend"), "--armature", rig.name, "--out", tmp_path / "shot.glb") == 0
+    assert list(File(tmp_path / "shot.glb").takes) == ["Stroll" if is_retargeted else "Walk"]
+
+
+def test_hands_on_a_desk_have_bars_and_hold_while_the_chest_is_dragged():
+    scenes.activate(rig := desk.build())
+    ops.plant_feet()
+    touch = rig.ik_stack.entries[0].foot_plant.touch
+    touch.kind, touch.collection = "COLLECTION", bpy.data.collections["Furniture"]
+    api.refresh(rig)
+    bars = {each.on: each for each in contacts.bars(rig)}
+    assert bars.keys() == {"", "Chair", "Desk"}
+    ops.polish()
+    bpy.context.scene.frame_set(int(bars["Desk"].first + bars["Desk"].last) // 2)
+    before = {name: scenes.now(rig, name) for name in ("Head", "Hand.L", "Hand.R")}
+    with edits.paused():
+        spine = rig.pose.bones["Spine"]
+        spine.rotation_quaternion = spine.rotation_quaternion @ Quaternion((1, 0, 0), 0.1)
+        draft.draft(rig, False)
+        head, *hands = (distance(scenes.now(rig, name), place) for name, place in before.items())
+    assert max(hands) < 0.002 < head / 10

@@ -253,16 +253,15 @@ def _facts(work: Work, is_retimed: bool) -> dict[str, Any]:
 
 
 def _with_polished(rig: Any, work: Work, facts: dict[str, Any]) -> dict[str, Any]:
-    """Polish leaves a take's footfalls, loop and speed as they were, though the entries that made them are muted."""
-    polished = [each for each in curves.strips(rig) if origins.POLISHED in each.action]
-    if work.recuts or len(polished) != 1 or len(curves.strips(rig)) > 1:
+    """Polish leaves a take's name, footfalls, loop and speed as they were, though the entries that made them are muted."""
+    playing = curves.strips(rig)  # each polish lies over the one before
+    if not playing or any(origins.POLISHED not in each.action for each in playing):
         return facts
-    strip, ends = polished[0], work.frames[[0, -1]]
-    if not np.allclose(
-        [(strip.frame_start, strip.frame_end), (strip.action_frame_start, strip.action_frame_end)], ends
-    ):
+    strip, before = playing[-1], json.loads(playing[-1].action[origins.POLISHED])
+    facts = facts | {"take": before.pop("take"), "replaces": json.dumps([*before.pop("earlier"), strip.action.name])}
+    ends = (strip.frame_start, strip.frame_end), (strip.action_frame_start, strip.action_frame_end)
+    if work.recuts or not np.allclose(ends, work.frames[[0, -1]]):
         return facts
-    before = json.loads(strip.action[origins.POLISHED])
     return facts | {name: value for name, value in before.items() if not np.any(facts[name])}
 
 

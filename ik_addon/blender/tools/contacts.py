@@ -10,7 +10,7 @@ from ...core import Contact, FootPlant, Footprint, IKError, Target, Touch
 from ...core.arrays import UP, Bools, Floats, cross, norm, perpendicular, runs
 from ...core.body.anatomy import anatomy_of, find_legs
 from ...core.constraints.foot_plant import PLANTED_ABOVE, legs_of
-from ...core.outcome import Step
+from ...core.outcome import Outcome, Step
 from .. import compat
 from ..live import state
 from ..scene import curves, gather, timing
@@ -30,7 +30,8 @@ class Bar(NamedTuple):
     part: str
     first: float
     last: float
-    kind: str  # "found", "keyed" or "faulty"
+    kind: str  # "found", "keyed", "set" or "faulty"
+    on: str = ""  # an object of the set. Such a contact follows from where that stands, and has no keys
 
 
 def bars(rig: Any) -> list[Bar]:
@@ -43,15 +44,22 @@ def bars(rig: Any) -> list[Bar]:
         if entry.type != FootPlant.type_name or solved.report is None:
             continue
         outcome = solved.report.outcome
-        for _, part in sorted({(not step.is_foot, step.foot) for step in outcome.steps}):
+        for _, part in sorted({(not step.is_foot, step.foot) for step in outcome.steps if not step.on}):
             item = _item(entry.foot_plant, preview.clip, part)
             curve = item and len(compat.curves(rig)) and compat.curves(rig).find(item.path_from_id("contact"))
             rests = curves.sample(curve, frames) > PLANTED_ABOVE if curve else _rests(outcome.steps, part, len(frames))
-            faults = [each.finding for each in outcome.faults if each.finding.part == part]
             for run in runs(rests):
-                kind = "faulty" if any(each.overlaps(run) for each in faults) else "keyed" if curve else "found"
+                kind = "faulty" if is_faulty(outcome, part, run) else "keyed" if curve else "found"
                 found.append(Bar(index, part, float(frames[run.start]), float(frames[run.stop - 1]), kind))
+        for step in (each for each in outcome.steps if each.on):
+            first, last = step.frames[[0, -1]]
+            kind = "faulty" if is_faulty(outcome, step.foot, slice(first, last + 1)) else "set"
+            found.append(Bar(index, step.foot, float(frames[first]), float(frames[last]), kind, step.on))
     return found
+
+
+def is_faulty(outcome: Outcome, part: str, frames: slice) -> bool:
+    return any(each.finding.part == part and each.finding.overlaps(frames) for each in outcome.faults)
 
 
 def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by: int) -> None:
@@ -60,6 +68,8 @@ def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by:
     chosen = next((each for each in own if each.first - 0.5 <= frame <= each.last + 0.5), None)
     if chosen is None or preview.clip is None or (outcome := preview.entries[index].stage.outcome) is None:
         raise IKError(f'"{part}" has no contact on frame {frame:g}. Give a frame of one of its bars in the Timeline.')
+    if chosen.on:
+        raise IKError(f'"{part}" rests on "{chosen.on}" for as long as the clip keeps it still there. Retime its keys.')
     if chosen.first + start_by > chosen.last + end_by:
         raise IKError("the contact would end before it starts. Move its ends by less.")
     clip, group = preview.clip, rig.ik_stack.entries[index].foot_plant
@@ -69,7 +79,7 @@ def retime(rig: Any, index: int, part: str, frame: float, start_by: int, end_by:
         else:
             stored.write_group(group.touches.add(), Touch(part))
     rests = np.zeros(len(clip.frames), bool)
-    for bar in own:
+    for bar in (each for each in own if not each.on):
         first, last = (bar.first + start_by, bar.last + end_by) if bar is chosen else (bar.first, bar.last)
         rests |= (clip.frames > first - 1e-3) & (clip.frames < last + 1e-3)
     _key(_item(group, clip, part), part, clip.frames, rests)
@@ -109,7 +119,7 @@ def _item(group: Any, clip: Clip, part: str) -> Any:
 
 def _rests(steps: tuple[Step, ...], part: str, count: int) -> Bools:
     rests = np.zeros(count, bool)
-    for step in (each for each in steps if each.foot == part):
+    for step in (each for each in steps if each.foot == part and not each.on):
         rests[step.frames] = True
     return rests
 
@@ -135,14 +145,14 @@ def _list_legs(rig: Any, group: Any, entry_input: Input) -> None:
 def key_contacts(rig: Any, index: int) -> int:
     """Key each part's Contact on the first frame of every rest and every lift. Returns the number of rests."""
     planted, group = _planted(input_of(rig, index + 1)), rig.ik_stack.entries[index].foot_plant
-    frames, steps = planted.clip.frames, planted.outcome.steps
+    frames, steps = planted.clip.frames, tuple(each for each in planted.outcome.steps if not each.on)
     if not group.legs and any(step.is_foot for step in steps):
         list_legs(rig, index)
     for bone in sorted({step.foot for step in steps if not step.is_foot} - {each.bone for each in group.touches}):
         stored.write_group(group.touches.add(), Touch(bone))
     for item, bone in [*((each, each.foot) for each in group.legs), *((each, each.bone) for each in group.touches)]:
         _key(item, bone, frames, _rests(steps, planted.clip.solved_name(bone), len(frames)))
-    return len(planted.outcome.steps)
+    return len(steps)
 
 
 def grab_footprint(rig: Any, index: int, bone: str) -> Any:

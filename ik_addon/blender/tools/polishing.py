@@ -10,14 +10,16 @@ from ...core.arrays import Bools, Floats, norm, runs
 from ...core.body.anatomy import anatomy_of
 from ...core.constraints.foot_plant import legs_of
 from ...core.text import shortened
-from .. import compat
+from .. import compat, notices
 from ..baking.bake import bake, check_rig
+from ..files import final_takes, readying
 from ..live import schedule
 from ..scene import curves, gather, read, timing, write
 from ..scene.clips import Playing
 from ..scene.gather import Clip
 from ..storage import actions, edits, layers, objects, origins, orphans, stored, strips
 from ..storage.frames import clip_frames, stack_frames
+from .entries import remove
 
 TRACK = "IK Stack Polished"
 EASE = 0.15  # seconds in which a hand's hold fades in before a contact, and out after it
@@ -39,8 +41,13 @@ def polish(rig: Any) -> list[str]:
     own_legs = () if planting is None else stored.read_group(FootPlant, entries[planting].foot_plant, None).legs
     pinned = [] if is_retimed else _pinned(rig)
 
-    orphans.adopt_playing(rig, "you polish it")
-    baked[origins.POLISHED] = json.dumps({name: facts[name] for name in KEPT_FACTS if name in facts})
+    source = facts.get("source")
+    take = final_takes.take_name(rig, baked, source) or readying.name_of(rig, source or baked)
+    earlier = [each.name for each in (*final_takes.made_from(baked), source) if each]
+    with notices.collected():  # that the bake becomes the clip is what was asked for
+        orphans.adopt_playing(rig, "you polish it")
+    kept = {name: facts[name] for name in KEPT_FACTS if name in facts}
+    baked[origins.POLISHED] = json.dumps(kept | {"take": take, "earlier": earlier})
     for entry in entries:
         entry.mute, entry.report, entry.expanded = True, "", False
     clip = gather.read_clip(rig, clip_frames(rig))
@@ -56,10 +63,21 @@ def polish(rig: Any) -> list[str]:
     if planting is not None:
         stored.entries(rig)[planting].mute = False
         stored.move_item(rig, stored.entries(rig), planting, len(stored.entries(rig)) - 1)
-    _add_layer(rig, baked, clip.frames)
+    remove(rig, stored.entries(rig), [index for index, each in enumerate(stored.entries(rig)) if _is_spent(each)])
+    _add_layer(rig, take, clip.frames)
     rig.ik_stack.live = True
     edits.touch(rig)
     return held
+
+
+def _is_spent(entry: Any) -> bool:
+    """A hold of an earlier polish, which the bake has taken in."""
+    tip, target = entry.two_bone.tip, entry.two_bone.target.object
+    return bool(entry.mute and entry.name == _name(tip) and target and target.name.startswith(f"{tip} Hold"))
+
+
+def _name(tip: str) -> str:
+    return f"Hold {tip.rpartition(':')[2]}"
 
 
 def _stances(rig: Any, baked: Any) -> list[tuple[str, float, float]]:
@@ -103,7 +121,7 @@ def _hold(rig: Any, clip: Clip, limb: tuple[str, ...], rests: Bools | None) -> s
     with objects.rekeying(thing):
         write.write_object(thing, clip.pose.world_matrices(bones[2:])[:, 0], clip.frames)
     entry = stored.add_entry(rig, TwoBone.type_name)
-    group, entry.name, entry.expanded = entry.two_bone, f"Hold {tip.rpartition(':')[2]}", False
+    group, entry.name, entry.expanded = entry.two_bone, _name(tip), False
     group.root, group.middle, group.tip = limb
     group.target.object, group.match_rotation = thing, 1.0
     if rests is not None and not rests.all():
@@ -124,12 +142,12 @@ def _influence(frames: Floats, rests: Bools) -> dict[float, float]:
     return keys
 
 
-def _add_layer(rig: Any, baked: Any, frames: Floats) -> None:
+def _add_layer(rig: Any, take: str, frames: Floats) -> None:
     """Make the active Action one that combines with all under it. A layer that the user has begun stays active."""
     playing = Playing.of(rig)
     if playing.action and playing.blend == "COMBINE":
         return
     if playing.action:
         layers.push_down(rig, TRACK, playing, frames)
-    compat.play_new(rig, shortened(f"{baked.name} Polish"))
+    compat.play_new(rig, shortened(f"{take} Polish"))
     rig.animation_data.action_blend_type, rig.animation_data.action_influence = "COMBINE", 1.0

@@ -1,22 +1,22 @@
 """A planting's result and outcome, taken on to the rest of the set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, windows
+from ..arrays import Floats, norm, windows
 from ..body import followers, legs
-from ..body.sections import flesh_of
+from ..body.sections import Flesh, flesh_of
 from ..contacts.guard import STRIDE, Guard
 from ..contacts.planting import ClipAnalysis
 from ..contacts.takes import unbroken
 from ..geometry.solid import Solid
 from ..geometry.terrain import GroundSurface
 from ..inspection import FLOAT, PENETRATION, SLIDE, Finding, Inspection
-from ..measure.against_set import SetInspector
+from ..measure.against_set import Resting, SetInspector
 from ..measure.harm import HarmMeter
-from ..outcome import Concern, Fault, Outcome, Reason, Review
+from ..outcome import Concern, Fault, Outcome, Reason, Review, Step
 from ..pose import Pose
 from .holding import Hold
 from .meeting import Meeting, Take
@@ -78,4 +78,17 @@ def on_set(
         held.setdefault(flesh.names[each.part], np.zeros(len(pose)))[each.frames] = 1.0
     after, outcome = measured(result), replace(outcome, held=held)
     outcome = replace(outcome, inspect=lambda own: after if own is result else measured(own))
+    steps = _steps(met.rests, flesh, legs.with_tips(result, anatomy.tips))
+    outcome = replace(outcome, steps=(*outcome.steps, *steps))
     return result, outcome.with_faults(Fault(each, explained(each)) for each in after.faults)
+
+
+def _steps(rests: Sequence[Resting], flesh: Flesh, pose: Pose) -> Iterator[Step]:
+    """The print of each rest is the quarter of the part that is nearest to the object, half way through it."""
+    for rest in rests:
+        frames = np.arange(rest.frames.start, rest.frames.stop)
+        middle = frames[[len(frames) // 2]]
+        (points,) = flesh.points(rest.sections, pose[middle].precise().world_matrices(), np.zeros(1, int))
+        gaps = norm(points - rest.solid.closest(points, middle.repeat(len(points)), flesh.anatomy.size))
+        nearest, name = points[np.argsort(gaps)[: len(points) // 4 + 3]], flesh.names[rest.part]
+        yield Step(name, frames, int(middle[0]), nearest, np.eye(3)[1], is_foot=False, on=rest.solid.prop.name)
