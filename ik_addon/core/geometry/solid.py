@@ -15,8 +15,8 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, applied, dot, inverted, norm, transform, unit
 from ..ground import Ground
 
-AXES = np.concatenate([np.eye(3), -np.eye(3)])
 CORNERS = np.array(list(product((0, 1), repeat=3)))
+AROUND = np.concatenate([np.eye(3), -np.eye(3), unit(CORNERS - 0.5)])
 PAST = 1e-3  # of a segment: how far beyond a face the search for the next starts, so that doubled faces count once
 MOST_FACES = 6  # that are sought along one segment
 
@@ -141,10 +141,11 @@ class Solid(ABC):
         """The nearest spot on it to each point, or NaN if there is none `within` that distance."""
 
     def encloses(self, points: Floats, frames: Ints) -> Bools:
-        """Whether it lies on most sides of each point. A wall may lack its top and bottom."""
-        steps = np.swapaxes(self.at(frames)[:, :3, :3] @ AXES.T, 1, 2) * self.girth
-        shares = self.along(points.repeat(6, 0), (points[:, None] + steps).reshape(-1, 3), frames.repeat(6))[0]
-        return np.asarray(np.isfinite(shares).reshape(-1, 6).sum(1) >= 4)
+        """Whether it lies on nearly all sides of each point: a wall may lack its top and bottom."""
+        steps = np.swapaxes(self.at(frames)[:, :3, :3] @ AROUND.T, 1, 2) * self.girth
+        count, ends = len(AROUND), (points[:, None] + steps).reshape(-1, 3)
+        shares = self.along(points.repeat(count, 0), ends, frames.repeat(count))[0]
+        return np.asarray(np.isfinite(shares).reshape(-1, count).mean(1) > 0.75)
 
     def exits(self, points: Floats, ways: Floats, frames: Ints, reach: float, room: float) -> Floats:
         """How far points go along their `ways` to the first face with `room` behind it; NaN if none is in `reach`."""

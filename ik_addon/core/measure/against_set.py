@@ -73,7 +73,7 @@ class SetInspector:
             for each in (*meant, *(self._rests(solid, matrices, centres, frames, meant))):
                 span = slice(max(each.frames.start, first), min(each.frames.stop, first + len(frames)))
                 if len(at := np.arange(span.start, span.stop, self._lag) - first):
-                    gaps, slip = self._read(each, matrices, at, frames)
+                    gaps, slip, _ = self._read(each, matrices, at, frames)
                     gap = float(np.median(gaps * (depths[at, each.part] == 0)))
                     yield Finding(FLOAT, flesh.names[each.part], span, max(gap - doubt, 0.0), on=name)
                     yield Finding(SLIDE, flesh.names[each.part], span, slip, on=name)
@@ -87,7 +87,8 @@ class SetInspector:
     ) -> Iterator[Resting]:
         """Hands and feet that lie still on a touched object, whether or not anyone meant them to."""
         flesh, anatomy, lag = self.flesh, self.flesh.anatomy, self._lag
-        ends = (*(arm.wrist for arm in anatomy.arms), *(leg.ankle for leg in anatomy.legs))
+        ankles = [leg.ankle for leg in anatomy.legs]
+        ends = (*(arm.wrist for arm in anatomy.arms), *ankles)
         for part in ends if solid.prop.is_touched and not solid.prop.is_flesh else ():
             if not len(sections := np.flatnonzero(flesh.parts == part)):
                 continue
@@ -105,11 +106,14 @@ class SetInspector:
                         Resting(part, sections, solid, span),
                         np.linspace(run.start, run.stop - 1, 3).astype(int),
                     )
-                    if self._read(found, matrices, at, frames)[0].max() < TOUCH * anatomy.size:
+                    gaps, _, normals = self._read(found, matrices, at, frames)
+                    # A foot beside the leg of a chair stands on the floor, which has its own figures.
+                    is_borne = part not in ankles or (normals[:, 2] > 0.5).all()
+                    if gaps.max() < TOUCH * anatomy.size and is_borne:
                         yield found
 
-    def _read(self, resting: Resting, matrices: Floats, at: Ints, frames: Ints) -> tuple[Floats, float]:
-        """The gaps on the frames `at`, and the travel of the bearing point that moves least: rolling is no slip."""
+    def _read(self, resting: Resting, matrices: Floats, at: Ints, frames: Ints) -> tuple[Floats, float, Floats]:
+        """On the frames `at`: the gaps, the travel of the bearing point that moves least, and the normals."""
         solid, size = resting.solid, self.flesh.anatomy.size
         points = self.flesh.points(resting.sections, matrices, at)
 
@@ -126,4 +130,8 @@ class SetInspector:
         steps = across(np.diff(own, axis=0), normals[:-1, None])
         least = steps[rows[:-1], np.where(bears[1:] | bears[:-1], norm(steps), np.inf).argmin(1)]
         path = np.cumsum(np.pad(least, ((1, 0), (0, 0))), axis=0)
-        return distances.min(1), float(np.ptp(path @ DIRECTIONS.T, axis=0).max())
+        return (
+            distances.min(1),
+            float(np.ptp(path @ DIRECTIONS.T, axis=0).max()),
+            unit(offsets[rows, distances.argmin(1)]),
+        )

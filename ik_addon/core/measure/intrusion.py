@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, norm
+from ..arrays import TINY, Bools, Floats, Ints, across, dot, norm, unit
 from ..body.sections import Flesh
 from ..geometry.solid import Solid
 
 BEHIND = 0.25  # sizes behind a sheet up to which a limb is through it. Further on, it has left an open mesh
 DEEPEST = 1.0  # sizes
+UNMOVED = 0.003  # sizes: a section that has gone less far is as it was, moved along
 CHUNK = 100  # frames whose rays are cast at once
 
 
@@ -42,22 +43,50 @@ def intrusions(
 
     `among` `(frames, sections)` marks those that are looked at.
     """
-    found: list[tuple[Ints, Ints, Ints, Floats]] = [
-        (np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros((0, 3)))
-    ]
-    found += _flagged(flesh, solid, matrices, centres, frames, among)
+    none = np.zeros(0, int)
+    found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros((0, 3)))]
+    is_near = among & (solid.beyond_box(centres, frames[:, None]) < flesh.radii)
+    if not is_near.any():
+        return Intrusions(*found[0], found[0][-1])
+    is_buried = among & _buried(flesh, solid, centres, frames, np.flatnonzero(is_near.any(1)))
+    is_new = _has_moved(flesh, solid, matrices, centres, frames)
+    is_new[1:] |= (is_near[1:] != is_near[:-1]) | (is_buried[1:] != is_buried[:-1])
+    found += _flagged(flesh, solid, matrices, centres, frames, is_near & is_new, is_buried & is_new)
     at, sections, quarters, points = map(np.concatenate, zip(*found, strict=True))
     spots = solid.closest(points, frames[at], DEEPEST * flesh.anatomy.size)
-    return Intrusions(at, sections, quarters, points, spots).only(np.isfinite(spots[:, 0]))
+    rows = Intrusions(at, sections, quarters, points, spots).only(np.isfinite(spots[:, 0]))
+    return _held_over(rows, is_new, centres)
+
+
+def _has_moved(flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints) -> Bools:
+    """`(frames, sections)`: where to look anew. A body that sits or leans hardly moves against what stands still."""
+    found = np.ones(centres.shape[:2], bool)
+    if not solid.prop.moves:
+        axes = matrices[:, [each.bone for each in flesh.sections], :3, :2]
+        turns = np.sqrt(np.square(np.diff(axes, axis=0)).sum(2).max(2) / np.square(axes[1:, :, :, 0]).sum(2).clip(TINY))
+        travel = np.cumsum(norm(np.diff(centres, axis=0)) + turns * flesh.radii, axis=0)
+        found[1:] = np.diff(travel // (UNMOVED * flesh.anatomy.size), axis=0, prepend=0.0) > 0
+    return found
+
+
+def _held_over(rows: Intrusions, is_new: Bools, centres: Floats) -> Intrusions:
+    """With copies of the rows on the frames up to the next look. Each goes with its section, against a plane."""
+    nexts = np.full(is_new.shape, len(is_new))
+    nexts[:-1] = np.where(is_new[1:], np.arange(1, len(is_new))[:, None], len(is_new))
+    nexts = np.minimum.accumulate(nexts[::-1], axis=0)[::-1]
+    counts = nexts[rows.frames, rows.sections] - rows.frames
+    if counts.max(initial=1) == 1:
+        return rows
+    at, sections, quarters, points, spots = rows.only(np.arange(len(counts)).repeat(counts))
+    later = at + np.arange(len(at)) - (np.cumsum(counts) - counts).repeat(counts)
+    steps, ways = centres[later, sections] - centres[at, sections], unit(spots - points)
+    found = Intrusions(later, sections, quarters, points + steps, spots + across(steps, ways))
+    return found.only(dot(found.spots - found.points, ways) > 0)
 
 
 def _flagged(
-    flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints, among: Bools | bool
+    flesh: Flesh, solid: Solid, matrices: Floats, centres: Floats, frames: Ints, is_near: Bools, is_buried: Bools
 ) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-    is_near = among & (solid.beyond_box(centres, frames[:, None]) < flesh.radii)
-    if not is_near.any():
-        return
-    is_buried = among & _buried(flesh, solid, centres, frames, np.flatnonzero(is_near.any(1)))
     at, sections = np.nonzero(is_near & ~is_buried)
     own, clear = centres[at, sections], np.where(is_buried, 0.0, np.inf)  # around each centre, free of faces
     clear[at, sections] = norm(solid.closest(own, frames[at], float(flesh.radii[sections].max(initial=0.0))) - own)
@@ -85,7 +114,11 @@ def _buried(flesh: Flesh, solid: Solid, centres: Floats, frames: Ints, at: Ints)
     points, when = own[row, section], frames[at[row]]
     is_inside = np.zeros(len(points), bool)
     if not solid.prop.is_flesh:  # a body is no sheet
-        is_inside = np.isfinite(solid.closest(points, when, BEHIND * flesh.anatomy.size)[:, 0])
+        spots = solid.closest(points, when, BEHIND * flesh.anatomy.size)
+        near = np.flatnonzero(np.isfinite(spots[:, 0]))
+        # A way that grazes an edge miscounts, and all beyond it would seem inside. So a second one has to agree.
+        ends = spots[near] + unit(spots - points)[near] * BEHIND * flesh.anatomy.size
+        is_inside[near] = np.isfinite(solid.crossings(points[near], ends, when[near])).sum(1) % 2 == 1
     is_inside[~is_inside] = solid.encloses(points[~is_inside], when[~is_inside])
     found[at[row], section] = is_inside
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import Bools, Floats, Ints, dot, frames_from, norm, runs, smoothstep
+from ..arrays import Bools, Floats, Ints, dot, frames_from, norm, runs, smoothstep, windows
 from ..body import chains
 from ..body.parts import Body
 from ..body.sections import Flesh
@@ -18,11 +18,10 @@ from ..motion import solve as motion
 from ..motion.holds import InFront
 from ..motion.mechanism import State, moved
 from ..pose import Pose
-from . import holding, objective, partners
+from . import holding, objective
 from .barriers import Barriers
-from .holding import Floor, Hold
-from .partners import Partner
-from .touches import BACK, Finder
+from .holding import Hold
+from .resting import rests_of
 from .ways_out import Exits, WaysOut
 
 ROUNDS = 7
@@ -35,6 +34,7 @@ INSIDE, OUTLIER = 0.001, 25.0  # σ of the depth in a solid, and how many of tho
 SOFTER = 4.0  # times that σ in the first round, so that the body gives way as a whole
 DEEP = 0.02  # if it is deeper inside than this
 WITHIN = 0.25  # a part that is nearer to a solid may have to give way
+TORN = 0.05  # a limb that is pushed so far from what it holds had better stay in what it was pushed out of
 SETTLED = 0.001
 
 
@@ -108,11 +108,15 @@ class Meeting:
         flesh, size, guide = self.flesh, self.flesh.anatomy.size, whole[frames].precise()
         matrices = guide.world_matrices()
         centres = flesh.centres(matrices)
-        ways = [WaysOut(flesh, each, centres[:, 0], frames, self.step) for each in self.solids]
         floors = holding.floors(flesh, self.ground, matrices, centres, frames)
-        holds = self._touching(matrices, centres, frames, floors, met)
-        for way in ways:
-            holds += self._on_partner(guide, matrices, way, floors, holds, met)
+        closed, holds, meant, spared = rests_of(flesh, guide, matrices, frames, self.solids, floors, self.step)
+        met.rests += meant
+        if closed is not guide:
+            guide, matrices = closed, closed.world_matrices()
+            centres = flesh.centres(matrices)
+        ways = [WaysOut(flesh, each, centres[:, 0], frames, self.step) for each in self.solids]
+        for way, marked in zip(ways, spared, strict=True):
+            way.spared = marked
         holds += [own for each in self.authored if len((own := each.on(frames)).frames)]
         for each in holds:
             np.maximum.at(met.needed, frames[each.frames], norm(each.targets - each.places))
@@ -135,7 +139,7 @@ class Meeting:
                     values = motion.solve(mechanism, asked, values, SETTLED * size, free).values
                 state = mechanism.state(values)
                 matrices = state.motions[:, mechanism.node_of] @ mechanism.world
-                wrenched = _wrenched(state, flesh)
+                wrenched = _wrenched(state, flesh, holds)
                 for way in (each for each in ways if each.solid.prop.is_touched):
                     way.give_up(wrenched)
                 found = _exits(ways, matrices, flesh.centres(matrices))
@@ -148,40 +152,6 @@ class Meeting:
             met.blocked[way.solid.prop.name][frames] |= way.blocked.any(1)
         return solved
 
-    def _touching(self, matrices: Floats, centres: Floats, frames: Ints, floors: list[Floor], met: Met) -> list[Hold]:
-        heights, holds = np.full(centres.shape[:2], np.inf), []
-        for each in floors:
-            heights[each.frames, each.section] = each.heights.min(1)
-        hips = matrices[:, self.flesh.anatomy.hips][..., :3, 3].mean(1)
-        solids = [each.under(hips, frames) if isinstance(each, Partner) else each for each in self.solids]
-        for touch in Finder(self.flesh, matrices, centres, frames, heights, self.step).touches(solids):
-            holds.append(hold := holding.on_solid(self.flesh, touch, matrices, frames, self.step))
-            if touch.limb.kind != BACK:
-                met.rests += _rests(hold, touch.limb.sections, touch.solid, frames)
-        return holds
-
-    def _on_partner(
-        self, guide: Pose, matrices: Floats, way: WaysOut, floors: list[Floor], others: list[Hold], met: Met
-    ) -> list[Hold]:
-        if not isinstance(way.solid, Partner):
-            return []
-        flesh, is_busy = self.flesh, np.zeros(matrices.shape[:2], bool)
-        for each in (*holding.on_ground(flesh, floors, matrices, self.step), *others):
-            is_busy[each.frames, each.bone] = True
-        found = partners.grips(flesh, guide, matrices, way.frames, way.solid, is_busy, self.step)
-        # A trunk does not give way to a hand that is laid on it: that hand has to.
-        arms = [bone for arm in flesh.anatomy.arms for bone in guide.skeleton.subtree(arm.shoulder)]
-        way.spared[:, np.setdiff1d(flesh.parts, [*arms, *partners.head_bones(guide.skeleton, flesh.anatomy.arms)])] = (
-            True
-        )
-        for hold, on, is_clasp in found:
-            met.rests += _rests(hold, np.flatnonzero(flesh.parts == hold.bone), on, way.frames)
-            if is_clasp:  # fingers are not solved, and a wrist lies between the other's
-                arm = next(each for each in flesh.anatomy.arms if each.wrist == hold.bone)
-                is_near = frames_from(np.isin(np.arange(len(matrices)), hold.frames)) * self.step < CONTEXT / 2
-                way.spared[np.ix_(is_near, np.intersect1d(guide.skeleton.subtree(arm.elbow), flesh.parts))] = True
-        return [each.hold for each in found]
-
     def _aimed(self, state: State, matrices: Floats, frames: Ints, holds: list[Hold]) -> tuple[list[Hold], float]:
         """Also returns the most that a target moves."""
         found, most = [], 0.0
@@ -192,16 +162,21 @@ class Meeting:
         return found, most
 
 
-def _rests(hold: Hold, sections: Ints, solid: Solid, frames: Ints) -> list[Resting]:
-    firm = (frames[hold.frames[run]] for run in runs(hold.firmness > 0.9))
-    return [Resting(hold.bone, sections, solid, slice(int(each[0]), int(each[-1]) + 1)) for each in firm]
-
-
-def _wrenched(state: State, flesh: Flesh) -> Bools:
-    """`(frames, bones)`: the limbs in which some joint is turned too far."""
+def _wrenched(state: State, flesh: Flesh, holds: list[Hold]) -> Bools:
+    """`(frames, bones)`: the limbs that have lost their hold, or have a joint turned far past what that asks for."""
     mechanism, skeleton = state.mechanism, flesh.anatomy.sample.skeleton
     angles = norm(quaternions.to_vector(state.whole_turns))
-    is_far = np.pad(angles > WRENCH, ((0, 0), (0, 1)))[:, mechanism.node_of]
+    meant = np.zeros((len(state), len(skeleton)))
+    for hold in holds:
+        if hold.turns is not None:
+            meant[hold.frames, hold.bone] = norm(quaternions.to_vector(hold.turns))
+    meant = windows(meant, round(CONTEXT / 2 / mechanism.step)).max(-1)
+    is_far = np.pad(angles, ((0, 0), (0, 1)))[:, mechanism.node_of] > WRENCH + meant
+    is_far[:, np.setdiff1d(np.arange(len(skeleton)), [node.bone for node in mechanism.nodes])] = False
+    for hold in (each for each in holds if each.touch or each.turns is not None):
+        places = moved(state.motions[hold.frames, mechanism.node_of[hold.bone]], hold.places)
+        is_torn = norm(places - hold.targets) > TORN * flesh.anatomy.size
+        is_far[hold.frames, hold.bone] |= is_torn & (hold.firmness > 0.9) & (hold.bone not in flesh.anatomy.carriers)
     for top in (*(leg.joints[0] for leg in flesh.anatomy.legs), *(arm.shoulder for arm in flesh.anatomy.arms)):
         limb = skeleton.subtree(top)
         is_far[:, limb] = is_far[:, limb].any(1, keepdims=True)

@@ -15,9 +15,11 @@ from ..motion.posture import JointRange, KeepShape, NearInput, Periodic, SmoothP
 from ..motion.residuals import Term
 from ..pose import Pose
 from .holding import Hold
+from .touches import FOOT, SEAT
 
 POSE = 0.03  # a joint's place against the pelvis
 PLACE, HEIGHT, LEAN = 0.03, 0.04, 0.03  # the pelvis's place, and its turn in radians
+CARRIED = 4.0  # times that place, on a ladder
 TRAVEL, REST, KINK = 0.008, 0.003, 0.0025  # a correction's change; that for a still joint; and its second difference
 TURN_KINK, STOP, SEAM = 0.015, 0.002, 1e-5
 END_TURN = 0.15  # radians that a head or a hand turns in the world. The rest of the body gives way too
@@ -47,6 +49,7 @@ def rigged(
     mechanism = rigging.mechanism_of(pose, body, whole, step)
     marks, sigmas = rigging.markers(mechanism, body), np.zeros((len(pose), len(mechanism.owners)))
     sigmas[:, SHIFT], sigmas[:, TURN] = np.array([PLACE, PLACE, HEIGHT]) * size, LEAN
+    sigmas[:, SHIFT] *= _climbing(mechanism, holds)[:, None]
     sigmas[:, TURN.stop :] = rigging.turn_sigmas(mechanism, body)
     places, none = marks.markers.places, np.zeros(marks.markers.places.shape)
     speeds = norm(np.diff(places, axis=0, append=places[-1:])) / (step * size)
@@ -68,6 +71,15 @@ def rigged(
         seam = SEAM * np.where(np.arange(sigmas.shape[1]) < 3, size, 1.0)
         terms.append(Periodic(0, len(pose) - 1, np.zeros(len(seam)), seam))
     return mechanism, terms
+
+
+def _climbing(mechanism: Mechanism, holds: Sequence[Hold]) -> Floats:
+    """A factor on the σ of the pelvis's place: a body that stands on rungs alone goes where those are."""
+    on_rung, elsewhere = np.zeros((2, len(mechanism)), bool)
+    for each in holds:
+        on_rung[each.frames] |= bool(each.touch and each.touch.limb.kind == FOOT)
+        elsewhere[each.frames] |= each.touch.limb.kind == SEAT if each.touch else each.bears
+    return np.asarray(CARRIED ** (on_rung * smoothstep(frames_from(elsewhere) * mechanism.step, 0.0, REACHING)))
 
 
 def _give(mechanism: Mechanism, flesh: Flesh, holds: Sequence[Hold]) -> Floats:

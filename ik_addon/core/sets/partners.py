@@ -5,10 +5,9 @@ that reaches out and keeps pace with the partner, and from there on it rides on 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from ..arrays import (
     Ints,
     across,
     angle_between,
-    applied,
     cross,
     dot,
     frames_from,
@@ -37,13 +35,12 @@ from ..body.anatomy import anatomy_of
 from ..body.arms import ArmBones
 from ..body.legs import with_tips
 from ..body.palm import palm_of
-from ..body.sections import Flesh, bare_skin
+from ..body.sections import bare_skin
 from ..errors import IKError
 from ..geometry.character import Character, PosedSkin, Skinned
 from ..geometry.solid import Furnished
-from ..pose import Pose
 from ..skeleton import Skeleton
-from .holding import Hold, landing
+from .hands import PALM, PER_RADIAN, Grip, Hand
 from .touches import GLANCE, HANGS, PROBES, SLOW, lies_on_itself
 
 BRIEF = 0.3  # seconds: no touch is shorter, and a shorter break does not end one
@@ -54,10 +51,7 @@ AWAY = 0.4  # the cosine up to which skin may face away from the shoulder
 # Lengths are in sizes.
 TO_HAND, TO_BODY, HANGING = 0.5, 0.25, 0.18  # how far a hand goes to a hand, to other skin, and if its arm hangs
 AROUND = 0.35  # the palm, where a spot with room for hand and arm is sought
-PALM = 0.04  # around its middle
-PER_RADIAN = 0.12  # that a palm goes further rather than turn
-SHY = 0.15  # and rather than to a neck or head, where a hand that has missed a shoulder would mean something else
-SIGMAS = 0.001, 0.001, 0.0003, 0.015  # see `holding.ON_GROUND`
+SHY = 0.15  # that it goes further rather than to a neck or head, where a touch would mean something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +64,6 @@ class Partner(Skinned):
         """In the space of the skin that a `path` is near for most of the time, as hips are to a horse's back."""
         at = np.argsort(self.beyond_box(path, frames))[len(frames) // 4]
         return self.riding(path[at], int(frames[at]))
-
-
-class Grip(NamedTuple):
-    hold: Hold
-    on: Partner  # in the space of the spot that is held
-    is_clasp: bool
 
 
 def partner_of(character: Character, ground: Furnished, size: float) -> Partner:
@@ -109,16 +97,10 @@ def head_bones(skeleton: Skeleton, arms: list[ArmBones]) -> list[int]:
     return [bone for neck in necks for bone in skeleton.subtree(neck)]
 
 
-def grips(
-    flesh: Flesh, pose: Pose, matrices: Floats, frames: Ints, partner: Partner, is_busy: Bools, step: float
-) -> list[Grip]:
-    """`is_busy` `(frames, bones)` marks what rests on something else. The `pose` is on these `frames` of the scene."""
-    hands = [
-        _Hand(flesh, arm, palm_of(pose, flesh.skin, arm.elbow, arm.wrist), matrices, frames, partner, step)
-        for arm in flesh.anatomy.arms
-        if arm.wrist in flesh.parts
-    ]
-    is_busy, is_taken, found = is_busy.copy(), np.zeros((len(frames), partner.palms.shape[1]), bool), list[Grip]()
+def grips(own: list[Hand], partner: Partner, is_busy: Bools) -> list[Grip]:
+    """`is_busy` `(frames, bones)` marks what rests on something else."""
+    hands = [_Reaching(each.flesh, each.arm, each.pose, each.matrices, each.frames, each.step, partner) for each in own]
+    is_busy, is_taken, found = is_busy.copy(), np.zeros((len(is_busy), partner.palms.shape[1]), bool), list[Grip]()
     offers = [(hand, *each) for hand in hands for each in hand.clasps()]
     for hand, other, at, _ in sorted(offers, key=lambda each: each[-1]):
         if not (is_busy[at, hand.arm.wrist].any() or is_taken[at, other].any()):
@@ -131,30 +113,8 @@ def grips(
 
 
 @dataclass(frozen=True, eq=False)
-class _Hand:
-    flesh: Flesh
-    arm: ArmBones
-    palm: Floats  # in the wrist's space
-    matrices: Floats
-    frames: Ints
+class _Reaching(Hand):
     partner: Partner
-    step: float
-
-    @cached_property
-    def palms(self) -> Floats:
-        return np.asarray(self.matrices[:, self.arm.wrist] @ self.palm)
-
-    @property
-    def places(self) -> Floats:
-        return self.palms[:, :3, 3]
-
-    @property
-    def size(self) -> float:
-        return self.flesh.anatomy.size
-
-    @cached_property
-    def reach(self) -> Floats:
-        return unit(self.places - self.matrices[:, self.arm.shoulder, :3, 3])
 
     def clasps(self) -> Iterator[tuple[int, Ints, float]]:
         """The partner's hand, the frames on which this one might hold it, and how far off it is."""
@@ -173,7 +133,7 @@ class _Hand:
         spot = theirs[self.frames[middle]]
         on = self.partner.carried(theirs @ inverted(spot), spot[:3, 3])
         normal = -unit(spot[:3, 2])
-        return Grip(self._hold(on, at, middle, spot[:3, 3], normal, self._turn(middle, normal)), on, True)
+        return Grip(self, self.holding(on, at, middle, spot[:3, 3], normal, self._turn(middle, normal)), on, True)
 
     def rests(self, is_busy: Bools) -> Iterator[Ints]:
         centres, rows = self.partner.skin.centres[self.frames], np.arange(len(self.frames))
@@ -192,20 +152,11 @@ class _Hand:
         if (found := self._spot(at, middle)) is None:
             return None
         (spot, normal), place = found, self.places[middle]
-        points = self._points(middle)
-        if lies_on_itself(
-            self.flesh, self.matrices, middle, points, unit(self.palms[middle, :3, 2]), float(norm(spot - place))
-        ):
+        gap = float(norm(spot - place))
+        if lies_on_itself(self.flesh, self.matrices, middle, self.points(middle), self.axes(middle)[2], gap):
             return None
-        turn = self._turn(middle, normal)
-        rises = self._rises(spot + quaternions.rotate(turn, points - place), normal, middle)[0]
         on = self.partner.riding(spot, int(self.frames[middle]))
-        lift = np.nanmax(rises, initial=0.0)
-        return Grip(self._hold(on, at, middle, spot + lift * normal, normal, turn), on, False)
-
-    def _points(self, at: int) -> Floats:
-        sections = np.flatnonzero(self.flesh.parts == self.arm.wrist)
-        return np.asarray(self.flesh.points(sections, self.matrices, np.array([at]))[0])
+        return self.laid(on, at, middle, spot, normal, self._turn(middle, normal))
 
     def _steps(self, path: Floats) -> Floats:
         """Velocities."""
@@ -235,7 +186,7 @@ class _Hand:
 
         Rays come from behind the hand, so one that the clip has inside the partner finds the side that it came from.
         """
-        (side, ahead, back), place, reach = unit(self.palms[at, :3, :3].T), self.places[at], AROUND * self.size
+        (side, ahead, back), place, reach = self.axes(at), self.places[at], AROUND * self.size
         ways = unit(back + np.array([0 * side, side, -side, ahead, -ahead]))
         first = perpendicular(ways, ahead + side)
         grid = np.array(list(product(np.linspace(-reach, reach, 15), repeat=2)))
@@ -258,7 +209,7 @@ class _Hand:
         spot, normal = spots[chosen], normals[chosen]
         first = perpendicular(normal, ahead)
         ring = np.array(list(product((-1, 0, 1), repeat=2))) @ [first, cross(normal, first)] * PALM * self.size
-        return spot, unit(normal + self._rises(spot + ring, normal, at)[1].sum(0))
+        return spot, unit(normal + self.rises(self.partner, spot + ring, normal, at)[1].sum(0))
 
     def _blocked(self, spots: Floats, normals: Floats, span: Ints, at: int) -> Floats:
         """For a palm on each spot of frame `at`, the share of a `span` in which the partner is in the arm's way."""
@@ -275,24 +226,6 @@ class _Hand:
         shares = self.partner.along(starts, ends, self.frames[probes].repeat(4 * len(spots)))[0]
         return np.asarray(np.isfinite(shares).reshape(PROBES, 4, len(spots)).any(1).mean(0))
 
-    def _rises(self, points: Floats, normal: Floats, at: int) -> tuple[Floats, Floats]:
-        """How far the skin is over each point along the `normal`, or NaN if it is not near; and its own normals."""
-        near = 1.5 * PALM * self.size
-        when = np.full(len(points), self.frames[at])
-        shares, normals = self.partner.along(points + near * normal, points - near * normal, when)
-        return near * (1 - 2 * shares), normals
-
     def _turn(self, at: int, normal: Floats) -> Floats:
         turn = quaternions.between(unit(self.palms[at, :3, 2]), normal)
         return quaternions.from_vector(shortened(quaternions.to_vector(turn), TURN))
-
-    def _hold(self, on: Partner, at: Ints, middle: int, target: Floats, normal: Floats, turn: Floats) -> Hold:
-        """The palm's place, normal and `turn` are those of the frame `middle`, where the space `on` is the world's."""
-        spaces, own = on.at(self.frames[at]), quaternions.from_matrix(self.palms)
-        wanted = quaternions.multiply(quaternions.from_matrix(spaces), quaternions.multiply(turn, own[middle]))
-        normals, aside = (
-            applied(spaces[:, :3, :3], each) for each in (normal, perpendicular(normal, self.reach[middle]))
-        )
-        firmness = landing(at, len(self.frames), self.step)
-        hold = Hold(self.arm.wrist, at, self.places[at], transform(spaces, target), normals, aside, firmness, SIGMAS)
-        return replace(hold, turns=quaternions.multiply(wanted, quaternions.inverse(own[at])), bears=False)

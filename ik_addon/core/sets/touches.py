@@ -5,17 +5,34 @@ A gap is taken by rays from outside, since the nearest face is the wrong one onc
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Floats, Ints, applied, cross, dot, norm, perpendicular, runs, transform, unit, windows
+from ..arrays import (
+    LEVEL,
+    UP,
+    Floats,
+    Ints,
+    across,
+    applied,
+    cross,
+    dot,
+    norm,
+    perpendicular,
+    runs,
+    transform,
+    unit,
+    windows,
+)
 from ..body.sections import Flesh
 from ..geometry.solid import Solid
 
 SEAT, HAND, FOOT, BACK = "seat", "hand", "foot", "back"
 GLANCE = 1 / 15  # seconds to either side over which a speed is taken
 BRIEF = 0.25  # seconds: no touch is shorter
+STRIDE = 1.0  # seconds from one step of a climb to the next, at most
 PROBES = 5  # poses of a rest on which rays are cast
 HANGS = -0.85  # the sine of the slope from a shoulder to a hand that does not reach out
 # Lengths are in sizes.
@@ -27,8 +44,10 @@ SHEET = 0.04  # hits that are further from most others are on something else, su
 AGREE = 0.025  # a hand over a seat rests on it only if it is as far off as the hips are
 ON_ITSELF = 0.04  # a hand that is this near over the body's own skin rests on that
 RAISED = 0.1  # over the ground: a lower foot stands on that
-SEARCH = np.outer([1, -1], [0.04, 0.08, 0.12, 0.16]).ravel()  # ahead and behind, for a rung that is not under a limb
-COVER = 0.15  # by which a limb goes further to have all of itself over a rung
+SEARCH = np.linspace(-0.16, 0.16, 9)  # ahead and behind, for a rung that is not under a limb
+MIDDLE = 0.05  # of a limb: a rung that is this near bears it well
+COVER = 1.5  # times as far as a rung is beyond that, the limb goes to be over it
+FOLLOWS = 0.75  # of the offset of one step, the next expects so much
 
 
 class Limb(NamedTuple):
@@ -58,7 +77,12 @@ class Touch:
 
     @property
     def distance(self) -> float:
-        return float(np.hypot(self.gap, norm(self.shift)))
+        return float(norm(self.offset))
+
+    @property
+    def offset(self) -> Floats:
+        """How far the part goes, in the solid's space."""
+        return self.shift - self.gap * self.normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +96,44 @@ class Finder:
 
     def touches(self, solids: Sequence[Solid]) -> list[Touch]:
         """Seats come first. Where two objects could take a part, the nearer does."""
-        found = list[Touch]()
-        for limb in self._limbs():
-            offers = [
-                touch
-                for solid in solids
-                if solid.prop.is_touched and not (limb.kind == HAND and solid.prop.is_flesh)
-                for at in self._rests(limb, solid)
-                if (touch := self._touch(limb, solid, at, found))
+        found, touched = list[Touch](), [each for each in solids if each.prop.is_touched]
+        for kind in (SEAT, FOOT, HAND, BACK):
+            rests = [
+                (limb, solid, at)
+                for limb in self.limbs
+                for solid in touched
+                if limb.kind == kind and not (kind == HAND and solid.prop.is_flesh)
+                for at in self.rests(limb, solid)
             ]
-            for touch in sorted(offers, key=lambda each: each.distance):
-                if not any(each.limb is limb and _overlap(each.frames, touch.frames) for each in found):
-                    found.append(touch)
+            # In the order of time, since a step on a ladder goes on from the last.
+            for limb, solid, at in sorted(rests, key=lambda each: each[2][0]):
+                for touch in list(self._in_parts(limb, solid, at, found)):
+                    rivals = [each for each in found if each.limb is limb and overlap(each.frames, touch.frames)]
+                    if all(touch.distance < each.distance for each in rivals):
+                        found = [*(each for each in found if each not in rivals), touch]
         return [each for each in found if not any(self._hovers(each, other) for other in found)]
+
+    def _in_parts(self, limb: Limb, solid: Solid, at: Ints, found: list[Touch]) -> Iterator[Touch]:
+        """A limb that creeps may be over something for only a part of its rest."""
+        if touch := self._touch(limb, solid, at, found):
+            yield touch
+        elif limb.kind in (HAND, FOOT) and len(at) * self.step > 4 * BRIEF:
+            path = solid.local(self._middle(limb)[at], self.frames[at])
+            if norm(np.ptp(path, axis=0)) > MIDDLE * self.flesh.anatomy.size:
+                cut = norm(path - path[0]) < norm(path - path[-1])
+                count = int(np.clip(cut.sum(), BRIEF / self.step + 1, len(at) - BRIEF / self.step - 1))
+                for part in (at[:count], at[count:]):
+                    yield from self._in_parts(limb, solid, part, found)
 
     def _hovers(self, touch: Touch, other: Touch) -> bool:
         """Whether a part only pauses over a face, since at another time it comes down further and stays for longer."""
         size = self.flesh.anatomy.size
         is_same = touch.limb is other.limb and _is_alike(touch, other, size)
         return is_same and len(touch.frames) < len(other.frames) and touch.gap > other.gap + SHEET * size
+
+    @cached_property
+    def limbs(self) -> list[Limb]:
+        return list(self._limbs())
 
     def _limbs(self) -> Iterator[Limb]:
         flesh, anatomy = self.flesh, self.flesh.anatomy
@@ -101,12 +144,8 @@ class Finder:
             hips = self.matrices[0, anatomy.hips, :3, 3].mean(0)
             is_near = norm(self.centres[0] - hips) < BUTTOCKS * anatomy.size + flesh.radii / 2
             if len(seat := np.flatnonzero(np.isin(flesh.parts, skeleton.above(anatomy.hips)) & is_near)):
-                yield Limb(
-                    SEAT,
-                    next((each for each in flesh.parts[seat] if each == pelvis), flesh.parts[seat[0]]),
-                    seat,
-                    pelvis,
-                )
+                part = pelvis if pelvis in flesh.parts[seat] else flesh.parts[seat[0]]
+                yield Limb(SEAT, part, seat, pelvis)
         for kind, part, base in limbs:
             if len(sections := np.flatnonzero(flesh.parts == part)):
                 yield Limb(kind, part, sections, base)
@@ -121,7 +160,7 @@ class Finder:
             return np.asarray(self.matrices[:, self.flesh.anatomy.hips][..., :3, 3].mean(1))
         return np.asarray(self.centres[:, limb.sections].mean(1))
 
-    def _rests(self, limb: Limb, solid: Solid) -> Iterator[Ints]:
+    def rests(self, limb: Limb, solid: Solid) -> Iterator[Ints]:
         anatomy, middle, lag = self.flesh.anatomy, self._middle(limb), max(round(GLANCE / self.step), 1)
         path = windows(solid.local(middle, self.frames), lag)
         may_rest = norm(path[..., -1] - path[..., 0]) < SLOW * anatomy.size * 2 * lag * self.step
@@ -140,16 +179,25 @@ class Finder:
 
     def _touch(self, limb: Limb, solid: Solid, at: Ints, found: list[Touch]) -> Touch | None:
         size = self.flesh.anatomy.size
-        seats = [each for each in found if each.limb.kind == SEAT and _overlap(each.frames, at)]
+        seats = [each for each in found if each.limb.kind == SEAT and overlap(each.frames, at)]
         if limb.kind == BACK and seats:
             at = np.intersect1d(at, np.concatenate([each.frames for each in seats]))
         probes = at[np.linspace(0, len(at) - 1, PROBES + 2)[1:-1].astype(int)]
         points = self.flesh.points(limb.sections, self.matrices, probes)
+        # Rungs that are further apart than the clip's are further off with each step.
+        offset, leads = climbed(found, at, self) if limb.kind == FOOT else None, [np.zeros(3)]
+        leads += [] if offset is None else [offset @ solid.at(self.frames[probes[:1]])[0, :3, :3]]
         for normal, shifts in self._approaches(limb, solid, probes, bool(seats)):
-            facing = (self._facing(limb, solid, at, probes, points, normal, shift) for shift in shifts)
-            if not (offers := [each for each in facing if each and each.distance < REACH[limb.kind] * size]):
+            offers = [
+                each
+                for lead in leads
+                for shift in shifts
+                if (each := self._facing(limb, solid, at, probes, points, normal, lead + shift))
+                and norm(each.offset - lead) < REACH[limb.kind] * size
+            ]
+            if not offers:
                 continue
-            touch = min(offers, key=lambda each: each.distance - COVER * size * len(each.points) / points.shape[1])
+            touch = min(offers, key=lambda each: self._cost(each, leads[-1], points[PROBES // 2]))
             if limb.kind in (HAND, FOOT):
                 on_seat = (each for each in found if each.limb.kind == SEAT and _is_alike(each, touch, size))
                 if any(abs(each.gap - touch.gap) > AGREE * size for each in on_seat):
@@ -160,6 +208,14 @@ class Finder:
                     return None
             return touch
         return None
+
+    def _cost(self, touch: Touch, lead: Floats, points: Floats) -> float:
+        """A limb goes little further than the `lead`, and has its middle over a rung rather than its tip."""
+        middle = (points.min(0) + points.max(0)) / 2
+        aside = norm((points[touch.points].mean(0) - middle) * LEVEL) - MIDDLE * self.flesh.anatomy.size
+        return float(
+            FOLLOWS * norm(touch.offset - lead) + (1 - FOLLOWS) * touch.distance + COVER * max(float(aside), 0.0)
+        )
 
     def _approaches(self, limb: Limb, solid: Solid, probes: Ints, sits: bool) -> Iterator[tuple[Floats, Floats]]:
         """Normals to try, the likeliest first, each with shifts across it. They are in the solid's space."""
@@ -187,7 +243,8 @@ class Finder:
                 if dot(other - centre, apart) < 0 < dot(middle - centre, apart):
                     normal = face(middle + apart * REACH[HAND] * size, middle - apart * 2 * REACH[HAND] * size)
                     yield unit((apart if normal is None else normal) @ turn), none
-        yield unit(UP @ turn), none
+        if limb.kind != FOOT:
+            yield unit(UP @ turn), none
         if limb.kind == SEAT:
             return
         hangs = limb.kind == HAND and unit(out)[2] < HANGS
@@ -229,7 +286,18 @@ class Finder:
         middle = own[PROBES // 2, is_hit][is_even] + ways[PROBES // 2] * (levels - heights[PROBES // 2])[is_even, None]
         if solid.encloses(middle[[len(middle) // 2]] + ways[PROBES // 2] * SHEET * size / 4, frames[[PROBES // 2]])[0]:
             return None  # the rays began inside it
-        return Touch(limb, solid, at, normal, shift, np.flatnonzero(counts)[is_hit][is_even], levels[is_even], gap)
+        chosen, gap = np.flatnonzero(counts)[is_hit][is_even], gap - float(shift @ normal)
+        return Touch(limb, solid, at, normal, across(shift, normal), chosen, levels[is_even], gap)
+
+
+def climbed(found: list[Touch], at: Ints, finder: Finder) -> Floats | None:
+    """In the world: how far the last foot to land on something, around the frames `at`, had to go to it."""
+    since, middle = at[0] - STRIDE / finder.step, at[len(at) // 2]
+    steps = [each for each in found if each.limb.kind == FOOT and each.frames[0] <= middle and each.frames[-1] > since]
+    if not steps:
+        return None
+    last = max(steps, key=lambda each: each.frames[0])
+    return np.asarray(last.solid.at(finder.frames[at[:1]])[0, :3, :3] @ last.offset)
 
 
 def lies_on_itself(flesh: Flesh, matrices: Floats, at: int, points: Floats, normal: Floats, gap: float) -> bool:
@@ -244,7 +312,7 @@ def lies_on_itself(flesh: Flesh, matrices: Floats, at: int, points: Floats, norm
     return bool(len(skin) and norm(skin[:, None] - points[::4]).min() < ON_ITSELF * size < abs(gap))
 
 
-def _overlap(one: Ints, other: Ints) -> bool:
+def overlap(one: Ints, other: Ints) -> bool:
     return bool(one[0] <= other[-1] and other[0] <= one[-1])
 
 

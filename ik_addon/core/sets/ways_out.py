@@ -40,7 +40,7 @@ class WaysOut:
         starts = transform(solid.at(frames[1:]), solid.local(trunk[:-1], frames[:-1]))
         crosses = np.append(np.isfinite(solid.along(starts, trunk[1:], frames[1:])[0]), False)
         self.blocked: Bools = np.zeros(shape, bool)  # by frame and part: there is no way through
-        self.spared: Bools = np.zeros(shape, bool)  # and where it is meant to be in there, as a hand is in a hand
+        self.spared: Bools = np.zeros(shape, bool)  # and where it is not pushed, as a hand round a rung is not
         self.blocked[(frames_from(crosses) * step < STRIDE) & crosses.any()] = True
 
     def give_up(self, marked: Bools) -> None:
