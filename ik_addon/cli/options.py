@@ -177,6 +177,7 @@ def _add_baking(parser: argparse.ArgumentParser) -> None:
     add("--start-stop", action="store_true", help="begin and end that walk standing")
     add("--trust", choices=("path", "steps"), help="what is right where the two disagree (default: the path)")
     add("--no-sliding", action="store_true", help="nothing slides on purpose, so hold every contact that the legs can")
+    add("--carry", metavar="NAME", help="an object in the input that is keyed to follow the two hands")
     add("--fit-steps", action="store_true", help="shorten and lengthen steps to suit stairs, gaps and obstacles")
     add("--contacts", action="store_true", help="in FBX and glTF, add a bone for each part that says when it rests")
     add(

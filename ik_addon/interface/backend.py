@@ -11,7 +11,19 @@ from ..blender.scene.rig import selection
 from ..blender.scene.thinning import Thinning
 from ..blender.storage import actions, objects, references, schema, stored
 from ..blender.storage.frames import is_animated, stack_frames
-from ..blender.tools import contacts, controls, entries, fitting, pin, polishing, retargeting, tables, targets, walking
+from ..blender.tools import (
+    carrying,
+    contacts,
+    controls,
+    entries,
+    fitting,
+    pin,
+    polishing,
+    retargeting,
+    tables,
+    targets,
+    walking,
+)
 from ..blender.worker import calls
 from ..core import constraints, robot
 from ..examples import playground
@@ -28,6 +40,7 @@ __all__ = [
     "baking_crowd",
     "build_robot",
     "calls",
+    "carrying",
     "constraints",
     "contacts",
     "controls",

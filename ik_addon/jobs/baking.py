@@ -18,6 +18,7 @@ from ..blender.storage import actions, layers, orphans, provenance, stored, stri
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import clip_frames, source_frames, stack_frames
 from ..blender.tools import tables
+from ..blender.tools.carrying import carry
 from ..blender.tools.retargeting import add_root
 from ..blender.tools.walking import walk_along
 from ..core import Cycle, FootPlant, IKError, Report, Retime, Stack, drafts, recipe
@@ -39,6 +40,8 @@ def bake_input(job: Job, out: Path) -> Result:
 
 def _bake(job: Job, out: Path, guard: Guard) -> Result:
     previews.check(job)
+    if job.carry and job.all_actions:
+        raise IKError("a prop gets keys for one clip. Give --action in place of --all-actions.")
     inputs.open_input(job)
     rig = inputs.armature(job.armature)
     importing.show_pose(rig)
@@ -98,6 +101,8 @@ def _bake(job: Job, out: Path, guard: Guard) -> Result:
             name = rig.animation_data.action.name if rig.animation_data and rig.animation_data.action else rig.name
             described = _describe(job, name, work.clip.frames, work.reports, [])
             return {"output": str(out), "armature": rig.name, "clips": [described]}
+        if job.carry:
+            carry(rig, gather.find_object(job.carry), stack, (frames[0], frames[-1]))
         with within(f'clip "{name}"' if job.all_actions else ""), within(job.recipe.name if job.recipe else ""):
             bakes.append(bake(rig, stack, (frames[0], frames[-1]), **keys))
         provenance.shield(bakes[-1].action)

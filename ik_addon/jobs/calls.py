@@ -46,6 +46,7 @@ class Job:
     trust: str | None = None
     no_sliding: bool = False
     touch: str | None = None
+    carry: str | None = None
     plots: bool = False  # whether the result is to hold each foot's heights
     overwrite: bool = False  # whether it may replace a file that it reads
     folder: Path | None = None  # of a library run, whose ledger says which files there are ours

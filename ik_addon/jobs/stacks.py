@@ -107,6 +107,7 @@ def planting_flags(job: Job) -> dict[str, Any]:
     return (
         limits
         | {name: value for name in ("trust", "no_sliding", "touch") if (value := getattr(job, name))}
+        | ({"touch": job.carry} if job.carry and not job.touch else {})
         | collision_flags(job)
     )
 

@@ -189,14 +189,17 @@ def at_frame(scene_frames: Floats, frame: float) -> Any:
 
 
 def _character(other: Object, rig: Object, frames: Floats) -> Character:
-    """A partner, on a plain skeleton."""
-    controls = rigify.control_rig(other, frames)
     pose = _other_rig(other, rig, frames, skeleton_of(other))
     skin = read_skin(other, pose.skeleton, frames[0])
+    return as_character(other.name_full, pose, skin, rigify.control_rig(other, frames))
+
+
+def as_character(name: str, pose: Pose, skin: Skin | None, controls: ControlRig | None) -> Character:
+    """On a plain skeleton."""
     if controls:
         body = deforming_body(controls, pose.skeleton, skin)
         pose, skin = body.applied(pose), body.skin
-    return Character(other.name_full, (), np.array(pose.to_world), True, pose=pose, skin=skin)
+    return Character(name, (), np.array(pose.to_world), True, pose=pose, skin=skin)
 
 
 def _other_rig(other: Any, rig: Object, frames: Floats, skeleton: Skeleton | None = None) -> Pose:

@@ -68,7 +68,7 @@ def draw_entry(layout: Any, rig: Any, index: int, preview: State | None) -> None
 def _draw_tools(layout: Any, group: Any, kind: type, index: int) -> None:
     tools = {}
     if kind is FootPlant:
-        tools = {"key_contacts": "KEY_HLT", "move_footprint": "EMPTY_ARROWS"}
+        tools = {"key_contacts": "KEY_HLT", "move_footprint": "EMPTY_ARROWS", "carry_prop": "PACKAGE"}
     elif kind is FullBody:
         tools = {"import_markers": "IMPORT"}
     elif kind is Retarget:

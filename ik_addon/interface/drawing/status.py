@@ -29,7 +29,7 @@ WAYS_OUT = {
     Reason.SLIDING: "Press Key Contacts, and shorten that contact.",
     Reason.IN_THE_GROUND: "Move the clip or the ground, or put that bone in Leave Out.",
     Reason.SLIDE_KEPT_AS_MEANT: "If it is, key Sliding there. If not, turn on No Sliding, or set Trust to Steps.",
-    Reason.HEIGHT_KEPT_AS_MEANT: "Add what the body stands on, or key Airborne there.",
+    Reason.HEIGHT_KEPT_AS_MEANT: "Add what the body stands on, pick a ladder under Touch, or key Airborne there.",
     Reason.INSIDE_THE_SET: "Move that object or the clip, or put the object in Ignore.",
     Reason.NO_WAY_THROUGH: "Lead the path around that object, or put it in Ignore.",
     Reason.NO_FOOTHOLD: "Lead the path around, or bridge the gap.",
@@ -40,6 +40,8 @@ WAYS_OUT = {
 }
 FOR_FEET, FOR_FITTED = "Turn on Fit Steps, or press Move Footprint there.", "Press Move Footprint there."
 LEVEL = " on a level floor"  # ends the names of a retarget's figures
+FOR_CLIMBS = "Pick what the body climbs or sits on under Touch, or press Move Footprint there."
+FOR_TOUCHED = "Move it nearer to where the clip has it."
 FOR_HARM = "Watch it there. Key Contacts corrects what rests."
 FOR_KEPT = "The input is kept there. To plant it anyway, turn off Guard under Advanced."
 
@@ -85,8 +87,11 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
     _draw_figures(box, data.get("figures_mm", {}))
     if data.get("changed") is False and data["reached"]:
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
+    # Fit Steps is for walking. It would take the rungs of a ladder for stairs.
+    causes = [look["cause"] for look in data.get("look_at", ())]
+    climbs = bool(data.get("objects_mm")) or Reason.HEIGHT_KEPT_AS_MEANT.label in causes
     for look in data.get("look_at", ()):
-        _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None)
+        _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None, climbs)
     for sentence in as_marked(data):
         draw_text(box, f"{sentence[0].upper()}{sentence[1:]}.", "INFO")
     for sentence in (*retargeted(data | {"unmapped": []}), *in_itself(data)):
@@ -134,14 +139,17 @@ def _draw_table(layout: Any, rows: list[tuple[str, ...]]) -> None:
             right.label(text=cell)
 
 
-def _draw_look(layout: Any, look: dict[str, Any], planting: Any) -> None:
-    reason = next((each for each in Reason if each.label == look["cause"]), None)
+def _draw_look(layout: Any, look: dict[str, Any], planting: Any, climbs: bool) -> None:
+    label, _, thing = look["cause"].partition(" (")
+    reason = next((each for each in Reason if each.label == label), None)
     way_out = FOR_KEPT if look["input_kept"] else FOR_HARM if reason is None else WAYS_OUT.get(reason, "")
-    if planting and reason == Reason.OUT_OF_REACH:
-        way_out = FOR_FITTED if planting.fit_steps else FOR_FEET
+    if thing and reason in (Reason.OUT_OF_REACH, Reason.SLIDING):
+        way_out = FOR_TOUCHED
+    elif planting and reason == Reason.OUT_OF_REACH:
+        way_out = FOR_CLIMBS if climbs else FOR_FITTED if planting.fit_steps else FOR_FEET
     by = f", by up to {summary.length(look['mm'] / 1000)}" * (look["mm"] >= 0.05)
     parts = f" ({', '.join(look['parts'][:2])})" if look.get("parts") else ""
-    draw_text(layout, f"{look['cause'].capitalize()}{parts}{by}. {way_out}", "ERROR")
+    draw_text(layout, f"{look['cause'][0].upper()}{look['cause'][1:]}{parts}{by}. {way_out}", "ERROR")
     buttons = layout.grid_flow(columns=2, row_major=True, even_columns=True, align=True)
     for first, last in look["frames"][:LISTED]:
         text = f"{first:.0f}" + f" to {last:.0f}" * (round(last) > round(first))

@@ -139,6 +139,48 @@ class IK_STACK_OT_move_footprint(FeetOperator, Operator):
         select_handle(lazy.contacts.grab_footprint(rig, self.index, lazy.selection(rig)[0]))
 
 
+class IK_STACK_OT_carry_prop(DialogOperator, FeetOperator, Operator):
+    """Key an object so that it follows the two hands, which then hold its sides"""
+
+    bl_idname = "ik_stack.carry_prop"
+    bl_label = "Carry Prop"
+
+    if TYPE_CHECKING:
+        prop: str
+        frame_start: int
+        frame_end: int
+    else:
+        prop: props.StringProperty(
+            name="Prop",
+            description="Object to carry",
+            search=lambda self, context, text: [each.name for each in bpy.context.scene.objects if each.type == "MESH"],
+        )
+        frame_start: props.IntProperty(name="From", description="Frame on which it is lifted", options={"SKIP_SAVE"})
+        frame_end: props.IntProperty(
+            name="To",
+            description="Frame on which it is set down; leave both at zero to find them",
+            options={"SKIP_SAVE"},
+        )
+
+    def prepare(self, rig: Any, context: Any) -> None:
+        meshes = (each for each in context.selected_objects if each.type == "MESH" and not each.find_armature())
+        self.prop = next((each.name for each in meshes), self.prop)
+
+    def run(self, rig: Any) -> None:
+        self.check_entry(rig)
+        if not self.prop:
+            raise lazy.core.IKError("there is no prop. Pick the object to carry.")
+        thing, touch = lazy.gather.find_object(self.prop), self.entry(rig).foot_plant.touch
+        stack = lazy.stored.read_stack(rig, lazy.stack_frames(rig))
+        held = (self.frame_start, self.frame_end) if self.frame_start or self.frame_end else None
+        first, last = lazy.carrying.carry(
+            rig, thing, replace(stack, entries=stack.entries[: self.index + 1]), held=held
+        )
+        if not lazy.stored.meshes_name(touch):
+            touch.kind, touch.object = "OBJECT", thing
+        self.report({"INFO"}, f'"{thing.name}" follows the hands from frame {first:g} to {last:g}')
+
+
 def select_handle(handle: Any) -> None:
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
@@ -154,4 +196,5 @@ CLASSES = (
     IK_STACK_OT_find_legs,
     IK_STACK_OT_key_contacts,
     IK_STACK_OT_move_footprint,
+    IK_STACK_OT_carry_prop,
 )
