@@ -14,6 +14,7 @@ from ..body.sections import Flesh
 from ..geometry.solid import Solid
 
 BEHIND = 0.25  # sizes behind a sheet up to which a limb is through it. Further on, it has left an open mesh
+SMALL = 1.5  # sizes across
 DEEPEST = 1.0  # sizes
 UNMOVED = 0.003  # sizes: a section that has gone less far is as it was, moved along
 CHUNK = 100  # frames whose rays are cast at once
@@ -108,6 +109,9 @@ def _buried(flesh: Flesh, solid: Solid, centres: Floats, frames: Ints, at: Ints)
     found, own = np.zeros(centres.shape[:2], bool), centres[at]
     links = own[:, flesh.parents].reshape(-1, 3), own.reshape(-1, 3), frames[at].repeat(own.shape[1])
     is_odd = np.isfinite(solid.crossings(*links)).sum(1).reshape(own.shape[:2]) % 2 == 1
+    if solid.girth < SMALL * flesh.anatomy.size:  # anything larger that is all round the trunk is a room
+        rows = np.flatnonzero(solid.beyond_box(own[:, 0], frames[at]) == 0)
+        is_odd[rows, 0] = solid.encloses(own[rows, 0], frames[at[rows]])
     for number, parent in enumerate(flesh.parents[1:], 1):
         is_odd[:, number] ^= is_odd[:, parent]
     row, section = np.nonzero(is_odd)
@@ -119,6 +123,7 @@ def _buried(flesh: Flesh, solid: Solid, centres: Floats, frames: Ints, at: Ints)
         # A way that grazes an edge miscounts, and all beyond it would seem inside. So a second one has to agree.
         ends = spots[near] + unit(spots - points)[near] * BEHIND * flesh.anatomy.size
         is_inside[near] = np.isfinite(solid.crossings(points[near], ends, when[near])).sum(1) % 2 == 1
+        is_inside[near] &= ~solid.encloses(ends, when[near])
     is_inside[~is_inside] = solid.encloses(points[~is_inside], when[~is_inside])
     found[at[row], section] = is_inside
     return found

@@ -101,5 +101,5 @@ def _spared(flesh: Flesh, solid: Solid, grips: list[Grip], shape: tuple[int, ...
     for hand, hold, _, _ in (each for each in grips if each.wraps and each.on.prop is solid.prop):
         seconds = frames_from(np.isin(np.arange(shape[0]), hold.frames)) * hand.step
         top, around = (hand.arm.elbow, ENTERING) if solid.prop.is_flesh else (hand.arm.wrist, 0.0)
-        spared[np.ix_(np.flatnonzero(seconds <= around), skeleton.subtree(top))] = True
+        spared[np.flatnonzero(seconds <= around)[:, None], skeleton.subtree(top)] = True
     return spared

@@ -242,7 +242,8 @@ class Finder:
                 apart = unit(heads[limb.part] - other)
                 if dot(other - centre, apart) < 0 < dot(middle - centre, apart):
                     normal = face(middle + apart * REACH[HAND] * size, middle - apart * 2 * REACH[HAND] * size)
-                    yield unit((apart if normal is None else normal) @ turn), none
+                    normal = apart if normal is None else normal
+                    yield unit(normal @ turn), np.outer([0.0, 0.3, 0.6], across(centre - middle, normal)) @ turn
         if limb.kind != FOOT:
             yield unit(UP @ turn), none
         if limb.kind == SEAT:
