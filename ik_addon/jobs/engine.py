@@ -15,7 +15,13 @@ TIMEOUT = 3600.0  # seconds
 
 
 def export(
-    rig: Any, path: Path, contacts: bool, engine: str = "", all_bones: bool = False, events: bool = False
+    rig: Any,
+    path: Path,
+    contacts: bool,
+    engine: str = "",
+    all_bones: bool = False,
+    events: bool = False,
+    at_origin: bool = True,
 ) -> list[str]:
     """Write the character with its baked takes, baking the present one if it is live. Returns their names."""
     if path.suffix.lower() not in (".fbx", ".glb", ".gltf"):
@@ -35,6 +41,7 @@ def export(
                     engine=engine or None,
                     all_bones=all_bones,
                     events=events,
+                    root_start=None if at_origin else "keep",
                 ),
                 Path.cwd(),
             )

@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..blender.files import importing, readying
+from ..blender.files import final_takes, importing, readying
 from ..blender.files.markers import add_capture
 from ..blender.files.robots import build_robot
 from ..blender.scene import ground, takes, timing
@@ -84,7 +84,7 @@ def with_root_start(job: Job, animated: Any) -> Job:
     """An engine's takes start at the origin. Those of a set are placed to fit each other, so only strays are moved."""
     if job.root_start or not job.engine:
         return job
-    is_set = animated.get(importing.TAKES, len(actions.actions_of(animated))) > 1
+    is_set = animated.get(importing.TAKES, final_takes.count(animated)) > 1
     return replace(job, root_start="near_origin" if is_set else "origin")
 
 

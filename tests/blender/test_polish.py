@@ -11,6 +11,7 @@ from support.gltf import File
 from support.kinematics import distance
 
 from ik_addon import api
+from ik_addon.blender.files import final_takes
 from ik_addon.blender.live import draft, schedule
 from ik_addon.blender.storage import actions, edits
 from ik_addon.blender.tools import contacts
@@ -84,6 +85,7 @@ def test_a_polished_clip_is_one_take_under_its_own_name(is_retargeted, tmp_path)
     for _ in range(2):
         ops.polish()
         lower_hips(rig).keyframe_insert("location")
+    assert final_takes.count(rig) == 1
     assert bake(exported(tmp_path / "shot.blend"), "--armature", rig.name, "--out", tmp_path / "shot.glb") == 0
     assert list(File(tmp_path / "shot.glb").takes) == ["Stroll" if is_retargeted else "Walk"]
 

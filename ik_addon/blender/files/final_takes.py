@@ -9,7 +9,7 @@ import bpy
 
 from .. import compat
 from ..scene import clips, curves
-from ..storage import actions
+from ..storage import actions, origins, orphans
 from ..storage.actions import Baked
 from .readying import name_of
 
@@ -31,6 +31,14 @@ def of(rig: Any, bakes: Sequence[Baked]) -> list[Baked]:
     for action, name in names.items():
         action.name = name or action.name
     return found
+
+
+def count(rig: Any) -> int:
+    """How many clips the rig has, without its captures and the earlier stages of a polish."""
+    led_to = set(orphans.captures_of(rig, None))
+    for action in (each for each in actions.actions_of(rig) if each.get(origins.POLISHED)):
+        led_to |= {action.name, *json.loads(action[origins.POLISHED])["earlier"]}
+    return sum(each.name not in led_to for each in actions.actions_of(rig))
 
 
 def take_name(rig: Any, bake: Any, source: Any) -> str:

@@ -27,7 +27,7 @@ WAYS_OUT = {
     Reason.DOUBTFUL_MAP: "Check the Pairs.",
     Reason.ENDS_UNLIKE: "Give other frames, or turn on Find.",
     Reason.SLIDING: "Press Key Contacts, and shorten that contact.",
-    Reason.IN_THE_GROUND: "Move the clip or the ground, or put that bone in Leave Out.",
+    Reason.IN_THE_GROUND: "Pick furniture under Touch. Else move the ground, or put that bone in Leave Out.",
     Reason.SLIDE_KEPT_AS_MEANT: "If it is, key Sliding there. If not, turn on No Sliding, or set Trust to Steps.",
     Reason.HEIGHT_KEPT_AS_MEANT: "Add what the body stands on, pick a ladder under Touch, or key Airborne there.",
     Reason.INSIDE_THE_SET: "Move that object or the clip, or put the object in Ignore.",

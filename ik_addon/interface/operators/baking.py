@@ -225,6 +225,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
         engine: str
         all_bones: bool
         events: bool
+        at_origin: bool
     else:
         format: props.EnumProperty(
             name="Format",
@@ -238,6 +239,11 @@ class IK_STACK_OT_export(FileOperator, Operator):
             name="Engine",
             description="Sets axes, units and the root bone as that engine asks",
             items=[("ANY", "As It Is", ""), ("UNITY", "Unity", ""), ("UNREAL", "Unreal", ""), ("GODOT", "Godot", "")],
+        )
+        at_origin: props.BoolProperty(
+            name="Start at Origin",
+            description="For an engine, each take starts at the origin and faces front. Turn it off for a shot in a set",
+            default=True,
         )
         all_bones: props.BoolProperty(name="All Bones", description="Keep the controls of a rig such as Rigify's")
         events: props.BoolProperty(
@@ -262,7 +268,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
 
         path = Path(bpy.path.abspath(self.filepath)).absolute()
         path, engine = path if path.suffix else path.with_suffix(self.suffix), self.engine.lower().removeprefix("any")
-        takes = lazy.engine.export(rig, path, self.contacts, engine, self.all_bones, self.events)
+        takes = lazy.engine.export(rig, path, self.contacts, engine, self.all_bones, self.events, self.at_origin)
         self.report({"INFO"}, f"Exported {', '.join(takes)}")
 
 
