@@ -180,3 +180,13 @@ def test_a_layer_on_some_frames_leaves_the_others_and_a_pin_keeps_its_keys():
     )
     ops.restore_source()
     assert distance(scenes.joints(rig), live).max() < 1e-5
+
+
+def test_a_layer_of_editable_keys_shows_on_the_present_frame_at_once():
+    rig = scenes.walking(1.0)
+    scenes.box("Floor", 0.2)
+    ops.plant_feet()
+    bpy.context.scene.frame_set(15)
+    live = scenes.now(rig, "Hips")
+    ops.bake(output="LAYER", editable=True)
+    assert distance(scenes.now(rig, "Hips"), live) < 0.02

@@ -83,3 +83,7 @@ def test_the_example_is_that_shot():
     rig = bpy.context.object
     holding = scenes.each_frame(lambda: rig.ik_stack.entries[1].influence) == 1
     assert_shot(rig, "Hand.L", "Head", ["Toe.L", "Toe.R"], holding)
+    # Fitted steps carry every root bone along, and so a new control too.
+    places = scenes.each_frame(lambda: np.array(bpy.data.objects["Mark"].location))
+    ops.targets_to_bones(index=2)
+    assert distance(scenes.posed(rig)["Mark"][:, :3, 3], places).max() < 0.01

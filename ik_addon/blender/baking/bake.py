@@ -190,6 +190,7 @@ def write_work(rig: Object, work: Work, thinning: Thinning = EVERY_FRAME, layer:
             )
         if layer and thinning != EVERY_FRAME:
             reports = _as_played(rig, work, thinning, strips.in_scene(rig, frames))
+            rig.update_tag(refresh={"TIME"})  # stepping has put back the pose that it found, which lacked the layer
         if previous and not replaced:
             notices.say(f'The source of "{previous.name}" was deleted, so this bake is made on top of that one.')
         if not replaced and action.name != keying.name_for(rig, source):  # an earlier bake may have the name

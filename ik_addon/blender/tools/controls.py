@@ -53,7 +53,7 @@ def make_bones(rig: Any, index: int) -> list[str]:
         scale = np.linalg.norm(np.linalg.solve(pose.to_world[now], paths[name][now])[:3, :3], axis=0)
         picked.object, picked.bone, picked.offset = None, bone, scale * picked.offset
         rig.data.bones[bone].color.palette = "THEME01"
-    above = input_of(rig, index).pose
+    above = input_of(rig, index)
     thinning = Thinning(error=CLOSE * size_of(pose))
     for name, bone in names.items():
         movable.key_bone(rig.pose.bones[bone], above, paths[name], frames, thinning, name != "pole")

@@ -6,11 +6,12 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...core import IKError, Pose, quaternions
+from ...core import IKError, quaternions
 from ...core.arrays import Floats, inverted
 from ..scene import channels, clips, curves, write
 from ..scene.thinning import Thinning
 from ..storage import provenance
+from .inputs import Input
 
 
 def of(rig: Any, picked: Any, is_needed: bool) -> Any:
@@ -40,12 +41,18 @@ def place(thing: Any, wanted: Matrix, turn: bool) -> None:
         thing.matrix_world = wanted
 
 
-def key_bone(bone: Any, pose: Pose, wanted: Floats, frames: Floats, thinning: Thinning, turn: bool) -> None:
-    """Give a bone of `pose` these matrices in the world. Keys that it had are kept in a copy of the Action."""
-    rig, index, pose = bone.id_data, pose.skeleton.index(bone.name), pose.precise().copy()
-    pose.carry(
-        index, quaternions.rigid_part(wanted) @ inverted(quaternions.rigid_part(pose.world_matrices([index])[:, 0]))
+def key_bone(bone: Any, above: Input, wanted: Floats, frames: Floats, thinning: Thinning, turn: bool) -> None:
+    """Key a bone so that it has these matrices in the world after the entries `above`, which may carry it along.
+
+    Keys that it had are kept in a copy of the Action.
+    """
+    at = np.interp(frames, above.clip.frames, np.arange(len(above.pose))).round().astype(int)  # held past its ends
+    rig, pose = bone.id_data, above.clip.pose[at].precise().copy()
+    index = pose.skeleton.index(bone.name)
+    own, carried = (
+        quaternions.rigid_part(each.world_matrices([index])[:, 0]) for each in (pose, above.pose[at].precise())
     )
+    pose.carry(index, own @ inverted(carried) @ quaternions.rigid_part(wanted) @ inverted(own))
     kinds, has_keys = (
         ["location", "rotation"][: 1 + turn],
         any(clips.bone_of(path) == bone.name for path, _ in curves.playing(rig)),

@@ -186,7 +186,7 @@ def bake_targets(rig: Any, index: int, thinning: Thinning) -> None:
     ):
         if movable.is_bone(thing := _movable(rig, index, name)):
             wanted = _without_offset(rig, index, name, matrices, thing)
-            movable.key_bone(thing, entry_input.pose, wanted, frames, thinning, name == "target")
+            movable.key_bone(thing, entry_input, wanted, frames, thinning, name == "target")
         elif thing:
             local = np.linalg.solve(
                 _parent_spaces(rig, thing, entry_input), _without_offset(rig, index, name, matrices, thing)
