@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import bmesh
 import bpy
 import numpy as np
 
@@ -33,6 +34,7 @@ def run(count: int, seed: int) -> Iterator[Table]:
         ("The whole body, 300 frames of floor work, against four limbs", lambda ours: floor_work(ours, 300), 1),
         ("A retarget onto a stout body with self-collision, against none", lambda ours: retarget(ours, count // 2), 0),
         ("300 frames at a chair and a desk, against open ground", lambda ours: furnished(ours, 300), 0.5),
+        ("A walk with 200 meshes far off, against none", lambda ours: among_meshes(ours, 300, 200), 0.8),
         ("Crowd of 50, CCD", lambda ours: crowd(ours, 50), 6),
         (f"Core alone, {10 * count:,} targets, against ikpy", lambda ours: arm(ours, 10 * count, seed), 200),
         ("Playback of 10 characters, a frame", playback, 1 / 1.25),
@@ -123,6 +125,21 @@ def furnished(ours: bool, count: int) -> Trial:
     rig, baked = desk.build(count / desk.FPS), list[Any]()
     stack = Stack.of(FootPlant("Ground", parts="body", touch="Furniture" * ours))
     seconds = _timed(lambda: baked.append(api.bake(rig, stack)))
+    return seconds, 1000 * baked[0].reports[0].after["penetration"]
+
+
+def among_meshes(ours: bool, count: int, meshes: int) -> Trial:
+    """Each is a ball of 1,280 faces with a mesh of its own, and all are ground."""
+    rig, pose = scenes.human(scenes.start(count))
+    scenes.hills(-pose.to_world[-1, 1, 3], 20_000)
+    ball, baked = bmesh.new(), list[Any]()
+    bmesh.ops.create_icosphere(ball, subdivisions=4, radius=0.5)
+    for number in range(meshes * ours):
+        ball.to_mesh(mesh := bpy.data.meshes.new("Far"))
+        bpy.context.scene.collection.objects.link(thing := bpy.data.objects.new("Far", mesh))
+        thing.location = 20 + number % 15, -(number // 15), 1
+    bpy.context.view_layer.update()
+    seconds = _timed(lambda: baked.append(api.bake(rig, Stack.of(FootPlant(parts="body")))))
     return seconds, 1000 * baked[0].reports[0].after["penetration"]
 
 

@@ -209,3 +209,10 @@ def test_an_error_comes_back_from_the_process_and_a_process_that_dies_loses_noth
     assert not broken_pipes
     calls.has_window = True
     feet.assert_planted(scenes.soles(rig), scenes.level(0.05), within=1)
+
+
+def test_a_solve_that_meets_the_set_comes_back_from_the_solver_process(solves_here):
+    scenes.box("Wall", 2.5, x=(0.25, 0.6), thickness=2.5)
+    rig = planted(1.0)
+    assert not solves_here
+    assert "Wall" in state.of(rig).entries[0].report.objects_before

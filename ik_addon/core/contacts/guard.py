@@ -40,6 +40,7 @@ class Guard:
     rise: float = 0.0  # by which the ground lifts the whole clip
     relief: float = 0.0  # of the ground, which may account for as much change again
     needed: Floats | float = 0.0  # see `mending`
+    opens: bool = False  # whether a loop is meant to, among things that move on
     _last: dict[Pose, dict[str, Floats]] = field(default_factory=dict)
 
     def accept(self, result: Pose) -> tuple[Pose, Floats, list[Concern]]:
@@ -82,6 +83,7 @@ class Guard:
         found = []
         for name, limit in LIMITS.items():
             allowed = {"strayed": 2 * self.relief + self.needed, "stretch": 0.0}.get(name, 2 * self.relief)
+            allowed += np.inf if name == "seam" and self.opens else 0.0
             found += [
                 Concern(span.start, span.stop - 1, WORDS[name], float(harm[name][span].max()), kept)
                 for span in runs(harm[name] > share * limit * self.meter.span + allowed)

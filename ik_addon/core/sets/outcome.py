@@ -7,10 +7,12 @@ import numpy as np
 
 from ..arrays import Floats, norm, windows
 from ..body import followers, legs
+from ..body.anatomy import Anatomy
 from ..body.sections import Flesh, flesh_of
 from ..contacts.guard import STRIDE, Guard
 from ..contacts.planting import ClipAnalysis
 from ..contacts.takes import unbroken
+from ..geometry.character import Character
 from ..geometry.solid import Solid
 from ..geometry.terrain import GroundSurface
 from ..inspection import FLOAT, PENETRATION, SLIDE, Finding, Inspection
@@ -22,6 +24,7 @@ from .holding import Hold
 from .meeting import Meeting, Take
 
 REASONS = {SLIDE: Reason.SLIDING, FLOAT: Reason.OUT_OF_REACH, PENETRATION: Reason.INSIDE_THE_SET}
+SEAM = 0.01  # sizes
 LEVER = 2.0  # times as far as a part has to go, the joints beyond it may
 
 
@@ -45,7 +48,9 @@ def on_set(
     tipped = legs.with_tips(planted, anatomy.tips)
     flesh = flesh_of(tipped, anatomy, setting.skin, setting.left_out or "")
     loops = [each.take.span for each in given.surveys if each.take.laps is not None and each.take.repeats]
-    takes = [Take(span, span in loops) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
+    # A clip that ends as it began is no loop among things that do not.
+    opens = not (setting.loops or all(_returns(each, tipped, anatomy) for each in solids))
+    takes = [Take(span, span in loops and not opens) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
     ground = GroundSurface(given.ground, anatomy.size, anatomy.headroom)
     met = Meeting(flesh, given.body, ground, solids, step, pinned, authored).met(tipped, takes, only_measures)
 
@@ -53,7 +58,7 @@ def on_set(
     if met.pose is not tipped:
         result = legs.without_tips(met.pose, pose.skeleton)
         needed = LEVER * windows(met.needed, round(2 * STRIDE / step)).max(1)
-        guard, kept = Guard(HarmMeter(planted, setting.skin, step), needed=needed), list[Concern]()
+        guard, kept = Guard(HarmMeter(planted, setting.skin, step), needed=needed, opens=opens), list[Concern]()
         if guards and not authored:
             result, share, kept = guard.accept(result)
             outcome = replace(outcome, reasons=np.where(share < 1, Reason.KEPT_AS_IT_WAS, outcome.reasons))
@@ -92,3 +97,13 @@ def _steps(rests: Sequence[Resting], flesh: Flesh, pose: Pose) -> Iterator[Step]
         gaps = norm(points - rest.solid.closest(points, middle.repeat(len(points)), flesh.anatomy.size))
         nearest, name = points[np.argsort(gaps)[: len(points) // 4 + 3]], flesh.names[rest.part]
         yield Step(name, frames, int(middle[0]), nearest, np.eye(3)[1], is_foot=False, on=rest.solid.prop.name)
+
+
+def _returns(solid: Solid, pose: Pose, anatomy: Anatomy) -> bool:
+    """Whether it is where it was when the clip ends, in the world or against the body, give or take a frame."""
+    if not solid.prop.moves or len(pose) < 2:
+        return True
+    corners = solid.prop.pose.heads() if isinstance(solid.prop, Character) else solid.prop.corners
+    first, last = pose[np.array([0, -1])].heads(anatomy.carriers[:1])
+    way, slack = corners[-1] - corners[0], SEAM * anatomy.size + np.abs(corners[-1] - corners[-2]).max()
+    return bool(min(np.abs(way).max(), np.abs(way - (last - first)).max()) < slack)

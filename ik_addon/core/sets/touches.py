@@ -193,7 +193,7 @@ class Finder:
                 for lead in leads
                 for shift in shifts
                 if (each := self._facing(limb, solid, at, probes, points, normal, lead + shift))
-                and norm(each.offset - lead) < REACH[limb.kind] * size
+                and norm(each.offset - lead) < REACH[limb.kind] * size * (FOLLOWS if lead.any() else 1.0)
             ]
             if not offers:
                 continue

@@ -87,11 +87,8 @@ def draw_status(layout: Any, entry: Any, solved: Solved | None, status: tuple[st
     _draw_figures(box, data.get("figures_mm", {}))
     if data.get("changed") is False and data["reached"]:
         draw_text(box, "Nothing is changed: planting would not make this clip better.", "INFO")
-    # Fit Steps is for walking. It would take the rungs of a ladder for stairs.
-    causes = [look["cause"] for look in data.get("look_at", ())]
-    climbs = bool(data.get("objects_mm")) or Reason.HEIGHT_KEPT_AS_MEANT.label in causes
     for look in data.get("look_at", ()):
-        _draw_look(box, look, entry.foot_plant if entry.type == FootPlant.type_name else None, climbs)
+        _draw_look(box, look, advice(look, data, entry.foot_plant if entry.type == FootPlant.type_name else None))
     for sentence in as_marked(data):
         draw_text(box, f"{sentence[0].upper()}{sentence[1:]}.", "INFO")
     for sentence in (*retargeted(data | {"unmapped": []}), *in_itself(data)):
@@ -139,7 +136,12 @@ def _draw_table(layout: Any, rows: list[tuple[str, ...]]) -> None:
             right.label(text=cell)
 
 
-def _draw_look(layout: Any, look: dict[str, Any], planting: Any, climbs: bool) -> None:
+def advice(look: dict[str, Any], data: dict[str, Any], planting: Any) -> str:
+    """What to do about one of a report's frames to look at."""
+    # Fit Steps is for walking. It would take the rungs of a ladder for stairs.
+    climbs = data.get("objects_mm") or any(
+        each["cause"] == Reason.HEIGHT_KEPT_AS_MEANT.label for each in data["look_at"]
+    )
     label, _, thing = look["cause"].partition(" (")
     reason = next((each for each in Reason if each.label == label), None)
     way_out = FOR_KEPT if look["input_kept"] else FOR_HARM if reason is None else WAYS_OUT.get(reason, "")
@@ -147,6 +149,10 @@ def _draw_look(layout: Any, look: dict[str, Any], planting: Any, climbs: bool) -
         way_out = FOR_TOUCHED
     elif planting and reason == Reason.OUT_OF_REACH:
         way_out = FOR_CLIMBS if climbs else FOR_FITTED if planting.fit_steps else FOR_FEET
+    return way_out
+
+
+def _draw_look(layout: Any, look: dict[str, Any], way_out: str) -> None:
     by = f", by up to {summary.length(look['mm'] / 1000)}" * (look["mm"] >= 0.05)
     parts = f" ({', '.join(look['parts'][:2])})" if look.get("parts") else ""
     draw_text(layout, f"{look['cause'][0].upper()}{look['cause'][1:]}{parts}{by}. {way_out}", "ERROR")
