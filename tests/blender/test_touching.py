@@ -122,7 +122,8 @@ def test_fit_steps_is_advised_for_a_walk_and_not_for_a_climb():
     short, high = ({"cause": cause, "input_kept": False} for cause in ("out of reach", "height kept as meant"))
     assert "Fit Steps" in advice(short, {"look_at": [short]}, FootPlant())
     assert "under Touch" in advice(short, {"look_at": [short, high]}, FootPlant())
-    assert "nearer" in advice(rung := short | {"cause": "out of reach (Ladder)"}, {"look_at": [rung]}, FootPlant())
+    rung = short | {"cause": "out of reach (Ladder)"}
+    assert "nearer" in advice(rung, {"look_at": [rung]}, FootPlant())
 
 
 def test_a_body_leans_on_its_palms(tmp_path):
