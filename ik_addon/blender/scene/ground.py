@@ -80,7 +80,7 @@ def read_ground(
             f'"{choice.touch}" has no faces to touch, other than what the character carries. '
             "Pick another character, or a mesh that is not parented to this one."
         )
-    if choice.name and not found:
+    if choice.name not in ("", choice.touch) and not found:
         raise IKError(f'the ground "{choice.name}" has no faces other than the character\'s. Pick a mesh.')
     if not (found or characters):
         return None

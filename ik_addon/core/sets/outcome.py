@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, norm, windows
+from ..arrays import norm, windows
 from ..body import followers, legs
 from ..body.anatomy import Anatomy
 from ..body.sections import Flesh, flesh_of
@@ -78,10 +78,7 @@ def on_set(
         is_blocked = finding.kind == PENETRATION and met.blocked[finding.on][finding.frames].any()
         return Reason.NO_WAY_THROUGH if is_blocked else REASONS[finding.kind]
 
-    held: dict[str, Floats] = {}
-    for each in met.rests:
-        held.setdefault(flesh.names[each.part], np.zeros(len(pose)))[each.frames] = 1.0
-    after, outcome = measured(result), replace(outcome, held=held)
+    after = measured(result)
     outcome = replace(outcome, inspect=lambda own: after if own is result else measured(own))
     steps = _steps(met.rests, flesh, legs.with_tips(result, anatomy.tips))
     outcome = replace(outcome, steps=(*outcome.steps, *steps))
