@@ -158,6 +158,6 @@ def test_a_rig_with_its_own_ik_is_planted_through_its_controls(kind):
     baked = api.bake(rig)
     assert (baked.warnings, baked.reports[0].outcome.summary()) == ([], "reached")
     feet.assert_planted(scenes.soles(rig), feet.hills)
-    assert distance(scenes.joints(rig), live).max() < 1e-3
+    assert distance(scenes.joints(rig), live).max() < 2e-5
     posed = scenes.posed(rig)
     assert distance(posed["Control.L"][:, :3, 3], posed["Foot.L"][:, :3, 3]).max() < 1e-3

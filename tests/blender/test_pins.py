@@ -84,7 +84,7 @@ def test_a_second_pin_leaves_the_first_hand_where_it_is_live_and_baked():
 def test_a_pin_rides_another_rigs_bone_and_answers_a_drag_at_once():
     other = scenes.walking(1.0, speed=0.0)
     rig = standing()
-    rig.location.x = -0.8
+    rig.delta_location.x = -0.8
     ops.pin(bone="Hand.L", frame_start=8, frame_end=16, on=other.name, on_bone="Forearm.R")
     ours, theirs = scenes.posed(rig, range(8, 17))["Hand.L"], scenes.posed(other, range(8, 17))["Forearm.R"]
     assert np.ptp(np.linalg.inv(theirs) @ ours, axis=0).max() < 1e-3 < 0.1 < np.ptp(ours[:, 1, 3])
@@ -109,6 +109,16 @@ def test_a_part_finds_its_own_spot_on_a_surface(bone, low, high):
     assert (low[1] - 0.08 < after[bone][HELD, 1]).all() and (after[bone][HELD, 1] < high[1] + 0.08).all()
     assert np.ptp(after[bone][HELD], axis=0).max() < 0.005
     assert outcome.summary() == "reached"
+
+
+def test_a_palm_rests_on_another_characters_shoulder():
+    other = scenes.walking(1.0, speed=0.0)
+    rig = standing()
+    rig.delta_location = -0.55, 0.4, 0
+    ops.pin(bone="Hand.L", frame_start=8, frame_end=16, on=other.name, on_bone="Arm.R", palm=True)
+    ours, theirs = scenes.posed(rig, range(8, 17))["Hand.L"], scenes.posed(other, range(8, 17))["Arm.R"]
+    own = (np.linalg.inv(theirs) @ ours)[:, :3, 3]
+    assert np.ptp(own, axis=0).max() < 0.01 < distance(own).max() < 0.25
 
 
 def test_the_mannequins_hand_lies_flat_on_a_wall_beside_it_and_closes_round_a_rung():

@@ -12,6 +12,8 @@ from ...core import Entry, Pose, Report, Scene
 from ...core.arrays import Floats
 from ...core.stack import Stage
 
+ROUNDING = 2e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Cached:
@@ -33,6 +35,15 @@ def chained(before: str, own: str) -> str:
 
 def input_key(pose: Pose, frames: Floats) -> str:
     return _digest([shape_key(pose)], [frames, *_channels(pose)])
+
+
+def is_alike(one: Pose, other: Pose) -> bool:
+    """Whether two reads differ by rounding alone, as those of Blender's own IK do. A solve may magnify that."""
+    if len(one) != len(other) or shape_key(one) != shape_key(other):
+        return False
+    size = max(float(np.ptp(one.skeleton.rest[:, :3, 3])), 1.0)
+    pairs = zip(_channels(one), _channels(other), (size, 1.0, 1.0, 0.0), strict=True)
+    return all(np.abs(ours - theirs).max() <= ROUNDING * scale for ours, theirs, scale in pairs)
 
 
 def _channels(pose: Pose) -> list[Floats]:

@@ -104,13 +104,14 @@ def lend(rig: Any, work: Work) -> None:
     used = [each for each in preview.entries if each.stage.entry] if preview else []
     if not preview or len(used) != len(active) or any(each.stage.outcome.recut for each in used if each.stage.outcome):
         return
-    key = f"{cache.input_key(work.clip.pose, work.clip.frames)} {work.stack.joints!r}"
+    pose = preview.clip.pose if preview.clip and cache.is_alike(preview.clip.pose, work.clip.pose) else work.clip.pose
+    key = f"{cache.input_key(pose, work.clip.frames)} {work.stack.joints!r}"
     for (_, entry), solved in zip(active, used, strict=True):
         assert solved.stage.scene
         key = cache.chained(key, cache.fingerprint(entry, _narrowed(work.scene, solved.stage.scene)))
     if key != used[-1].key:
         return
-    reports = []
+    work.clip, reports = replace(work.clip, pose=pose), []
     for (title, _), solved in zip(active, used, strict=True):
         assert solved.cached and solved.report
         is_played = len(solved.results) > 1  # the bake measures that on its own keys

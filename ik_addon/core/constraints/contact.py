@@ -73,6 +73,8 @@ class Contact:
         solved = legs.without_tips(solved, pose.skeleton)
         followers.follow(solved, scene.learnt("followers", lambda: followers.following(pose)))
 
+        is_held = (shares > 0) & (shares >= FULL * shares.max())  # the way there is no aim, so it cannot be missed
+
         def tip(final: Pose) -> Floats:
             return transform(final.world_matrices([part.bone])[:, 0], point)
 
@@ -80,12 +82,12 @@ class Contact:
             misses = tip(final) - targets
             if self.target is not None:  # it may ride on the body itself
                 misses -= (scene.locate(self.target, final) - scene.locate(self.target, pose))[:, :3, 3]
-            return np.asarray(np.maximum(norm(misses), depths) * (shares > 0))
+            return np.asarray(np.maximum(norm(misses) * is_held, depths))
 
         missed = gap(solved)
         is_short = missed > SOUND * part.anatomy.size
         reasons = np.select([depths > 0, is_short], [Reason.INSIDE_THE_SET, Reason.OUT_OF_REACH], Reason.REACHED)
-        places = {"tip": tip(solved), "target": np.where(shares[:, None] > 0, targets, tip(solved))}
+        places = {"tip": tip(solved), "target": np.where(is_held[:, None], targets, tip(solved))}
         return solved, Outcome(missed, reasons, places=places, gap=gap, tip=tip, held={self.bone: np.ones(len(pose))})
 
     def _windows(self, part: Part, pose: Pose, scene: Scene) -> Iterator[tuple[Ints, Bools, Reach]]:

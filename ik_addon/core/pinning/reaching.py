@@ -140,9 +140,7 @@ class Reach:
             values = motion.solve(mechanism, asked, values, SETTLED * size, free).values
         solved = guide.blended(mechanism.posed(values), free * 1.0)
         chains.obey_limits(solved, [each.bone for each in mechanism.nodes[1:]])  # their term leaves a hair
-        # The way there is no aim, so it cannot be missed.
-        targets = targets + np.where(self._is_held[:, None], offsets, misses)
-        return Reached(solved, targets, self._depths(ways, matrices))
+        return Reached(solved, targets + offsets, self._depths(ways, matrices))
 
     @property
     def _is_held(self) -> Bools:
