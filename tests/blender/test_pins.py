@@ -111,6 +111,19 @@ def test_a_part_finds_its_own_spot_on_a_surface(bone, low, high):
     assert outcome.summary() == "reached"
 
 
+@pytest.mark.parametrize("turn", [-1.5, 1.5])
+def test_a_palm_stays_on_its_wall_wherever_its_empty_is_dragged_or_turned(turn):
+    rig = standing()
+    scenes.box("Wall", 2.0, x=(0.65, 1.0), thickness=2.0)
+    scenes.activate(rig, "Hand.L")
+    ops.add(type="contact")
+    contact = rig.ik_stack.entries[0].contact
+    contact.surface.object, contact.match_rotation, empty = bpy.data.objects["Wall"], 1.0, contact.target.object
+    empty.rotation_mode, empty.rotation_euler, empty.location = "XYZ", (1.57, 0, turn), (0.7, -0.2, 1.4)
+    assert scenes.skin(rig, [15])[..., 0].max() == pytest.approx(0.65, abs=0.004)
+    assert distance(scenes.now(rig, "Hand.L")[1:], (-0.2, 1.33)) < 0.04
+
+
 def test_a_palm_rests_on_another_characters_shoulder():
     other = scenes.walking(1.0, speed=0.0)
     rig = standing()

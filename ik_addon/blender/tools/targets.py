@@ -36,7 +36,7 @@ def set_up(rig: Any, index: int, tip: str, selected: set[str]) -> None:
         _name_bones(group, kind, entry_input.pose, tip, selected)
     if kind is Contact:
         frame = round(bpy.context.scene.frame_current_final)
-        group.target.object, group.match_rotation = pin.target_for(rig, entry_input, tip, frame, frame), 1.0
+        group.target.object = pin.target_for(rig, entry_input, tip, frame, frame)
     entry.name = f"{settings.label_of(kind)} {(getattr(group, 'tip', '') or tip).rpartition(':')[2]}"
     if kind is Spline:
         group.curve = _curve_through(rig, entry_input.now(rig), group.root, group.tip)

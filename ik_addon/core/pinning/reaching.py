@@ -8,75 +8,43 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import (
-    LEVEL,
-    UP,
     Bools,
     Floats,
-    Ints,
     bridged,
-    cross,
     dot,
     norm,
-    perpendicular,
     shortened,
     transform,
-    unit,
 )
-from ..body import chains, hints, limb
-from ..body.parts import Body, Patch
-from ..contacts import rigging
+from ..body import chains, limb
 from ..measure.intrusion import intrusions
 from ..motion import solve as motion
-from ..motion.holds import Held, InFront, Planes, Turned
-from ..motion.mechanism import ROWS, SHIFT, TURN, Mechanism, State, moved
-from ..motion.posture import JointRange, LowerBound, NearInput
-from ..motion.residuals import FrameRows, Residuals, Term
+from ..motion.holds import InFront
+from ..motion.mechanism import moved
 from ..pose import Pose
 from ..sets import fingers
 from ..sets.barriers import Barriers
 from ..sets.objective import start_of
 from ..sets.ways_out import Exits, WaysOut
+from .objective import EASY_BEND, INSIDE, PINNED, PULL, WRIST, Objective
 from .part import HAND, SEAT, Part
 from .spots import Laying
 from .wrists import Arm, WristRange
 
-ROUNDS, SOFTER = 4, (30.0, 6.0)
+ROUNDS = 4
+SOFTER = 30.0, 6.0  # times each hold's σ, in the solves before those
 FULL = 0.999  # of influence
-EASY_BEND = 0.3  # radians that an elbow or a knee keeps, unless the clip has it straighter
-# Each σ. Lengths are in sizes, and angles in radians.
-PINNED, PINNED_TURN, KEPT, KEPT_TURN, LET_GO = 0.001, 0.005, 0.0003, 0.002, 0.3
-PULL = 0.6  # σ beyond which a pin pulls no harder, so that one out of reach leaves a pose that a body can take
-BALANCE, PLACE, HEIGHT, LEAN, SPINE, LIMB, TWIST = 0.022, 0.08, 0.06, 0.1, 0.1, 0.6, 0.2
-HANGING = 0.35  # the pitch of the head, and of an arm that hangs
-CARRIED = 0.3  # the pelvis's place, when it is the part
-SHIFT_KINK, TURN_KINK = 0.03, 0.08
-LOCKED, WRIST, STOP, INSIDE = 0.03, 0.02, 0.002, 0.002
 # Lengths are in sizes.
 EXACT, SOUND = 5e-5, 0.002  # a miss that needs no solve; and a gap or a depth that does not show
 SETTLED, NEAR = 2e-4, 0.05  # a step that ends a solve; and a miss that needs no soft start
 SHOWS = 0.006  # a depth that is reported
 ARC = 0.04  # over a surface, on the way to it
-KNEELING = 0.05  # over the lowest joint: the body's lean takes no other joint lower
 
 
 class Reached(NamedTuple):
     pose: Pose
     targets: Floats  # where the pinned point is meant to be
     depths: Floats  # of the body in the surface, where that is the pin's doing
-
-
-@dataclass(frozen=True, eq=False)
-class Unpitched:
-    """Σ (a node's turn from the guide, about an axis)² / σ², in radians."""
-
-    nodes: Ints
-    axes: Floats  # (frames, 3)
-    weights: Floats  # (frames, nodes): one over σ
-
-    def linearize(self, state: State) -> list[Residuals]:
-        axes, weights = state.on(self.axes)[:, None], state.on(self.weights)
-        rows = (axes * weights[..., None]).astype(ROWS) @ state.twists[:, :3] * state.mechanism.moved_by[self.nodes]
-        return [FrameRows(dot(quaternions.to_vector(state.whole_turns[:, self.nodes]), axes) * weights, rows)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +81,15 @@ class Reach:
         if is_met and is_easy and not found and norm(offsets).max() < SOUND * size:
             return Reached(guide, targets, np.zeros(len(guide)))
 
-        mechanism = self._mechanism(guide)
-        terms, node = self._terms(mechanism), mechanism.node_of[part.bone]
+        objective = Objective(
+            guide, part, self.goals, self.shares, self.turning, self.kept, self.step, bool(self.laying)
+        )
+        mechanism, terms = objective.mechanism, objective.posture()
+        node = mechanism.node_of[part.bone]
         values, barriers = start_of(mechanism) * free[:, None], ways and Barriers(part.flesh, [], ways)
         # Firm holds let a body move only in small steps, so one that has far to go starts with soft ones.
         for softer in SOFTER if norm(places - targets).max() > NEAR * size else ():
-            asked = [*terms, *self._holds(mechanism, places, targets, turns, softer)]
+            asked = [*terms, *objective.holds(places, targets, turns, softer)]
             values = motion.solve(mechanism, asked, values, softer * SETTLED * size, free).values
         aims, last, shift = np.zeros((3, *targets.shape))
         for number in range(ROUNDS + 1):
@@ -134,7 +105,7 @@ class Reach:
             gains = dot(last - offsets, shift) / np.maximum(dot(shift, shift), 1e-30) if number else np.ones(len(shift))
             last, shift = offsets, offsets / np.clip(gains, 0.4, 1.0)[:, None]
             targets = targets + shift
-            asked = [*terms, *self._holds(mechanism, places, targets + aims, turns, 1.0)]
+            asked = [*terms, *objective.holds(places, targets + aims, turns, 1.0)]
             if barriers:
                 asked.append(InFront(barriers.planes(state, matrices, found), INSIDE * size, 10 * PULL))
             values = motion.solve(mechanism, asked, values, SETTLED * size, free).values
@@ -241,122 +212,3 @@ class Reach:
             inside = intrusions(flesh, way.solid, matrices, flesh.centres(matrices), way.frames, counts)
             np.maximum.at(depths, inside.frames, inside.depths)
         return np.asarray(depths * (depths > SHOWS * self.part.anatomy.size))
-
-    @property
-    def _stays(self) -> dict[int, Floats]:
-        """The feet and what earlier entries hold, apart from what has to go with the part."""
-        part, skeleton = self.part, self.pose.skeleton
-        stays = {**self.kept, **{leg.ankle: np.ones(len(self.pose)) for leg in part.anatomy.legs}}
-        ends = [leg.ankle for leg in part.anatomy.legs] + [arm.wrist for arm in part.anatomy.arms]
-        gone = {part.bone, *(each for each in ends if each in skeleton.lineage(part.bone))}
-        gone |= {leg.ankle for leg in part.anatomy.legs if part.bone in leg.joints[1:]}
-        if part.limb:
-            gone |= set(skeleton.subtree(part.limb[0]))
-        elif part.kind == SEAT:
-            gone |= {*skeleton.above(part.anatomy.hips), *part.anatomy.hips}
-        return {bone: each for bone, each in stays.items() if bone not in gone and each.any()}
-
-    @property
-    def _heads(self) -> list[int]:
-        head = self.part.anatomy.branches.named(self.part.anatomy.carriers[0], hints.HEAD)
-        return [] if head in (None, self.part.bone) else [head]
-
-    def _hanging(self, mechanism: Mechanism) -> Term:
-        """When the trunk bows, the head keeps looking up and the free arms keep hanging."""
-        part, heads = self.part, mechanism.world[..., :3, 3]
-        arms = [arm for arm in part.anatomy.arms if part.bone not in self.pose.skeleton.subtree(arm.shoulder)]
-        hangs = [np.maximum(unit(heads[:, arm.shoulder] - heads[:, arm.elbow])[:, 2], 0.0) for arm in arms]
-        weights = np.column_stack([np.zeros((len(heads), 0)), *hangs, *(np.ones(len(heads)) for _ in self._heads)])
-        nodes = mechanism.node_of[[*(arm.shoulder for arm in arms), *self._heads]]
-        return Unpitched(nodes, unit(np.subtract(*heads[:, part.anatomy.hips].swapaxes(0, 1))), weights / HANGING)
-
-    def _balance(self, mechanism: Mechanism) -> Term:
-        """The middle of the trunk stays over its feet, so the hips go back as the chest goes forward."""
-        anatomy, heads = self.part.anatomy, mechanism.world[..., :3, 3]
-        shoulders = heads[:, [arm.shoulder for arm in anatomy.arms]].mean(1, keepdims=True)
-        middle = (heads[:, anatomy.hips].mean(1, keepdims=True) + shoulders) / 2
-        axes, weights = np.broadcast_to(np.eye(3), (*middle.shape, 3)), 0 * middle + LEVEL / (BALANCE * anatomy.size)
-        return Held(np.zeros(1, int), middle, middle, axes, weights, 0 * middle, np.inf)
-
-    def _mechanism(self, guide: Pose) -> Mechanism:
-        anatomy = self.part.anatomy
-        rigid_feet = replace(anatomy, legs=[replace(leg, toes=()) for leg in anatomy.legs])
-        # Arms give way to a surface that the body comes to.
-        arms = [arm.shoulder if self.laying is None or self.part.limb else arm.wrist for arm in anatomy.arms]
-        ends = (self.part.bone, *self._stays, *arms, *self._heads)
-        patches = [Patch("", bone, [bone], np.zeros((1, 1, 4))) for bone in ends]
-        return rigging.mechanism_of(guide, Body(rigid_feet, patches), guide, self.step)
-
-    def _holds(self, mechanism: Mechanism, places: Floats, targets: Floats, turns: Floats, softer: float) -> list[Term]:
-        """On the part, and on what stays. Each σ is so many times `softer`."""
-        part, anatomy, heads = self.part, self.part.anatomy, mechanism.world[..., :3, 3]
-        node, firmness = mechanism.node_of[[part.bone]], np.full((len(places), 1), 1 / softer)
-        pull = np.inf if part.kind == SEAT else PULL * softer
-        terms: list[Term] = [_held(node, places[:, None], targets[:, None], firmness / (PINNED * anatomy.size), pull)]
-        if self.turning.any():
-            terms.append(Turned(node, turns[:, None], firmness * (self.turning * self.shares)[:, None] / PINNED_TURN))
-        if stays := self._stays:
-            bones, shares = list(stays), np.column_stack(list(stays.values()))
-            nodes, slack, places = mechanism.node_of[bones], LET_GO * (1 - shares) ** 2, heads[:, bones]
-            terms.append(_held(nodes, places, places, shares / ((KEPT * softer + slack) * anatomy.size)))
-            is_end = np.isin(bones, [*(leg.ankle for leg in anatomy.legs), *(arm.wrist for arm in anatomy.arms)])
-            unturned = np.tile(quaternions.IDENTITY, (*shares.shape, 1))
-            terms.append(Turned(nodes, unturned, is_end * shares / (KEPT_TURN * softer + slack)))
-        return terms
-
-    def _terms(self, mechanism: Mechanism) -> list[Term]:
-        """Those that keep the pose one that a body can take."""
-        part, anatomy, skeleton, count = self.part, self.part.anatomy, self.pose.skeleton, len(mechanism)
-        size, node = anatomy.size, int(mechanism.node_of[part.bone])
-        kinks = np.where(np.arange(len(mechanism.owners)) < 3, SHIFT_KINK * size, TURN_KINK)
-        terms: list[Term] = [NearInput(np.tile(self._sigmas(mechanism), (count, 1)), kinks)]
-        if self._lays_palm:
-            terms.append(WristRange.of(node, part, mechanism.world, self.shares, WRIST))
-        for number, each in enumerate(mechanism.nodes[1:], 1):
-            if each.bend is not None:
-                terms.append(
-                    LowerBound(mechanism.columns[number].start, np.minimum(EASY_BEND - each.bend, 0.0), LOCKED)
-                )
-            if np.isfinite(skeleton.bones[each.bone].joint.ranges).any():
-                terms.append(JointRange(number, STOP))
-        if len(anatomy.legs) == 2 and anatomy.arms:
-            terms += [self._hanging(mechanism), *([self._balance(mechanism)] if node else [])]
-        if anatomy.legs:
-            terms.append(InFront(self._floor(mechanism), INSIDE * size, np.inf))
-        return terms
-
-    def _sigmas(self, mechanism: Mechanism) -> Floats:
-        part, anatomy, skeleton = self.part, self.part.anatomy, self.pose.skeleton
-        tops = [*anatomy.hips * bool(anatomy.legs), *(arm.shoulder for arm in anatomy.arms), *part.limb[:1]]
-        tops += [
-            skeleton.bones[each].parent
-            for each in self._heads
-            if skeleton.children(skeleton.bones[each].parent) == [each]
-        ]
-        tops += self._heads
-        limbs, sigmas = {bone for top in tops for bone in skeleton.subtree(top)}, np.zeros(len(mechanism.owners))
-        is_carried = mechanism.node_of[part.bone] == 0
-        shift = np.full(3, CARRIED) if is_carried else np.array([PLACE, PLACE, HEIGHT]) if anatomy.legs else EXACT / 10
-        sigmas[SHIFT], sigmas[TURN] = shift * anatomy.size, LEAN
-        for each, columns in zip(mechanism.nodes[1:], mechanism.columns[1:], strict=True):
-            sigmas[columns] = [LIMB, LIMB, TWIST][: each.axes.shape[1]] if each.bone in limbs else SPINE
-        return sigmas
-
-    def _floor(self, mechanism: Mechanism) -> Planes:
-        anatomy, heads = self.part.anatomy, mechanism.world[..., :3, 3]
-        bones = [bone for leg in anatomy.legs for bone in (*leg.joints, *leg.toes)] + [
-            arm.wrist for arm in anatomy.arms
-        ]
-        bones = [bone for bone in bones if mechanism.node_of[bone] != mechanism.node_of[self.part.bone]]
-        lowest = np.minimum(heads[:, anatomy.joints, 2].min(1), self.goals[:, 2, 3])
-        levels = np.minimum(heads[:, bones, 2], lowest[:, None] + KNEELING * anatomy.size).ravel()
-        frames, nodes = np.arange(len(heads)).repeat(len(bones)), np.tile(mechanism.node_of[bones], len(heads))
-        return Planes(frames, nodes, heads[:, bones].reshape(-1, 3), np.tile(UP, (len(frames), 1)), levels)
-
-
-def _held(nodes: Ints, places: Floats, targets: Floats, weights: Floats, outlier: float = np.inf) -> Held:
-    """The first axis is toward the target, so that a pull which is capped keeps its direction."""
-    first = perpendicular(np.zeros(3), targets - places)
-    second = perpendicular(first, UP)
-    axes = np.stack([first, second, cross(first, second)], -2)
-    return Held(nodes, places, targets, axes, weights[..., None].repeat(3, 2), np.zeros(places.shape), outlier)

@@ -87,6 +87,7 @@ class Laying:
             normals = unit(probes - places)
             if (dot(normals, spots[:, :3, 2]) > 0).all():
                 break
+        normals = np.where(self.solid.encloses(probes, self.frames)[:, None], -normals, normals)
         # A probe that is tilted lands to one side.
         places = self.solid.closest(
             spots[:, :3, 3] + normals * (lift + dot(places - spots[:, :3, 3], normals))[:, None], self.frames, FAR

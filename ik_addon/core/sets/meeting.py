@@ -61,7 +61,6 @@ class Meeting:
     solids: Sequence[Solid]
     step: float
     pinned: bool = False  # the first and last poses stay
-    authored: Sequence[Hold] = ()  # on the frames of the clip
 
     def met(self, pose: Pose, takes: Sequence[Take], only_finds: bool = False) -> Met:
         """The pose has the anatomy's tips. It is handed back if there is nothing to do."""
@@ -91,7 +90,7 @@ class Meeting:
         return met
 
     def _is_near(self, pose: Pose, frames: Ints) -> Bools:
-        found = np.isin(frames, np.concatenate([frames[:0], *(each.frames for each in self.authored)]))
+        found = np.zeros(len(frames), bool)
         for start in range(0, len(frames), WINDOW):
             own = frames[start : start + WINDOW]
             centres = self.flesh.centres(pose[own].precise().world_matrices())
@@ -117,7 +116,6 @@ class Meeting:
         ways = [WaysOut(flesh, each, centres[:, 0], frames, self.step) for each in self.solids]
         for way, marked in zip(ways, spared, strict=True):
             way.spared = marked
-        holds += [own for each in self.authored if len((own := each.on(frames)).frames)]
         for each in holds:
             np.maximum.at(met.needed, frames[each.frames], norm(each.targets - each.places))
         # What rests goes to its surface first, with no look at what is in the way: most of that then is not.

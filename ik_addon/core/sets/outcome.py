@@ -20,7 +20,6 @@ from ..measure.against_set import Resting, SetInspector
 from ..measure.harm import HarmMeter
 from ..outcome import Concern, Fault, Outcome, Reason, Review, Step
 from ..pose import Pose
-from .holding import Hold
 from .meeting import Meeting, Take
 
 REASONS = {SLIDE: Reason.SLIDING, FLOAT: Reason.OUT_OF_REACH, PENETRATION: Reason.INSIDE_THE_SET}
@@ -36,7 +35,6 @@ def on_set(
     reason: Callable[[Finding], Reason],
     solids: Sequence[Solid],
     *,
-    authored: Sequence[Hold] = (),
     pinned: bool = False,
     guards: bool = True,
     only_measures: bool = False,
@@ -52,14 +50,14 @@ def on_set(
     opens = not (setting.loops or all(_returns(each, tipped, anatomy) for each in solids))
     takes = [Take(span, span in loops and not opens) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
     ground = GroundSurface(given.ground, anatomy.size, anatomy.headroom)
-    met = Meeting(flesh, given.body, ground, solids, step, pinned, authored).met(tipped, takes, only_measures)
+    met = Meeting(flesh, given.body, ground, solids, step, pinned).met(tipped, takes, only_measures)
 
     result = planted
     if met.pose is not tipped:
         result = legs.without_tips(met.pose, pose.skeleton)
         needed = LEVER * windows(met.needed, round(2 * STRIDE / step)).max(1)
         guard, kept = Guard(HarmMeter(planted, setting.skin, step), needed=needed, opens=opens), list[Concern]()
-        if guards and not authored:
+        if guards:
             result, share, kept = guard.accept(result)
             outcome = replace(outcome, reasons=np.where(share < 1, Reason.KEPT_AS_IT_WAS, outcome.reasons))
         followers.follow(result, followers.following(pose))
