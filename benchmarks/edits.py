@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import bpy
@@ -21,7 +22,8 @@ from ik_addon.core.stack import Report
 from . import scenes
 from .table import Table
 
-RUNS, FASTER, SHORTER = 3, 10, 20
+RUNS, FASTER, NEAR, SHORTER = 3, 10, 2, 20
+TURN = 0.02  # of a quaternion's X, which is 2.3 degrees
 ops: Any = bpy.ops
 
 
@@ -32,26 +34,38 @@ def run(count: int, seed: int) -> Iterator[Table]:
 
 
 def _warm(count: int) -> Table:
-    columns = ["edited", "draft", "whole clip", "faster by", "target", "resting feet apart by", "joints apart by"]
+    columns = [
+        "a thigh's key",
+        "draft",
+        "whole clip",
+        "faster by",
+        "resting feet apart by",
+        "joints apart by",
+        "target",
+    ]
     table = Table(f"Planting {count:,} frames again", columns)
     rig, pose = scenes.human(scenes.start(count))
     scenes.hills(-pose.to_world[-1, 1, 3], 200_000)
-    _solved(rig, earlier := dict[object, Any]())
-    edit_key(rig, count // 2)
-    trials = [(_solved(rig, dict(earlier)), _solved(rig, None)) for _ in range(RUNS)]
-    (again, draft, _), (whole, full, report) = (min(own, key=lambda each: each[0]) for own in zip(*trials, strict=True))
-    apart = 1000 * norm(draft.heads() - full.heads())
-    resting = max(apart[step.frames, full.skeleton.index(step.foot)].max() for step in report.outcome.steps)
-    times = _ms(again), _ms(whole), f"{whole / again:.1f}x", f"{FASTER}x"
-    table.add("a key", *times, f"{resting:.1f} mm", f"{apart.max():.1f} mm", met=whole / again >= FASTER)
+    steps = _solved(rig, earlier := dict[object, Any]())[2].outcome.steps
+    stances = [step.frames for step in steps if step.foot == "Foot.L" and step.frames[-1] > count // 2]
+    middles = {"in a swing": (stances[0][-1] + stances[1][0]) // 2, "in a stance": stances[0][len(stances[0]) // 2]}
+    for name, frame in middles.items():
+        edit_key(rig, int(frame))
+        trials = [(_solved(rig, dict(earlier)), _solved(rig, None)) for _ in range(RUNS)]
+        edit_key(rig, int(frame), -TURN)
+        (again, draft, _), (whole, full, report) = (min(own, key=itemgetter(0)) for own in zip(*trials, strict=True))
+        apart = 1000 * norm(draft.heads() - full.heads())
+        resting = max(apart[step.frames, full.skeleton.index(step.foot)].max() for step in report.outcome.steps)
+        cells = _ms(again), _ms(whole), f"{whole / again:.1f}x", f"{resting:.1f} mm", f"{apart.max():.1f} mm"
+        table.add(name, *cells, f"{FASTER}x, {NEAR} mm", met=whole / again >= FASTER and resting <= NEAR)
     return table
 
 
 def _solved(rig: Any, earlier: dict[object, Any] | None) -> tuple[float, Pose, Report]:
     work = read_work(rig, Stack.of(FootPlant()), None)
-    started = time.perf_counter()
+    started = time.process_time()
     pose, (report,) = work.stack.solve(work.clip.pose, replace(work.scene, earlier=earlier))
-    return time.perf_counter() - started, pose, report
+    return time.process_time() - started, pose, report
 
 
 def _blocks(count: int) -> Table:
@@ -114,10 +128,10 @@ def _followed(rig: Any, edit: Callable[[], None]) -> tuple[float, float, float]:
     return longest, draft, time.perf_counter() - started
 
 
-def edit_key(rig: Any, frame: int) -> None:
+def edit_key(rig: Any, frame: int, by: float = TURN) -> None:
     path = rig.pose.bones["Thigh.L"].path_from_id("rotation_quaternion")
     curve = next(each for each in compat.curves(rig) if (each.data_path, each.array_index) == (path, 1))
-    curve.keyframe_points[frame].co.y += 0.02
+    curve.keyframe_points[frame].co.y += by
     rig.animation_data.action.update_tag()
 
 

@@ -14,10 +14,10 @@ from ik_addon import api
 from ik_addon.blender import compat
 from ik_addon.blender.baking.bake import read_work
 from ik_addon.blender.baking.bake_all import baking
-from ik_addon.blender.live import schedule, state
+from ik_addon.blender.live import handlers, schedule, state
 from ik_addon.blender.scene.thinning import EVERY_FRAME
 from ik_addon.blender.storage import edits
-from ik_addon.blender.tools import contacts
+from ik_addon.blender.tools import contacts, entries
 from ik_addon.blender.worker import calls
 from ik_addon.core import FootPlant
 
@@ -81,11 +81,19 @@ def test_an_edit_of_a_retargeted_source_shows_as_a_draft_and_then_as_the_full_so
     bpy.context.scene.frame_end = 250
     scenes.box("Floor", 0.05, y=(-32, 2))
     scenes.activate(rig)
-    ops.add(type="retarget")
-    ops.plant_feet()
-    assert len(state.of(rig).clip.frames) == 421  # the capture's, and not the scene's
     bpy.context.scene.frame_set(EDITED)
+    at_rest = shown(rig)
+    with edits.paused():
+        entries.add(rig, "retarget")
+        entries.add(rig, "foot_plant")
+    handlers.update(rig, waits=False)
+    run_timer(until=lambda: state.of(rig).drafted)
+    first_look = shown(rig)
+    assert state.of(rig).stale
+    run_timer()
+    assert len(state.of(rig).clip.frames) == 421  # the capture's, and not the scene's
     before = shown(rig)
+    assert distance(first_look, before).max() < 0.1 < 1 < distance(at_rest, before).max()
     edit_key(source, EDITED, 0.1)
     run_timer(until=lambda: state.of(rig).drafted)
     assert state.of(rig).stale

@@ -84,3 +84,12 @@ def test_any_other_change_is_solved_in_full(first, job):
     pose, report = job.solved(dict(first[1]))
     assert not report.outcome.is_draft
     assert distance(joints(pose), joints(job.solved()[0])).max() < 1e-9
+
+
+@pytest.mark.parametrize(("at", "is_draft"), [(MIDDLE, True), (5, False)])
+def test_a_loop_has_drafts_away_from_its_seam(at, is_draft):
+    loop, earlier = Job(ground=HeightField(lambda x, y: 0 * x), planting=FootPlant(ends="loop")), {}
+    loop.solved(earlier)
+    pose, report = replace(loop, pose=with_key(0.05, at).pose).solved(earlier)
+    assert report.outcome.is_draft == is_draft
+    assert min(sole[..., 2].min() for sole in feet.soles(pose).values()) > -0.003

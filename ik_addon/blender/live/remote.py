@@ -57,14 +57,38 @@ def drafted(pose: Pose, turns: list[Turn], frames: slice, weights: Floats) -> Po
             last = _kept[key].stage if key in _kept else None
             if not (last and last.entry and last.scene):
                 pose = Stage.solved(entry, pose, scene).pose
-            elif is_unchanged and last.scene.earlier and len(pose) <= MOST_CHANGED * len(last.pose):
-                whole = spliced(last.input_pose, pose, frames, weights)
-                warm = replace(last.scene, earlier=dict(last.scene.earlier))
-                pose = Stage.solved(last.entry, whole, warm).pose[frames]
+            elif is_unchanged and (warm := _from_last(last, pose, frames, weights)):
+                pose = warm
             else:
                 learnt = replace(scene, skins=last.scene.skins, memory=dict(last.scene.memory or {}))
                 pose = Stage.solved(entry, pose, learnt).pose
     return pose
+
+
+class _NoWarmStart(Exception):
+    pass
+
+
+class _OnlyDrafts(NamedTuple):
+    """Stands for what a solve left in `Scene.earlier`, so that no full solve follows where that cannot serve."""
+
+    left: Any
+
+    def drafted(self, *given: Any) -> Any:
+        if (draft := self.left.drafted(*given)) is None:
+            raise _NoWarmStart
+        return draft
+
+
+def _from_last(last: Stage, pose: Pose, frames: slice, weights: Floats) -> Pose | None:
+    assert last.entry and last.scene
+    if not last.scene.earlier or len(pose) > MOST_CHANGED * len(last.pose):
+        return None
+    warm = replace(last.scene, earlier={key: _OnlyDrafts(each) for key, each in last.scene.earlier.items()})
+    try:
+        return Stage.solved(last.entry, spliced(last.input_pose, pose, frames, weights), warm).pose[frames]
+    except _NoWarmStart:
+        return None
 
 
 def spliced(whole: Pose, part: Pose, frames: slice, weights: Floats) -> Pose:

@@ -163,6 +163,13 @@ def _solve(rig: Any, preview: State) -> Steps[None]:
         yield None
         yield from _draft(rig, preview, clip, inputs)
         yield None
+    elif slow:
+        above = [cached for index in inputs if index < unknown[0] and (cached := known.get(inputs[index].key))]
+        new = {index: each.entry for index, each in inputs.items() if each.entry and index >= unknown[0]}
+        with suppress(Exception):  # the full solve meets the same fault, and reports it
+            steps = nearby.first_look(rig, preview, clip, above[-1].stage.pose if above else pose, new)
+            yield from calls.part(steps, 0, 100)
+        yield None
     in_use = {each.key for other in state.states.values() for each in other.entries} | {
         each.key for each in inputs.values()
     }
@@ -171,8 +178,8 @@ def _solve(rig: Any, preview: State) -> Steps[None]:
         scene = scene and replace(scene, held=held_after(each.stage.outcome for each in entries))
         try:
             if index in slow:
-                steps = calls.call(remote.solved, entry, pose, scene, own_key, in_use)
-                cached = yield from calls.part(steps, slow.index(index), len(slow))
+                call = calls.call(remote.solved, entry, pose, scene, own_key, in_use)
+                cached = yield from calls.part(call, slow.index(index), len(slow))
             elif entry and scene and not cached:
                 cached = cache.solved(entry, pose, scene)
         except Exception as failure:  # a user's own solver may fail in any way

@@ -30,14 +30,17 @@ class WarmStart:
     result: ClipAnalysis
 
     def drafted(self, pose: Pose) -> tuple[Pose, Inspection, Inspection] | None:
-        """The result for an edited `pose`, and the measure of both; None if the edit is too wide or moves the rig."""
+        """The result for an edited `pose`, and the measure of both; None if the edit is too wide, moves the rig or is
+        at a loop's seam.
+        """
         before, setting = self.given.pose, self.given.setting
         pose = legs.with_tips(pose, setting.anatomy.tips)
         if not (np.array_equal(pose.to_world, before.to_world) and np.array_equal(pose.scale, before.scale)):
             return None
         changed = (pose.rotation != before.rotation).any((1, 2)) | (pose.translation != before.translation).any((1, 2))
         around = frames_from(np.asarray(changed)) * setting.step < tol.CONTEXT
-        if around.mean() > MOST_CHANGED or any(each.take.laps is not None for each in self.planned.surveys):
+        laps = (np.delete(each.take.frames, each.take.own) for each in self.planned.surveys)  # around a loop's seam
+        if around.mean() > MOST_CHANGED or any(around[each].any() for each in laps):
             return None
         result, at = self.result.pose.copy(), np.flatnonzero(changed)
         edit = quaternions.multiply(pose[at].precise().rotation, quaternions.inverse(before[at].precise().rotation))
