@@ -13,7 +13,7 @@ import numpy as np
 
 import ik_addon
 from ik_addon import api
-from ik_addon.api import Ccd, FootPlant, Jacobian, Retarget, Stack, Target, TwoBone
+from ik_addon.api import Ccd, FootPlant, Jacobian, Stack, Target, TwoBone
 from ik_addon.examples import desk
 
 from . import cases, peers, scenes
@@ -32,7 +32,6 @@ def run(count: int, seed: int) -> Iterator[Table]:
         ("Planting over 200,000 triangles", lambda ours: planting(ours, count, 200_000), 5),
         ("The same walk, with the whole body", lambda ours: planting(ours, count, 200_000, "body"), 2),
         ("The whole body, 300 frames of floor work, against four limbs", lambda ours: floor_work(ours, 300), 1),
-        ("A retarget onto a stout body with self-collision, against none", lambda ours: retarget(ours, count // 2), 0),
         ("300 frames at a chair and a desk, against open ground", lambda ours: furnished(ours, 300), 0.5),
         ("A walk with 200 meshes far off, against none", lambda ours: among_meshes(ours, 300, 200), 0.8),
         ("Crowd of 50, CCD", lambda ours: crowd(ours, 50), 6),
@@ -141,21 +140,6 @@ def among_meshes(ours: bool, count: int, meshes: int) -> Trial:
     bpy.context.view_layer.update()
     seconds = _timed(lambda: baked.append(api.bake(rig, Stack.of(FootPlant(parts="body")))))
     return seconds, 1000 * baked[0].reports[0].after["penetration"]
-
-
-def retarget(ours: bool, count: int) -> Trial:
-    """How far it is off is how deep the body is in itself, by the report."""
-    frames = scenes.start(count)
-    source, rig = (scenes.human(frames)[0] for _ in range(2))
-    rig.animation_data_clear()
-    (mesh,) = rig.children
-    trunk = {mesh.vertex_groups[name].index for name in ("Hips", "Spine")}
-    for vertex in (each for each in mesh.data.vertices if each.groups[0].group in trunk):
-        vertex.co.xy *= 2
-    entry = Retarget(source.name, contacts=True, touching=True, self_collision=ours)
-    baked: list[Any] = []
-    seconds = _timed(lambda: baked.append(api.bake(rig, Stack.of(entry, FootPlant(parts="body")), (1, count))))
-    return seconds, 1000 * float(baked[0].reports[0].overlap.depths.max())
 
 
 def crowd(ours: bool, count: int) -> Trial:

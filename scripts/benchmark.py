@@ -13,6 +13,7 @@ sys.path.insert(0, str(environment.ROOT))
 PARTS = {
     "quality": {},
     "speed": {"ikpy": "ikpy==4.*"},
+    "retarget": {},
     "edits": {},
     "startup": {},
     "hour": {},

@@ -242,3 +242,42 @@ def test_an_arm_that_points_through_the_chest_is_brought_round_it():
     solved = retarget(pose, source, skin)[0]
     assert off_trunk(solved, skin, girth, "Forearm.L", "Hand.L", heights=(0.85, 1.8)).min() > -0.015
     assert distance(np.diff(heads(solved, "Hand.L"), axis=0)).max() < 0.1
+
+
+def test_feet_that_stand_in_each_other_stand_apart_and_do_not_creep():
+    pose, skin = body(frames=21)
+    for side, x in people.SIDES.items():
+        for bone, turn in (("Thigh", 0.085), ("Foot", -0.085)):
+            pose.turn(pose.skeleton.index(f"{bone}.{side}"), quaternions.about(Y, np.full(21, x * turn)))
+    given, solved = (
+        retarget(body()[0], swinging(pose.copy()), skin, skin, self_collision=on)[0] for on in (False, True)
+    )
+    before, after = (
+        flesh(each, skin, "Foot.L")[..., 0].min() - flesh(each, skin, "Foot.R")[..., 0].max()
+        for each in (given, solved)
+    )
+    assert before < -0.03
+    assert after > -0.015
+    assert np.ptp(heads(solved, "Foot.L"), axis=0).max() < 0.002
+
+
+def test_a_captures_hands_that_clap_through_each_other_stop_palm_to_palm():
+    half = 0.25 - 0.27 * np.exp(-(((np.arange(31) - 15) / 7) ** 2))
+    source = reaching(*(np.column_stack([x * half, np.full(31, -0.35), np.full(31, 1.3)]) for x in (1, -1)), 31)[0]
+    for side in "LR":
+        ahead = quaternions.between(directions(source, (f"Forearm.{side}", f"Hand.{side}"))[:, 0], -Y)
+        source.turn(source.skeleton.index(f"Hand.{side}"), ahead)
+    pose, skin = body()
+    given, solved = (retarget(pose, source, skin, touching=on, self_collision=False)[0] for on in (False, True))
+    before, after = (
+        (flesh(each, skin, "Hand.L") - flesh(each, skin, "Hand.R"))[..., 0].mean(1).min() for each in (given, solved)
+    )
+    assert before < -0.03
+    assert 0.01 < after < 0.07
+
+
+def test_long_arms_keep_a_grip_as_high_on_the_body():
+    (source, theirs), (pose, skin) = reaching(*([x * 0.2, -0.3, 1.1] for x in (1, -1)), 20), body(arms=1.4)
+    given, solved = (heads(retarget(pose, source, skin, theirs, touching=on)[0], "Hand.L") for on in (False, True))
+    assert given[:, 2].max() < 1.0
+    assert solved[:, 2] == pytest.approx(1.1, abs=0.03)

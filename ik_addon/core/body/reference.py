@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, across, angle_between, cross, dot, norm, perpendicular, unit
+from ..arrays import LEVEL, UP, Floats, Ints, across, angle_between, composed, cross, dot, norm, perpendicular, unit
 from ..pose import Pose
 from .figure import Figure, Limb
 
@@ -83,7 +83,9 @@ def turn_in_world(pose: Pose, bone: int, turn: Floats) -> None:
 
 
 def orient_in_world(pose: Pose, bone: int, rotation: Floats) -> None:
-    turn_in_world(pose, bone, quaternions.multiply(rotation, quaternions.inverse(turns_of(pose, [bone])[:, 0])))
+    own, parent = np.swapaxes(pose.matrices([bone, max(pose.skeleton.bones[bone].parent, 0)]), 0, 1)
+    turn = quaternions.multiply(rotation, quaternions.inverse(quaternions.from_matrix(composed(pose.to_world, own))))
+    pose.turn(bone, quaternions.seen_from(turn, pose.to_world[:, :3, :3]), parent)
 
 
 def _middle(pose: Pose, bones: list[int]) -> Floats:

@@ -95,6 +95,10 @@ class RadialMap:
         radii = radii - OFF_MIDDLE * (np.abs(slopes[0]) * widths + np.abs(slopes[1]) * heights)
         return cls(grid, np.concatenate([radii[None], slopes]).astype(np.float32), spacing)
 
+    def joined(self, other: "RadialMap") -> "RadialMap":
+        """The solid that contains both. They have the same grid and keys."""
+        return RadialMap(self.grid, np.where(self.table[0] >= other.table[0], self.table, other.table), self.spacing)
+
     @cached_property
     def bounds(self) -> Floats:
         """For each cell, a radius that the skin in it never passes."""

@@ -68,8 +68,12 @@ class Axis(NamedTuple):
         return cls(start, np.stack([front, cross(line, front), line], axis=-1), np.maximum(norm(end - start), 1e-9))
 
     def local(self, points: Floats) -> Floats:
-        """`points` `(frames, points, 3)` in the world, in this space."""
-        return (points - self.origins[:, None]) @ self.rotations
+        """`points` `(frames, points, 3)` in the world, in this space and in single precision.
+
+        It is quickest where each coordinate of a frame's points lies side by side, as `SkinPoints` has them.
+        """
+        offsets = (np.swapaxes(points, 1, 2) - self.origins[..., None]).astype(np.float32)
+        return np.swapaxes(np.swapaxes(self.rotations, 1, 2).astype(np.float32, "C") @ offsets, 1, 2)
 
 
 class Gaps(NamedTuple):
@@ -120,7 +124,7 @@ class Volume:
         allowed = np.array([[_give(one, other, self.size) for other in self.parts] for one in self.parts])
         standing, modelled = PosedVolume(self, self.reference, 1.0), np.zeros(allowed.shape)
         for other in np.flatnonzero(np.isfinite(allowed).any(0)):
-            gaps = standing.gaps(standing.probes, other, 0.0)
+            gaps = standing.gaps(standing.probes, np.flatnonzero(np.isfinite(allowed[self.owners, other])), other, 0.0)
             np.maximum.at(modelled[:, other], self.owners[gaps.points], -gaps.distances)
         return np.asarray(allowed + modelled)
 
@@ -131,12 +135,24 @@ class PosedVolume:
     def __init__(self, volume: Volume, pose: Pose, step: float) -> None:
         self.volume, self.world = volume, np.ascontiguousarray(pose.world_matrices())
         self.axes = [Axis.of(self.world, part.bones, part.ends, part.fronts) for part in volume.parts]
-        self._spacing, self.maps = max(round(KEY_SPACING / step), 1), dict[int, RadialMap]()
+        self._step, self._spacing, self.maps = step, max(round(KEY_SPACING / step), 1), dict[int, RadialMap]()
 
     @cached_property
     def probes(self) -> Floats:
         """`(frames, probes, 3)` in the world."""
         return self.volume.probes.posed(self.world)
+
+    @property
+    def trunk_axes(self) -> Floats:
+        """`(frames, 3, 3)`: as `Axis.rotations`. Without a trunk, only the last column is given, and is up."""
+        trunk = self.volume.find(TRUNK)
+        return np.tile(np.diag(UP), (len(self.world), 1, 1)) if trunk is None else self.axes[trunk].rotations
+
+    def moved(self, pose: Pose, reshaped: Container[str]) -> "PosedVolume":
+        """The same clip after a correction, which changes the shape of these kinds of parts only."""
+        moved = PosedVolume(self.volume, pose, self._step)
+        moved.maps = {at: each for at, each in self.maps.items() if self.volume.parts[at].kind not in reshaped}
+        return moved
 
     def map_of(self, number: int) -> RadialMap:
         if number not in self.maps:
@@ -145,14 +161,20 @@ class PosedVolume:
             keys = np.arange(0, last + self._spacing, self._spacing).clip(max=last)
             keys = keys if part.kind in (TRUNK, THIGH) else np.array([last // 2])
             axis = Axis(*(each[keys] for each in self.axes[number]))
-            samples = axis.local(part.surface.posed(self.world[keys])).astype(np.float32)
+            samples = axis.local(part.surface.posed(self.world[keys]))
             self.maps[number] = RadialMap.of(part.grid, samples, axis.lengths.astype(np.float32), self._spacing)
         return self.maps[number]
 
     def gaps(
-        self, points: Floats, number: int, within: float, frames: Ints | None = None, motion: Floats | None = None
+        self,
+        points: Floats,
+        chosen: Ints,
+        number: int,
+        within: float,
+        frames: Ints | None = None,
+        motion: Floats | None = None,
     ) -> Gaps:
-        """Of `points` `(frames, points, 3)`, all that are `within` this of a part's skin, and some more.
+        """Of the `chosen` among `points` `(frames, points, 3)`, at least those `within` this of a part's skin.
 
         They may be of some `frames` only, on which the part may have made a rigid `motion` in the world.
         """
@@ -160,18 +182,21 @@ class PosedVolume:
         axis = Axis(*(each[frames] for each in self.axes[number]))
         if motion is not None:
             axis = Axis(transform(motion, axis.origins), motion[:, :3, :3] @ axis.rotations, axis.lengths)
-        local = axis.local(points).astype(np.float32)
-        beyond = local[..., 2] - np.clip(local[..., 2], 0.0, axis.lengths[:, None])
+        local, lengths = (
+            axis.local(np.swapaxes(np.swapaxes(points, 1, 2).take(chosen, 2), 1, 2)),
+            axis.lengths.astype(np.float32),
+        )
+        beyond = local[..., 2] - np.minimum(np.maximum(local[..., 2], 0.0), lengths[:, None])
         rows, columns = np.nonzero(
             local[..., 0] ** 2 + local[..., 1] ** 2 + beyond**2 < (solid.bounds.max() + within) ** 2
         )
         if not len(rows):
             return Gaps(rows, columns, np.zeros(0), np.zeros((0, 3)))
-        spots = Spots.of(local[rows, columns], axis.lengths[rows].astype(np.float32))
+        spots = Spots.of(local[rows, columns], lengths[rows])
         near = np.flatnonzero(spots.radius < solid.bounds[solid.grid.cells(spots)] + within)
         rows, columns = rows[near], columns[near]
         distances, normals = solid.distances(Spots(*(each[near] for each in spots)), frames[rows])
-        return Gaps(rows, columns, distances, applied(axis.rotations[rows], normals))
+        return Gaps(rows, chosen[columns], distances, applied(axis.rotations[rows], normals))
 
     def middle(self, number: int) -> Floats:
         """`(frames, 3)`: of a part's axis."""
@@ -180,18 +205,16 @@ class PosedVolume:
 
     def clearance(self, probes: Ints, number: int, within: float) -> Floats:
         """On each frame, from a part to the nearest of these probes; at most `within`."""
-        gaps, least = self.gaps(self.probes[:, probes], number, within), np.full(len(self.world), within)
+        gaps, least = self.gaps(self.probes, probes, number, within), np.full(len(self.world), within)
         np.minimum.at(least, gaps.frames, gaps.distances)
         return least
 
-    def overlaps(self) -> Iterator[tuple[int, Gaps]]:
-        """Each part that others should stay out of, with the probes near it. Distances count from what is allowed."""
-        allowed = self.volume.allowed[self.volume.owners]
-        for other in np.flatnonzero(np.isfinite(allowed).any(0)).tolist():
-            probes = np.flatnonzero(np.isfinite(allowed[:, other]))
-            gaps = self.gaps(self.probes[:, probes], other, 0.0)
-            probes = probes[gaps.points]
-            yield other, gaps._replace(points=probes, distances=gaps.distances + allowed[probes, other])
+    def overlaps(self, kinds: Container[str] = (*ARM, *LEG)) -> Iterator[tuple[int, Gaps]]:
+        """Each part that these `kinds` should stay out of, with their probes near it, less what is allowed."""
+        allowed, probes = self.volume.allowed[self.volume.owners], self.volume.probes_of(self.volume.of(kinds))
+        for other in np.flatnonzero(np.isfinite(allowed[probes]).any(0)).tolist():
+            gaps = self.gaps(self.probes, probes[np.isfinite(allowed[probes, other])], other, 0.0)
+            yield other, gaps._replace(distances=gaps.distances + allowed[gaps.points, other])
 
 
 def volume_of(figure: Figure, reference: Reference, skin: Skin | None, left_out: str = "") -> Volume | None:

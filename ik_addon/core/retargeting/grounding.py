@@ -8,7 +8,7 @@ from ..arrays import UP, Floats, bridged
 from ..contacts import tolerances as tol
 from ..contacts.contact import Borrowed, ContactOverrides
 from ..contacts.plan import Options
-from ..contacts.planting import ClipAnalysis, Setting
+from ..contacts.planting import ClipAnalysis, Setting, mended
 from ..contacts.rests import contacts_of
 from ..pose import Pose
 from ..solvers.smooth import smoothest
@@ -23,22 +23,9 @@ def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Clip
     borrowed = _borrowed(first, _study(source, transfer.other, step), transfer)
     _lower(posed, first, borrowed, own, step)
     setting, options = replace(first.setting, overrides=ContactOverrides(is_retargeted=True)), Options.usual(len(posed))
-    study = ClipAnalysis(posed, replace(setting, overrides=replace(setting.overrides, borrowed=borrowed)))
+    study = ClipAnalysis(posed, replace(setting, overrides=replace(setting.overrides, borrowed=borrowed)), first.body)
     # A body of other proportions also rests on parts that the source does not, which shows only once it is down.
-    best = study = ClipAnalysis(study.solved(study.plans(options), options).pose, setting)
-    for _ in range(tol.ROUNDS):
-        if _excess(best) < 1:
-            break
-        study = study.solved(study.plans(options), options)
-        best = min(best, study, key=_excess)
-    return best
-
-
-def _excess(study: ClipAnalysis) -> float:
-    """Under one if no figure is seen. Nothing in a retarget was keyed by hand, so all parts are held to a foot's."""
-    sound = {"slide": tol.SOUND_SLIDE[0], "float": tol.SOUND_FLOAT[0], "penetration": tol.SOUND_DEPTH[0]}
-    figures = study.mendable.figures
-    return max(figures[name] / length for name, length in sound.items()) / study.body.size
+    return mended(ClipAnalysis(study.solved(study.plans(options), options).pose, setting, first.body), options)
 
 
 def _study(pose: Pose, build: Build, step: float) -> ClipAnalysis:

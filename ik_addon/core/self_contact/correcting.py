@@ -1,43 +1,27 @@
-"""Correcting a clip's limbs against its body: which terms it gets, and their tolerances."""
+"""Correcting a clip's limbs against its body: legs and then arms, in windows of frames."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import UP, Bools, Floats, resampled, smoothstep
+from ..arrays import Floats, resampled
 from ..body import chains
 from ..body.figure import Figure
-from ..body.volume import ARM, FINGERS, FOOT, FOREARM, HAND, LEG, SHIN, THIGH, TRUNK, PosedVolume, Volume
-from ..motion.posture import Goal, Markers
+from ..body.volume import ARM, FOOT, LEG, THIGH, TRUNK, PosedVolume, Volume
 from ..motion.residuals import Term
 from ..pose import Pose
+from . import objective
 from .limbs import Limbs
-from .terms import Attached, OnSkin, Outside
-from .touches import (
-    SIDES,
-    TOUCHING,
-    Meeting,
-    Touch,
-    eased,
-    hand_line,
-    meeting_of,
-    on_floor,
-    speed_of,
-    spot_on,
-    touches_of,
-)
+from .objective import Intended
+from .terms import Outside
+from .touches import SIDES
 
-# Lengths are in sizes. These are the terms' σ:
-OUTSIDE = 0.004  # of each of the deepest probes
-ON_SKIN, HANGING_ON_SKIN = 0.003, 0.012
-SPOT, MEETING = 0.03, 0.015  # of a hand's place on the body, and against the other hand
-HELD, LEVEL_SWING = 0.001, 0.005  # of what rests on the ground, and of the height of a foot that does not
+# Lengths are in sizes.
+OUTSIDE = 0.004  # the σ of each of the deepest probes
 SEEN = 0.01  # an overlap that is less deep is within the volume's error
-WEDGED, SPREADING = 0.035, 0.5  # a depth that a solve leaves only where it is stuck; and seconds around that
-NEAR = 0.2  # from the skin: a hand that is further off is drawn by its spot alone
-STILL = 0.3  # a second
-LIFTING = 0.1  # seconds in which a resting part is let go
+SETTLED, ROUNDS = 0.02, 3  # one that is left after a solve is worth another; and how many there are at most
+DEEP, WEDGED = 0.06, 0.035  # from this depth the nearest way out may be wrong; and what a solve leaves only if stuck
 RATE = 24  # frames a second, at least, on which the correction is solved. It is smooth, so those between follow
 WINDOW, OVERLAP = 2000, 60  # of those frames: solved at once, and shared with the next window
 
@@ -47,17 +31,6 @@ class Source(NamedTuple):
 
     volume: Volume
     pose: Pose
-
-
-class Intended(NamedTuple):
-    touches: list[Touch]
-    meeting: Meeting | None
-    is_own: bool  # they are those of the clip that is corrected, so its hands are in their places already
-
-    @classmethod
-    def of(cls, posed: PosedVolume, step: float, is_own: bool) -> "Intended":
-        touches = touches_of(posed, step)
-        return cls(touches, meeting_of(posed, touches, step), is_own)
 
 
 def corrected(
@@ -93,136 +66,54 @@ def corrected(
 def _corrected(pose: Pose, figure: Figure, volume: Volume, step: float, source: Source | None, collides: bool) -> Pose:
     """Legs go first, since hands rest on them. Limbs that need nothing are left as they are."""
     posed = PosedVolume(volume, pose, step)
-    depths = _depths(posed).max(0) if collides else np.zeros(len(volume.parts))
-    if depths[volume.of(LEG)].max(initial=0.0) > SEEN and not volume.is_guessed:
-        legs = Limbs(pose, posed.world, figure, figure.legs[0], step)
-        pose = legs.solved([_outside(posed, LEG), *_held(posed, legs, _resting_legs(posed, step), step)])
-        posed = PosedVolume(volume, pose, step)
+    depths = _depths(posed) if collides else np.zeros((len(pose), len(volume.parts)))
+    if depths[:, volume.of(LEG)].max(initial=0.0) > SEEN and not volume.is_guessed:
+        legs, feet = (
+            Limbs(pose, posed.world, figure, figure.legs[0], step),
+            depths[:, volume.of([FOOT])].max(1, initial=0.0),
+        )
+        terms = objective.of_legs(posed, legs, step, feet > SETTLED, feet > DEEP)
+        pose = _cleared(legs, LEG, terms, posed, depths[:, volume.of(LEG)].max())
+        posed = posed.moved(pose, (TRUNK, THIGH))
     intended = source and Intended.of(PosedVolume(*source, step), step, False)
-    is_inside = depths[volume.of(ARM)].max(initial=0.0) > SEEN
-    if not figure.arms or not (is_inside or (intended and (intended.touches or intended.meeting))):
+    depth = depths[:, volume.of(ARM)].max(initial=0.0)
+    if not figure.arms or not (depth > SEEN or (intended and (intended.touches or intended.meeting))):
         return pose
     intended, arms = intended or Intended.of(posed, step, True), Limbs(pose, posed.world, figure, figure.arms, step)
-    terms = [
-        *_touching(posed, intended),
-        *_meeting(posed, intended.meeting),
-        *_held(posed, arms, _resting_arms(posed, step), step),
-    ]
+    terms = objective.of_arms(posed, arms, intended, step)
     if not (collides and volume.of(ARM)):
         return arms.solved(terms)
-    solved = arms.solved(terms := [*terms, _outside(posed, ARM)])
-    moved = PosedVolume(volume, solved, step)
-    if (left := _arm_depths(moved)).max() <= SEEN:
-        return solved
-    # Arms draw the skin of the chest and shoulders with them, so a large correction changes the trunk that it avoids.
-    posed.maps |= {trunk: moved.map_of(trunk) for trunk in volume.of([TRUNK])}
-    # An arm that points through the body is pushed along itself, and stays wedged. It is brought in from outside.
-    if not (is_wedged := left > WEDGED).any():
-        return arms.solved(terms)
-    arms.spread(np.column_stack([eased(each, step, SPREADING) for each in is_wedged.T]))
-    again = arms.solved(terms)
-    return again if (_arm_depths(PosedVolume(volume, again, step)) ** 2).sum() < (left**2).sum() else solved
+    if not intended.is_own and (intended.touches or intended.meeting):
+        arms.sketch(terms)  # while nothing is in the way, so that each hand starts on the right side of a thigh
+        depth = np.inf
+    return _cleared(arms, ARM, terms, posed, depth)
 
 
-def _depths(posed: PosedVolume) -> Floats:
+def _cleared(limbs: Limbs, kinds: tuple[str, ...], terms: list[Term], posed: PosedVolume, depth: float) -> Pose:
+    """The solve takes each part as rigid. So it is done again, and more firmly, where the real skin is still inside."""
+    volume, unsettled, tried = posed.volume, None, list[tuple[float, Pose]]()
+    probes = [volume.probes_of(volume.of(kinds, side)) for side in SIDES]
+    # Arms draw the skin of the chest and shoulders with them, and legs that of the thighs.
+    reshaped = [TRUNK if kinds == ARM else THIGH]
+    for number in range(ROUNDS):
+        outside = Outside(posed, probes, OUTSIDE / 2**number * volume.size)
+        if depth > (deepest := WEDGED if number else DEEP):
+            limbs.spread(outside, deepest * volume.size, apart=number > 0 or kinds == LEG)
+        solved = limbs.solved([*terms, outside], unsettled)
+        moved = posed.moved(solved, reshaped)
+        left = _depths(moved, kinds).max(1)
+        tried.append((float((left**4).sum()), solved))
+        depth, unsettled = left.max(), left > SETTLED
+        if not unsettled.any():
+            break
+        posed.maps |= {part: moved.map_of(part).joined(posed.map_of(part)) for part in volume.of(reshaped)}
+        posed.probes = limbs.unmoved(moved.probes, volume.carriers[volume.owners])
+    return min(tried, key=lambda each: each[0])[1]
+
+
+def _depths(posed: PosedVolume, kinds: tuple[str, ...] = (*ARM, *LEG)) -> Floats:
     """`(frames, parts)`: how deep each is in another, in sizes."""
     depths = np.zeros((len(posed.world), len(posed.volume.parts)))
-    for _, gaps in posed.overlaps():
+    for _, gaps in posed.overlaps(kinds):
         np.maximum.at(depths, (gaps.frames, posed.volume.owners[gaps.points]), -gaps.distances / posed.volume.size)
     return depths
-
-
-def _arm_depths(posed: PosedVolume) -> Floats:
-    """`(frames, sides)`"""
-    depths = _depths(posed)
-    return np.column_stack([depths[:, posed.volume.of(ARM, side)].max(1, initial=0.0) for side in SIDES])
-
-
-def _outside(posed: PosedVolume, kinds: tuple[str, ...]) -> Outside:
-    volume = posed.volume
-    return Outside(posed, [volume.probes_of(volume.of(kinds, side)) for side in SIDES], OUTSIDE * volume.size)
-
-
-def _touching(posed: PosedVolume, intended: Intended) -> list[Term]:
-    volume, size, terms = posed.volume, posed.volume.size, list[Term]()
-    for side in SIDES:
-        hand = volume.find(HAND, side)
-        touches = {
-            number: (touch, part)
-            for number, touch in enumerate(intended.touches)
-            if touch.side == side and (part := volume.find(*touch.part)) is not None
-        }
-        if hand is None or not touches:
-            continue
-        (wrist, palm), probes = hand_line(posed, hand), volume.probes_of(volume.of((HAND, FINGERS), side))
-        # Where one touch hands over to the next, the two share the hand.
-        total = np.maximum(sum(touch.weights for touch, _ in touches.values()), 1.0)
-        shares, firmness, pulls = np.zeros(len(palm)), np.zeros(len(palm)), dict[int, list[Floats]]()
-        for touch, part in touches.values():
-            share = touch.weights / total
-            shares, firmness = shares + share, firmness + share / (HANGING_ON_SKIN if touch.spots is None else ON_SKIN)
-            if touch.spots is not None and not intended.is_own:
-                point = wrist + touch.share * (palm - wrist)
-                goal = point + touch.weights[:, None] * (spot_on(posed, part, touch) - point)
-                pulls.setdefault(part, []).append(share[:, None] * np.column_stack([point, goal, np.ones(len(point))]))
-        for part, listed in pulls.items():
-            sums = np.sum(listed, axis=0)
-            point, goal = np.split(sums[:, :6] / np.maximum(sums[:, 6:], 1e-12), 2, axis=1)
-            terms.append(
-                Attached(point, volume.carriers[hand], goal, volume.carriers[part], np.sqrt(sums[:, 6]) / (SPOT * size))
-            )
-        # The spot on a thigh may lie under a belly or a skirt, and the hand then rests on that.
-        parts = sorted({*(part for _, part in touches.values()), *volume.of((TRUNK, THIGH))})
-        given = np.min([posed.clearance(probes, part, NEAR * size) for part in parts], axis=0)
-        gaps = (1 - shares) * np.maximum(given, 0.0)
-        terms.append(OnSkin(posed, probes, parts, firmness / size, gaps, NEAR * size))
-    return terms
-
-
-def _meeting(posed: PosedVolume, meeting: Meeting | None) -> list[Term]:
-    volume, size = posed.volume, posed.volume.size
-    left, right = (volume.find(HAND, side) for side in SIDES)
-    if meeting is None or left is None or right is None:
-        return []
-    palm, weights = posed.middle(left), meeting.weights[:, None]
-    goal = palm + weights * (posed.middle(right) + meeting.offsets * size - palm)
-    hands = [volume.of((HAND, FINGERS), side) for side in SIDES]
-    closed = meeting.weights * (1 - smoothstep(meeting.gaps, TOUCHING, 3 * TOUCHING)) / (ON_SKIN * size)
-    return [
-        Attached(palm, volume.carriers[left], goal, volume.carriers[right], meeting.weights / (MEETING * size)),
-        OnSkin(posed, volume.probes_of(hands[0]), hands[1], closed, meeting.gaps * size, NEAR * size),
-    ]
-
-
-def _resting_arms(posed: PosedVolume, step: float) -> dict[int, Bools]:
-    """The frames on which hands and forearms rest on the floor."""
-    return {part: on_floor(posed, part) & _is_still(posed, part, step) for part in posed.volume.of((HAND, FOREARM))}
-
-
-def _resting_legs(posed: PosedVolume, step: float) -> dict[int, Bools]:
-    """A foot may bear weight while it is still or, as in a walk in place, the lower one. So may a shin on the floor."""
-    volume = posed.volume
-    lows = {part: posed.probes[:, volume.owners == part, 2].min(1) for part in volume.of([FOOT])}
-    feet = {
-        part: _is_still(posed, part, step) | (low <= np.min(list(lows.values()), axis=0)) for part, low in lows.items()
-    }
-    return feet | {part: on_floor(posed, part) & _is_still(posed, part, step) for part in volume.of([SHIN])}
-
-
-def _is_still(posed: PosedVolume, part: int, step: float) -> Bools:
-    return speed_of(posed.middle(part), step) < STILL * posed.volume.size
-
-
-def _held(posed: PosedVolume, limbs: Limbs, resting: dict[int, Bools], step: float) -> list[Term]:
-    """A few points of each part stay in the world while it rests. A foot that does not still keeps its height."""
-    volume, terms = posed.volume, list[Term]()
-    for part, rests in resting.items():
-        is_foot = volume.parts[part].kind == FOOT
-        if rests.any() or is_foot:
-            places = posed.probes[:, volume.probes_of([part])[::4]]
-            weights = (
-                eased(rests, step, LIFTING)[:, None, None] ** 4 / HELD + is_foot * UP / LEVEL_SWING
-            ) / volume.size
-            markers = Markers(places, np.full(places.shape[1], limbs.mechanism.node_of[volume.carriers[part]]))
-            terms.append(Goal(markers, np.zeros(places.shape), np.broadcast_to(weights, places.shape)))
-    return terms

@@ -1,6 +1,7 @@
 """Terms between the parts of one body. `d` is a probe's distance from another part's skin, negative inside."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,17 +36,34 @@ class Outside:
     sigma: float
 
     def linearize(self, state: State) -> list[Residuals]:
-        volume, probes, rows = self.posed.volume, np.concatenate(self.limbs), np.arange(len(state))
-        owners = volume.owners[probes]
-        found = _nearest(self.posed, state, rows, probes, volume.allowed[owners], self.sigma)
-        columns = np.split(np.arange(len(probes)), np.cumsum([len(each) for each in self.limbs[:-1]]))
-        deepest = np.concatenate([each[np.argsort(found.distances[:, each])[:, :DEEPEST]] for each in columns], axis=1)
+        volume, rows, found = self.posed.volume, np.arange(len(state)), self._nearest(state)
+        owners = volume.owners[np.concatenate(self.limbs)]
+        deepest = np.concatenate(
+            [each[np.argsort(found.distances[:, each])[:, :DEEPEST]] for each in self._columns], axis=1
+        )
         points, distances, normals, others = (each[rows[:, None], deepest] for each in found)
         weights = np.clip(1 - distances / self.sigma, 0.0, 1.0) / self.sigma
         shares = _shares(state, volume.carriers[owners[deepest]], volume.carriers[others])
         return [
             FrameRows(np.minimum(distances, 0.0) / self.sigma, state.rows(points, normals * weights[..., None], shares))
         ]
+
+    def depths(self, state: State) -> Floats:
+        """`(frames, limbs)`"""
+        distances = self._nearest(state).distances
+        return -np.column_stack([distances[:, each].min(1, initial=0.0) for each in self._columns])
+
+    @property
+    def _columns(self) -> list[Ints]:
+        """Each limb's, among all their probes."""
+        ends = np.cumsum([len(each) for each in self.limbs])
+        return np.split(np.arange(ends[-1]), ends[:-1])
+
+    def _nearest(self, state: State) -> Nearest:
+        volume, probes = self.posed.volume, np.concatenate(self.limbs)
+        return _nearest(
+            self.posed, state, np.arange(len(state)), probes, volume.allowed[volume.owners[probes]], self.sigma
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,15 +122,20 @@ def _nearest(posed: PosedVolume, state: State, rows: Ints, probes: Ints, allowed
     """On some `rows` of a state. `allowed` `(probes, parts)` adds to the distances, and infinite to ignore a part."""
     volume, frames = posed.volume, state.frames[rows]
     nodes = state.mechanism.node_of[volume.carriers]
-    points, own, motions = posed.probes[frames][:, probes], nodes[volume.owners[probes]], state.motions[rows]
-    for node in np.unique(own):
-        motion = motions[:, node]
-        points[:, own == node] = points[:, own == node] @ np.swapaxes(motion[:, :3, :3], 1, 2) + motion[:, None, :3, 3]
+    given, own, motions = (
+        np.swapaxes(posed.probes, 1, 2).take(probes, 2)[frames],
+        nodes[volume.owners[probes]],
+        state.motions[rows],
+    )
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(own)) + 1, len(own)]):
+        motion = motions[:, own[start], :3]
+        given[..., start:stop] = motion[..., :3] @ given[..., start:stop] + motion[..., 3:]
+    points = np.swapaxes(given, 1, 2)
     found = Nearest(points, np.full(points.shape[:2], np.inf), np.zeros(points.shape), np.zeros(points.shape[:2], int))
     for part in np.flatnonzero(np.isfinite(allowed).any(0)).tolist():
-        columns = np.flatnonzero(np.isfinite(allowed[:, part]))
-        gaps = posed.gaps(points[:, columns], part, within, frames, motions[:, nodes[part]])
-        columns = columns[gaps.points]
+        chosen = np.flatnonzero(np.isfinite(allowed[:, part]))
+        gaps = posed.gaps(points, chosen, part, within, frames, motions[:, nodes[part]])
+        columns = gaps.points
         distances = gaps.distances + allowed[columns, part]
         is_nearer = distances < found.distances[gaps.frames, columns]
         at = gaps.frames[is_nearer], columns[is_nearer]

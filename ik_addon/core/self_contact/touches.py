@@ -5,7 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import UP, Bools, Floats, angle_between, applied, frames_from, norm, runs, smoothstep, windows
+from ..arrays import (
+    UP,
+    Bools,
+    Floats,
+    across,
+    angle_between,
+    applied,
+    dot,
+    frames_from,
+    norm,
+    runs,
+    smoothstep,
+    unit,
+    windows,
+)
 from ..body import hints
 from ..body.solids import Spots
 from ..body.volume import BULK, FINGERS, FOREARM, HAND, THIGH, TRUNK, UPPER_ARM, PosedVolume
@@ -19,6 +33,8 @@ SHORTEST, EASE = 0.2, 0.25  # of a touch; and the time in which the hand goes to
 HANGING = np.radians(30)  # a forearm that is this near to plumb and to its upper arm's line hangs beside the thigh
 APPROACH = 0.3  # within this of each other, hands that will meet are placed against each other
 GRIP_SPAN, GRIP_SLIP, GRIP_TIME = 0.6, 0.1, 0.5  # hands that keep their distance hold one thing
+PALM_LENGTH, PALM_WIDTH, PALMS = 0.14, 0.1, 0.05  # the last is between the middles of two that are pressed together
+REBOUND = 0.5  # within this, the hands of a clap have parted again
 TOP = 0.2  # of a thigh or an upper arm
 SUNK = 0.05
 ON_FLOOR = 0.12  # from a hand's middle down to the body's lowest point
@@ -41,8 +57,11 @@ class Meeting(NamedTuple):
     """The two hands against each other."""
 
     weights: Floats
-    offsets: Floats  # from the right palm to the left, in sizes
+    offsets: Floats  # (frames, 2, 3): from the right hand's `palm_ends` to the left's, in sizes
     gaps: Floats  # between their skins, likewise
+    thickness: float  # of a hand, likewise
+    heights: Floats | None  # of the wrists' mean, in lengths of the trunk from its lower end
+    is_stopped: Bools  # where the source's go through each other, and so the offsets are not its own
 
 
 def touches_of(posed: PosedVolume, step: float) -> list[Touch]:
@@ -89,7 +108,8 @@ def meeting_of(posed: PosedVolume, touches: list[Touch], step: float) -> Meeting
     left, right = (volume.find(HAND, side) for side in SIDES)
     if left is None or right is None:
         return None
-    offsets = (posed.middle(left) - posed.middle(right)) / volume.size
+    offsets: Floats = (palm_ends(posed, left) - palm_ends(posed, right)) / volume.size
+    apart = norm(offsets.mean(1))
     hands = [volume.of((HAND, FINGERS), side) for side in SIDES]
     gaps = [
         posed.clearance(volume.probes_of(one), part, FAR * volume.size)
@@ -97,6 +117,8 @@ def meeting_of(posed: PosedVolume, touches: list[Touch], step: float) -> Meeting
         for part in other
     ]
     gap = np.maximum(np.min(gaps, axis=0) / volume.size - 3 * ARM_DOUBT * volume.is_guessed, 0.0)
+    offsets, is_through = _uncrossed(posed, offsets, step)
+    gap[is_through] = 0.0
     weights = np.zeros(len(gap))
     for span in runs(gap < APPROACH):
         if gap[span].min() < TOUCHING:
@@ -109,11 +131,37 @@ def meeting_of(posed: PosedVolume, touches: list[Touch], step: float) -> Meeting
     is_free = np.min([sum((each.weights for each in touches if each.side == side), 0 * gap) for side in SIDES], 0) == 0
     is_free &= ~(_hangs(posed, SIDES[0]) | _hangs(posed, SIDES[1]))
     is_free &= ~(on_floor(posed, left) | on_floor(posed, right))
-    is_steady = speed_of(norm(offsets)[:, None], step) < GRIP_SLIP
-    for span in runs(is_free & is_steady & (norm(offsets) < GRIP_SPAN)):
+    is_steady = speed_of(apart[:, None], step) < GRIP_SLIP
+    for span in runs(is_free & is_steady & (apart < GRIP_SPAN)):
         if (span.stop - span.start) * step >= GRIP_TIME:
             weights = np.maximum(weights, eased(_mask(span, len(gap)), step))
-    return Meeting(weights, offsets, gap) if weights.any() else None
+    thickness = (volume.parts[left].radius + volume.parts[right].radius) / volume.size
+    return (
+        Meeting(weights, offsets, gap, thickness, _heights(posed, left, right), is_through) if weights.any() else None
+    )
+
+
+def _heights(posed: PosedVolume, left: int, right: int) -> Floats | None:
+    if (trunk := posed.volume.find(TRUNK)) is None:
+        return None
+    wrists, axis = (hand_line(posed, left)[0] + hand_line(posed, right)[0]) / 2, posed.axes[trunk]
+    return np.asarray((wrists - axis.origins)[:, 2] / np.median(axis.lengths))
+
+
+def _uncrossed(posed: PosedVolume, offsets: Floats, step: float) -> tuple[Floats, Bools]:
+    """A capture's hands may clap through each other and come back. They stop palm to palm on those frames."""
+    shoulders = [posed.axes[part].origins for side in SIDES for part in posed.volume.of([UPPER_ARM], side)]
+    is_through = np.zeros(len(offsets), bool)
+    if len(shoulders) < 2 or not posed.volume.is_guessed:
+        return offsets, is_through
+    left = unit(shoulders[0] - shoulders[1])
+    overshoots = PALMS - dot(offsets, left[:, None])
+    for span in runs(overshoots.mean(1) > 0):
+        # Arms that cross on purpose stay so for longer, and their hands go round each other.
+        is_brief = (span.stop - span.start) * step < REBOUND
+        is_through[span] = is_brief and norm(across(offsets[span].mean(1), left[span])).min() < PALM_WIDTH
+    shifts = np.maximum(overshoots, 0.0) * eased(is_through, step)[:, None]
+    return offsets + left[:, None] * shifts[..., None], is_through
 
 
 def spot_on(posed: PosedVolume, number: int, touch: Touch) -> Floats:
@@ -137,6 +185,12 @@ def spot_on(posed: PosedVolume, number: int, touch: Touch) -> Floats:
 def hand_line(posed: PosedVolume, hand: int) -> tuple[Floats, Floats]:
     """The wrist and the middle of the palm, `(frames, 3)` in the world."""
     return posed.world[:, posed.volume.parts[hand].bones[0], :3, 3], posed.middle(hand)
+
+
+def palm_ends(posed: PosedVolume, hand: int) -> Floats:
+    """`(frames, 2, 3)` in the world: about the wrist and the knuckles, equally far apart on any hand."""
+    half = posed.axes[hand].rotations[:, None, :, 2] * PALM_LENGTH / 2 * posed.volume.size
+    return np.asarray(posed.middle(hand)[:, None] + half * [[-1.0], [1.0]])
 
 
 def on_floor(posed: PosedVolume, hand: int) -> Bools:
