@@ -11,6 +11,7 @@ from support.samples import SAMPLES, with_fingers
 
 from ik_addon import api
 from ik_addon.blender.scene.rig import build_rig
+from ik_addon.blender.storage.frames import stack_frames
 from ik_addon.examples import archer, walker
 
 ops = bpy.ops.ik_stack
@@ -111,7 +112,8 @@ def test_one_command_puts_mocap_on_a_character(tmp_path, character, clip):
     rig.ik_stack.entries[1].mute = True
     rig.ik_stack.entries[0].retarget.contacts = rig.ik_stack.entries[0].retarget.touching = False
     rig.ik_stack.entries[0].retarget.self_collision = rig.ik_stack.entries[0].retarget.mend_glitches = False
-    own, other = scenes.posed(rig), scenes.posed(source)
+    solved = stack_frames(rig)  # a capture at another rate ends between two of the scene's frames
+    own, other = scenes.posed(rig, solved), scenes.posed(source, solved)
     for ours, theirs in zip(
         LIMBS[character], ("LeftArm LeftForeArm LeftHand", "RightUpLeg RightLeg RightFoot"), strict=True
     ):

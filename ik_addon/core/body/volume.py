@@ -182,13 +182,11 @@ class PosedVolume:
         axis = Axis(*(each[frames] for each in self.axes[number]))
         if motion is not None:
             axis = Axis(transform(motion, axis.origins), motion[:, :3, :3] @ axis.rotations, axis.lengths)
-        local, lengths = (
-            axis.local(np.swapaxes(np.swapaxes(points, 1, 2).take(chosen, 2), 1, 2)),
-            axis.lengths.astype(np.float32),
-        )
+        local = axis.local(np.swapaxes(np.swapaxes(points, 1, 2).take(chosen, 2), 1, 2))
+        lengths = axis.lengths.astype(np.float32)
         beyond = local[..., 2] - np.minimum(np.maximum(local[..., 2], 0.0), lengths[:, None])
         rows, columns = np.nonzero(
-            local[..., 0] ** 2 + local[..., 1] ** 2 + beyond**2 < (solid.bounds.max() + within) ** 2
+            local[..., 0] ** 2 + local[..., 1] ** 2 + beyond**2 < max(solid.bounds.max() + within, 0.0) ** 2
         )
         if not len(rows):
             return Gaps(rows, columns, np.zeros(0), np.zeros((0, 3)))
@@ -213,7 +211,8 @@ class PosedVolume:
         """Each part that these `kinds` should stay out of, with their probes near it, less what is allowed."""
         allowed, probes = self.volume.allowed[self.volume.owners], self.volume.probes_of(self.volume.of(kinds))
         for other in np.flatnonzero(np.isfinite(allowed[probes]).any(0)).tolist():
-            gaps = self.gaps(self.probes, probes[np.isfinite(allowed[probes, other])], other, 0.0)
+            chosen = probes[np.isfinite(allowed[probes, other])]
+            gaps = self.gaps(self.probes, chosen, other, -allowed[chosen, other].min())
             yield other, gaps._replace(distances=gaps.distances + allowed[gaps.points, other])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import quaternions
 from ..arrays import (
+    TINY,
     Bools,
     Floats,
     Ints,
@@ -35,7 +36,7 @@ TRAVEL, PATH_KINK = 0.03, 0.007  # sizes: likewise, of the speed and the kinks t
 FIXED = 1e-4  # of the pelvis, and of a joint past its range or apart at a loop's ends, ten times that
 FOLDED = 2.7  # radians that an elbow or a knee bends at most, unless the clip has it further
 CLOSED = np.radians(0.5)  # joints that are this near on a clip's first and last frames belong to a loop
-SETTLED, ROUGH = 0.002, 0.02  # sizes
+SETTLED, ROUGH = 0.002, 0.005  # sizes
 SKETCHED = 3  # frames for which one stands in a rough solve
 LONGEST_STEP = 0.4  # radians
 SPREADS, SPREADING = (
@@ -115,12 +116,17 @@ class Limbs:
         mechanism, count = self.mechanism, len(self._values)
         radius, swings = max(round(SPREADING / mechanism.step), 1), self._swings(outside.posed.trunk_axes, apart)
         looks = np.arange(0, count, radius)
-        depths = np.zeros((len(SPREADS), len(looks), len(swings)))
+        excess = np.zeros((len(SPREADS), len(looks), len(swings)))
         for number, share in enumerate(SPREADS):
-            if len(rows := np.flatnonzero(depths[:number].min(0, initial=np.inf).max(1))):
+            if len(rows := np.flatnonzero(excess[:number].min(0, initial=np.inf).max(1) > 0)):
                 values = self._values[looks[rows]] + share * swings.sum(0)[looks[rows]]
-                depths[number, rows] = np.maximum(outside.depths(mechanism.state(values, looks[rows])) - deepest, 0.0)
-        shares = np.array(SPREADS)[depths.argmin(0)]
+                excess[number, rows] = outside.depths(mechanism.state(values, looks[rows])) - deepest
+        # No further than is needed, since the solve is slow to bring back a limb that nothing holds out.
+        first = np.maximum(excess, 0.0).argmin(0)
+        before, after = (np.take_along_axis(excess, each[None], 0)[0] for each in (np.maximum(first - 1, 0), first))
+        shares = np.interp(
+            first + np.minimum(after, 0.0) / np.maximum(before - after, TINY), range(len(SPREADS)), SPREADS
+        )
         for swing, share in zip(swings, shares.T, strict=True):
             held = windows(np.interp(np.arange(count), looks, share), radius).max(1)
             self._values += windows(held, radius).mean(1)[:, None] * swing

@@ -30,7 +30,7 @@ ON_SKIN, HANGING_ON_SKIN = 0.003, 0.012
 SPOT, MEETING = 0.03, 0.015  # of a hand's place on the body, and against the other hand
 STOPPED = 0.005  # the latter, where a clap has to stop short
 CLOSING = 0.02  # of the gap between hands that meet. If firmer, the wrists bend until the fingertips close it
-HAND_HEIGHT = 0.05  # of a hand that touches nothing
+FREE_HEIGHT, MEETING_HEIGHT = 0.12, 0.05  # of a hand that touches nothing, and of two that meet
 HELD, LEVEL_SWING = 0.001, 0.005  # of what rests on the ground, and of the height of a foot that does not
 CREEP = 0.0002  # of a standing foot's travel from frame to frame, where it is not held to its place
 
@@ -142,11 +142,13 @@ def _level(posed: PosedVolume, arms: Limbs, intended: Intended) -> list[Term]:
         ):
             free[:, number] *= 1 - touch.weights
     markers = Markers(places, arms.mechanism.node_of[volume.carriers[hands]])
+    weights = free / FREE_HEIGHT
     rises, meeting, trunk = np.zeros(places.shape), intended.meeting, volume.find(TRUNK)
     if meeting and meeting.heights is not None and trunk is not None:
         wanted = posed.axes[trunk].origins[:, 2] + meeting.heights * np.median(posed.axes[trunk].lengths)
         rises[..., 2] = (meeting.weights * (wanted - places[..., 2].mean(1)))[:, None]
-    return [Goal(markers, rises, free[..., None] * UP / (HAND_HEIGHT * volume.size))]
+        weights = free * np.maximum(meeting.weights / MEETING_HEIGHT, 1 / FREE_HEIGHT)[:, None]
+    return [Goal(markers, rises, weights[..., None] * UP / volume.size)]
 
 
 def _resting_arms(posed: PosedVolume, step: float) -> dict[int, Bools]:
