@@ -100,10 +100,11 @@ class Detector:
     @cached_property
     def lying(self) -> Floats:
         body = self.body
-        heights = np.where(self.in_leg, np.inf, self.lift - body.is_guessed * tol.PRONE / 2)
-        # A shin's end is always low, so it is the knee that tells.
-        knees = self.survey.view.knees / body.anatomy.leg / 2 + np.maximum(self.lift.min(1), 0.0)
-        lowest = np.minimum(heights.min(1), np.where(body.is_foot.all(), np.inf, knees))
+        heights = self.lift - body.is_guessed * tol.PRONE / 2
+        # A shin's end is always low, so it is the thigh that tells of kneeling.
+        is_thigh = np.isin([patch.bone for patch in body.patches], [leg.joints[0] for leg in body.anatomy.legs])
+        heights = np.where(is_thigh, heights * body.size / body.anatomy.leg, heights)
+        lowest = np.where(self.in_leg & ~is_thigh, np.inf, heights).min(1)
         return np.asarray(
             windows(1 - smoothstep(lowest, tol.PRONE / 2, tol.PRONE), round(tol.SWING / self.seconds)).max(1)
         )

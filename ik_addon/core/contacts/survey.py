@@ -30,7 +30,6 @@ class View(NamedTuple):
     carried: Floats | None  # (samples - 1, patches, 2): the velocity of moving ground under each patch
     centres: Floats  # (samples, patches, 3), in the world
     body: Floats  # (samples, 3): the pelvis, in the world
-    knees: Floats  # (samples,): the lowest one's height above the body's lowest point, in the world
     soles: Floats  # (samples, feet, 3): the normal of each
 
 
@@ -97,7 +96,6 @@ class Survey:
             joined(carried, 0) if carried else None,
             centres,
             body,
-            joined([each.knees for each in pieces]),
             joined([each.soles for each in pieces]),
         )
 
@@ -113,14 +111,11 @@ class Survey:
         heights = np.where(real, points[..., 2], np.inf) / size
         level = Samples(heights.min(2), centres[..., 2] / size, _bearing(moves, heights))
         hips, legs = self.body.anatomy.hips, self.body.anatomy.legs
-        bones = matrices[:, [*hips, *(leg.joints[1] for leg in legs), *(leg.ankle for leg in legs)]]
-        heads, ankles = np.split(bones, [len(hips) + len(legs)], axis=1)
-        pelvis = heads[:, : len(hips), :3, 3].mean(1)
-        knees = heads[:, len(hips) :, 2, 3].min(1, initial=np.inf) - level.low.min(1) * size
+        pelvis, ankles = matrices[..., :3, 3][:, hips].mean(1), matrices[:, [leg.ankle for leg in legs]]
         axes = np.array([[sole.forward, sole.side] for sole in self.body.soles]).reshape(-1, 2, 3)
         soles = unit(cross(*(applied(ankles[..., :3, :3], axes[:, each]) for each in range(2))))
         if self.terrain is None:
-            return View(level, None, None, centres, pelvis, knees, soles)
+            return View(level, None, None, centres, pelvis, soles)
         gaps, pieces = nearness.gaps(self.terrain, self.body, points, frames)
         low = gaps.min(2) / size
         gaps = np.where(np.isfinite(low)[..., None] & real, gaps / size, heights)
@@ -131,7 +126,7 @@ class Survey:
                 -1, pieces.shape[1], 4, 4
             )
             carried = (transform(onward, centres[:-1]) - centres[:-1])[..., :2] * rate
-        return View(level, level._replace(low=low, moves=_bearing(moves, gaps)), carried, centres, pelvis, knees, soles)
+        return View(level, level._replace(low=low, moves=_bearing(moves, gaps)), carried, centres, pelvis, soles)
 
 
 def _bearing(moves: Floats, heights: Floats) -> Floats:

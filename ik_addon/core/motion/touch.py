@@ -13,6 +13,7 @@ from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE_BREAK = 1e-9  # of a size for each point, so that rounding does not choose among the corners of a flat sole
+SHALLOW = 4.0  # σ of depth from which the other corners of a patch give way to its deepest
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
@@ -98,14 +99,16 @@ class NoPenetration:
         points, distances = placed.points[pairs], placed.near.distances[pairs]
         spots = points[..., 0] + 1j * points[..., 1]
         spots -= spots.mean(1, keepdims=True)
-        spots *= spots[:, :1].conj() * (
-            1 + 1j
-        )  # the first point is in the middle of a quarter, wherever the body heads
+        # The first point is in the middle of a quarter, wherever the body heads.
+        spots *= spots[:, :1].conj() * (1 + 1j)
         quarters = (spots.real > 0) + 2 * (spots.imag > 0)
         within = np.where(quarters[:, None] == np.arange(CORNERS)[:, None], distances[:, None], np.inf)
         chosen = within.argmin(2)
         depths = np.take_along_axis(within, chosen[..., None], 2)[..., 0] + give[pairs, None]
         sigmas = self.sigmas[placed.patches[pairs], None]
+        # A patch that is deep inside is lifted by its deepest point. With all four at the surface it would tip over.
+        deepest = depths.min(1, keepdims=True)
+        sigmas = sigmas - np.minimum(deepest, 0.0) / SHALLOW * (depths > deepest)
         directions = _ways(placed, pairs, chosen, self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
         return [FrameRows(*self.patches.pushed(state, pairs, chosen, np.minimum(depths, 0.0) / sigmas, directions)[:2])]
 
