@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, applied, cross, dot, inverted, unit
+from ..arrays import Floats, applied, cross, dot, inverted, smoothstep, unit
 from ..body.sole import Sole
 from ..motion.mechanism import ROWS, Mechanism, State
 from ..motion.posture import TIME_UNIT
@@ -70,7 +70,7 @@ class FlatSoles:
         firm = np.repeat((1 / weights.FREE + planted * (1 / weights.FLAT - 1 / weights.FREE))[..., None], 3, 2)
         firm[:, feet:] *= [0.5, 0.0, 0.0]
         lifts, past = firm[:, :feet, 0], angles[:, :feet, 0] - state.on(self.heel_lift)[:, None]
-        lifts[:] = np.where(angles[:, :feet, 0] > 0, np.minimum(lifts, 1 / weights.HEEL), lifts)
+        lifts -= np.maximum(lifts - 1 / weights.HEEL, 0.0) * smoothstep(angles[:, :feet, 0], 0.0, weights.FLAT)
         used, stops = firm[0] > 0, planted[:, :feet] * (past > 0) / weights.STOP
         scales = np.concatenate([firm[:, used], stops], 1)
         tilts = np.concatenate([rows[:, used], rows[:, :feet, 0]], 1) * scales[..., None].astype(ROWS)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import LEVEL, UP, Bools, Floats, Ints, dot, norm
 from ..body.parts import Body
-from ..motion.touch import TIE_BREAK, Placed
+from ..motion.touch import Placed
 from . import nearness
 from . import tolerances as tol
 from .terrain import Terrain
@@ -35,7 +35,6 @@ class Probe:
         is_missed = self._lacking[at] | (distances.min(1) > above.min(1) + tol.SNAP * body.size)
         is_nearer = (above < distances) & is_missed[:, None]
         distances[is_nearer], normals[is_nearer] = above[is_nearer], UP
-        distances += TIE_BREAK * body.size * np.arange(distances.shape[1])
         return found._replace(bearing=nearness.bearing(found.near))
 
     def _mind_walls(self, found: Placed, at: tuple[Ints, Ints]) -> None:

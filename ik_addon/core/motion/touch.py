@@ -12,7 +12,7 @@ from .mechanism import ROWS, Mechanism, State
 from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
-TIE_BREAK = 1e-9  # of a size for each point, so that rounding does not choose among the corners of a flat sole
+TIE = 2.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
 SHALLOW = 4.0  # σ of depth from which the other corners of a patch give way to its deepest
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
@@ -57,10 +57,19 @@ class Patches:
         flat = rows @ self.table.reshape(-1, rows.shape[1]).T
         return self.locate(np.moveaxis(flat.reshape(len(state), 3, *self.table.shape[:2]), 1, -1), state.frames)
 
+    def moved_by(self, patches: Ints, blends: Floats) -> Floats:
+        """The `shares` of points that are `blends` `(pairs, count, points)` of those of their `patches`."""
+        found = np.empty((*blends.shape[:2], self.shares.shape[2]), ROWS)
+        for patch in np.unique(patches):
+            own = np.flatnonzero(patches == patch)
+            rows = blends[own].reshape(-1, blends.shape[2]).astype(ROWS)
+            found[own] = (rows @ self.shares[patch]).reshape(len(own), *found.shape[1:])
+        return found
+
     def pushed(
-        self, state: State, pairs: Ints, points: Ints, residuals: Floats, directions: Floats
+        self, state: State, pairs: Ints, blends: Floats, residuals: Floats, directions: Floats
     ) -> tuple[Floats, Floats, Ints]:
-        """Rows for `points` `(pairs, count)` of some pairs, packed by frame; and the pair in each place, or -1."""
+        """Rows for `blends` of the points of some pairs, packed by frame; and the patch in each place."""
         placed = state.shared(self.placed)
         frames, patches = placed.frames[pairs], placed.patches[pairs]
         places = np.arange(len(frames)) - np.searchsorted(frames, frames)
@@ -71,7 +80,7 @@ class Patches:
             padded = np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])
             return padded.take(owners, 0).reshape(len(state), -1, *values.shape[2:])
 
-        spots, shares = placed.points[pairs[:, None], points], self.shares[patches[:, None], points]
+        spots, shares = blends @ placed.points[pairs], self.moved_by(patches, blends)
         return (
             packed(residuals),
             state.rows(packed(spots), packed(directions), packed(shares)),
@@ -107,10 +116,10 @@ class NoPenetration:
         depths = np.take_along_axis(within, chosen[..., None], 2)[..., 0] + give[pairs, None]
         sigmas = self.sigmas[placed.patches[pairs], None]
         # A patch that is deep inside is lifted by its deepest point. With all four at the surface it would tip over.
-        deepest = depths.min(1, keepdims=True)
-        sigmas = sigmas - np.minimum(deepest, 0.0) / SHALLOW * (depths > deepest)
+        blends, deepest = _least(within, sigmas[..., None]), depths.min(1, keepdims=True)
+        sigmas = sigmas + np.minimum(np.maximum(-deepest, 0.0), depths - deepest) / SHALLOW
         directions = _ways(placed, pairs, chosen, self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
-        return [FrameRows(*self.patches.pushed(state, pairs, chosen, np.minimum(depths, 0.0) / sigmas, directions)[:2])]
+        return [FrameRows(*self.patches.pushed(state, pairs, blends, np.minimum(depths, 0.0) / sigmas, directions)[:2])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +147,8 @@ class Touch:
         pairs = np.flatnonzero((self.firmness[at] > 0) & (off < pulls * self.reach))
         weights, chosen = (self.firmness[at] / self.sigmas[placed.patches])[pairs, None], chosen[pairs, None]
         directions = _ways(placed, pairs, chosen, self.slides_off) * weights[..., None]
-        residuals, rows, patches = self.patches.pushed(state, pairs, chosen, off[pairs, None] * weights, directions)
+        blends = _least(placed.bearing[pairs, None], self.sigmas[placed.patches[pairs], None, None])
+        residuals, rows, patches = self.patches.pushed(state, pairs, blends, off[pairs, None] * weights, directions)
         return [FrameRows(residuals, rows, self.outliers[patches])]
 
 
@@ -165,7 +175,7 @@ class NoSlip:
         frames, patches = np.nonzero((holds > 0) & (pair_of[:-1] >= 0) & (pair_of[1:] >= 0))
         if not len(frames):
             return []
-        first, second, rows = pair_of[frames, patches], pair_of[frames + 1, patches], np.arange(len(frames))
+        first, second = pair_of[frames, patches], pair_of[frames + 1, patches]
         start, surface = placed.points[first], self.patches.surface
         if surface.moves:
             onward = carrying(surface, placed.near.pieces[first], state.frames[frames], state.frames[frames + 1])
@@ -175,20 +185,17 @@ class NoSlip:
         normals = placed.near.normals[first, placed.bearing[first].argmin(1)]
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
         steps = across(steps, normals[:, None])
-        chosen = np.where(
-            bears[first] | bears[second], norm(steps) + TIE_BREAK * self.spot * np.arange(steps.shape[1]), np.inf
-        ).argmin(1)
+        sigmas = self.sigmas * state.seconds / TIME_UNIT
+        blends = _least(np.where(bears[first] | bears[second], norm(steps), np.inf), sigmas[patches, None])[:, None]
 
         def packed(values: Floats, empty: float = 0.0) -> Floats:
             found = np.full((*holds.shape, *values.shape[1:]), empty, values.dtype)
             found[frames, patches] = values
             return found
 
-        steps, spots = steps[rows, chosen], packed(placed.points[first, chosen])
+        steps, spots = (blends @ steps)[:, 0], packed((blends @ placed.points[first])[:, 0])
         speeds = packed(norm(steps), np.inf)
-        weights = (
-            holds / (self.sigmas * state.seconds / TIME_UNIT) * np.isfinite(speeds) * ~self._pivoting(spots, speeds)
-        )
+        weights = holds / sigmas * np.isfinite(speeds) * ~self._pivoting(spots, speeds)
         used, weights = np.flatnonzero(weights.any(0)), weights[frames, patches]
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
         tangents = np.stack([aside, cross(normals, aside)], 1) * weights[:, None, None]
@@ -198,10 +205,10 @@ class NoSlip:
 
         directions, shares = (
             packed(tangents)[:, used].reshape(len(holds), -1, 3),
-            both(self.patches.shares[patches, chosen]),
+            both(self.patches.moved_by(patches, blends)[:, 0]),
         )
         before = state.rows(spots[:, used].repeat(2, 1), -directions, shares, slice(-1))
-        after = state.rows(both(placed.points[second, chosen]), directions, shares, slice(1, None))
+        after = state.rows(both((blends @ placed.points[second])[:, 0]), directions, shares, slice(1, None))
         residuals = packed(dot(tangents, steps[:, None]))[:, used].reshape(len(holds), -1)
         return [StepRows(residuals, before, after, both(norm(steps) * weights), self.outliers[used].repeat(2))]
 
@@ -213,6 +220,13 @@ class NoSlip:
             found[:, one] |= is_one & (speeds[:, other] < speeds[:, one] / 2)
             found[:, other] |= is_one & (speeds[:, one] < speeds[:, other] / 2)
         return found
+
+
+def _least(values: Floats, sigmas: Floats) -> Floats:
+    """Shares along the last axis, for the least of the `values` and those that nearly tie with it."""
+    least = np.minimum(values.min(-1, keepdims=True), np.finfo(ROWS).max)
+    shares = np.maximum(least + TIE * sigmas - values, 0.0)
+    return np.asarray(shares / np.maximum(shares.sum(-1, keepdims=True), np.finfo(ROWS).tiny))
 
 
 def _ways(placed: Placed, pairs: Ints, points: Ints, slides_off: Bools) -> Floats:
