@@ -69,5 +69,7 @@ def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) ->
         return Levels(floor, wobble * 0.0)
     # It lasts through a jump, and no longer: a body that has left the floor keeps its height.
     wobble = bridged(wobble, counts) * (1 - smoothstep(frames_from(counts) * step, tol.FLIGHT / 2, 2 * tol.FLIGHT))
+    # In the air, the floor is no higher than what comes down on it.
+    wobble = np.where(counts, wobble, np.minimum(wobble, np.maximum(lowest - floor, wobble.min())))
     # A smooth curve would overshoot at the clip's ends, and press a last hop into the floor.
     return Levels(floor, smoothest(wobble, tol.SETTLE / step).clip(wobble.min(), wobble.max()))

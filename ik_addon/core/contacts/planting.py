@@ -128,6 +128,11 @@ class ClipAnalysis:
         total = sum(np.log2(times) / 2 for each, times in self.flaws if counts(each))
         return float(total / (tol.FORGIVEN + tol.FORGIVEN_EACH * len(self.mendable.of(FLOAT))))
 
+    @property
+    def worst(self) -> float:
+        """The greatest flaw, and one for a clip that has none."""
+        return max((times for _, times in self.flaws), default=1.0)
+
     def to_mend(self, leeway: float, is_first: bool) -> list[Finding]:
         """What is worth a round. Each takes a body that lies further from its pose, so there it has to be plain."""
         found, feet = self.mendable, {leg.foot for leg in self.setting.anatomy.named}
@@ -207,7 +212,8 @@ def mended(
             result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
         before, after = (len(each.to_mend(np.inf, is_first=False)) for each in (best, result))
         needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned), tol.GAIN / 3 * result.excess())
-        if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)):
+        is_relieved = best.worst > tol.RELIEF * max(leeway, tol.LEEWAY) * result.worst
+        if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)) and not is_relieved:
             break
         best = result
     return best

@@ -91,4 +91,5 @@ FORGIVEN, FORGIVEN_EACH = (
 LEAST_GAIN, GAIN = 0.4, 0.3  # of those, and of the flaws that it leaves: what a round must remove to be worth a change
 LEEWAY = 0.7  # of both, once a clip is being changed. So a second bake, whose input is rounded, is not on the brink
 PLAIN = 2.0  # times its limit: a fault of a body that lies is worth a further round
+RELIEF = 8.0  # times shorter that a round makes the worst flaw: it is kept, however many lesser ones it leaves
 ROUNDS = 4  # of solving; one is usual

@@ -15,7 +15,6 @@ REACH = 2  # frames to either side on which a frame's cost depends
 MOST_ITERATIONS = 16
 DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
 REFUSED = 5.0  # a factor on that where a step has raised the cost
-EASED = 1.0
 LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
 AROUND = 0.25  # seconds around a frame that has not converged in which the steps go on
@@ -62,7 +61,7 @@ def solve(
         rise[at], counts[at] = own.sum(0) - costs[at], frames_from(active)[at] <= 1
         rise *= counts & stepped
         is_worse = windows(rise, radius).sum(1) > 0
-        damping = np.where(is_worse, damping * REFUSED, np.maximum(damping / EASED, DAMPING))
+        damping[is_worse] *= REFUSED
         refused = np.zeros(len(frames), bool)
         for run in runs(counts):
             refused[run] = rise[run].sum() > 0

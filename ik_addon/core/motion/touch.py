@@ -12,7 +12,7 @@ from .mechanism import ROWS, Mechanism, State
 from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
-TIE = 2.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
+TIE = 6.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
 SHALLOW = 4.0  # σ of depth from which the other corners of a patch give way to its deepest
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
@@ -186,7 +186,8 @@ class NoSlip:
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
         steps = across(steps, normals[:, None])
         sigmas = self.sigmas * state.seconds / TIME_UNIT
-        blends = _least(np.where(bears[first] | bears[second], norm(steps), np.inf), sigmas[patches, None])[:, None]
+        lengths = np.where(bears[first] | bears[second], norm(steps), np.inf)
+        blends = _least(lengths, sigmas[patches, None])[:, None]
 
         def packed(values: Floats, empty: float = 0.0) -> Floats:
             found = np.full((*holds.shape, *values.shape[1:]), empty, values.dtype)
