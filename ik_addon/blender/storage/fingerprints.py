@@ -60,8 +60,8 @@ def _add_keys(digest: Any, keys: Any) -> None:
     keys.foreach_get("co", places)
     digest.update(modes.data)
     digest.update(places.data)
-    # Between straight keys, easing has no effect, and Blender itself places automatic handles again on any change.
-    if count < LONG or modes[0].max() > curves.LINEAR or modes[1:3].tobytes().translate(None, AUTOMATIC):
+    # Only the eased and dynamic kinds use the other settings, and Blender itself places automatic handles again.
+    if count < LONG or modes[0].max() > curves.BEZIER or modes[1:3].tobytes().translate(None, AUTOMATIC):
         for name in DETAILS:
             keys.foreach_get(name, (values := np.empty(count, curves.KEY_FIELDS[name])).ravel())
             digest.update(values)

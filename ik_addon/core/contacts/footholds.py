@@ -56,22 +56,27 @@ class Site:
         return bool(self._reach.any())
 
     def sample(self) -> Floats:
-        """The cells that show whether the ground is one plane."""
+        """The cells that show whether the ground is smooth."""
         return _cells(self._low, self._high, 3)
 
     def close_look(self, cells: Floats, heights: Floats, slopes: Floats) -> Floats:
         """The cells to look at, given the ground on those of the `sample`."""
-        slope = _median(slopes.reshape(1, -1, 2))[0]
-        self._on_plane = bool(np.ptp(heights - cells @ slope) < 2 * tol.SMOOTH * self._size)
-        self._reach = SEARCH * (self._search and not self._on_plane)
-        if self._on_plane:
+        # Where the slopes at both ends of each step account for its rise, no edge lies between.
+        misfits = [
+            np.diff(heights, axis=axis) - np.diff(cells[..., axis], axis=axis) * ends
+            for axis in (0, 1)
+            for ends in (np.delete(slopes[..., axis], end, axis) for end in (0, -1))
+        ]
+        self._is_smooth = all(np.abs(each).max(initial=0.0) < tol.SMOOTH * self._size for each in misfits)
+        self._reach = SEARCH * (self._search and not self._is_smooth)
+        if self._is_smooth:
             return _cells(self._first, self._last, 2)
         return _cells(self._low - self._reach, self._high + self._reach, 1)
 
     def weigh(self, cells: Floats, heights: Floats, slopes: Floats) -> None:
         """Find what each place costs, given the ground on the cells of the `close_look`."""
         size, shifts, obstacles = self._size, _cells(-self._reach, self._reach, 1).reshape(-1, 2), np.zeros(1)
-        if self._on_plane:
+        if self._is_smooth:
             slope, level, gap = _rest(cells.reshape(-1, 2), heights.reshape(1, -1), slopes.reshape(1, -1, 2), size)
         else:
             shape = tuple(self._high - self._low + 1)

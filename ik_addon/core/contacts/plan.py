@@ -164,9 +164,8 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             # On a clip that was made for this ground they keep all their height, or each round would flatten a hop.
             down[:, foot] = (both[:, -1] + kept) * (not detector.fitted)
             clearance[~rests, foot] = np.maximum(lift[:, foot] + down[:, foot], 0.0)[~rests]
-            give[:, foot] -= _stepping(
-                detector, centres[:, foot], belt, foot, touches > 0, holds > 0, clearance[:, foot]
-            )
+            path = guessed[:, foot] + offsets[:, foot] + locks[:, foot] - (0.0 if belt is None else belt)
+            give[:, foot] -= _stepping(detector, path, foot, touches > 0, holds > 0, clearance[:, foot])
     arcs = np.zeros((count, feet))
     for foot in {each.patch for each in contacts if each.is_placed}:
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
@@ -195,15 +194,13 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     )
 
 
-def _stepping(
-    detector: Detector, path: Floats, belt: Floats | None, foot: int, rests: Bools, holds: Bools, lifts: Floats
-) -> Floats:
+def _stepping(detector: Detector, path: Floats, foot: int, rests: Bools, holds: Bools, lifts: Floats) -> Floats:
     """The least height of a foot between its stances. One that goes on without lifting would drag, so it steps.
 
     Feet that all move at once for longer slide, and those of a body that lies may drag.
     """
     survey, leg, feet = detector.survey, detector.survey.body.anatomy.leg, len(detector.survey.body.soles)
-    gone = np.cumsum(np.pad(norm(np.diff(path - (0.0 if belt is None else belt), axis=0)), (1, 0)))
+    gone = np.cumsum(np.pad(norm(np.diff(path[:, :2], axis=0)), (1, 0)))
     since = gone - np.maximum.accumulate(np.where(rests[:, foot], gone, -np.inf))
     until = np.minimum.accumulate(np.where(rests[:, foot], gone, np.inf)[::-1])[::-1] - gone
     heights, relative_speeds = (

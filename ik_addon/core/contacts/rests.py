@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, norm, runs
+from ..arrays import Bools, Floats, norm, runs, shortened
 from . import tolerances as tol
 from .contact import Borrowed, Contact
 from .detect import Detector, slow_spans
@@ -221,6 +221,7 @@ class _RestFinder:
         )
         nearest = np.where(others, norm(apart), np.inf).argmin(1) if others.size else None
         own = 0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
+        own = shortened(own, norm(least))  # where it is the other part that moves, this one does not sweep
         sweep = (tol.SWEEP_FOOT if self.is_foot else tol.SWEEP_PART) * self.scale
         if (changes := self._changes_stance(steps, least)).any():
             own, sweep = np.where(changes[:, None], least, own), sweep / 3
