@@ -167,10 +167,11 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             path = guessed[:, foot] + offsets[:, foot] + locks[:, foot] - (0.0 if belt is None else belt)
             give[:, foot] -= _stepping(detector, path, foot, touches > 0, holds > 0, clearance[:, foot])
     arcs = np.zeros((count, feet))
-    for foot in {each.patch for each in contacts if each.is_placed}:
+    for foot in {each.contact.patch for each in placed if each.is_fixed}:
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
         arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0)
-    locks[..., 2] = np.maximum(-lift[:, :feet] - down, 0.0) * (touches[:, :feet] == 0) * detector.grounded
+    lacks = _over_ground(detector, terrain, guessed + offsets + arcs[..., None] * UP, clearance[:, :feet])
+    locks[..., 2] = lacks * (touches[:, :feet] == 0) * is_over * detector.grounded
     if options.pinned:
         frames = np.arange(count, dtype=float)
         away = np.minimum(frames - take.own.start, take.own.stop - 1 - frames)
@@ -214,6 +215,14 @@ def _stepping(detector: Detector, path: Floats, foot: int, rests: Bools, holds: 
     heights = np.minimum(heights, tol.STEP_HEIGHT * survey.body.size)
     is_meant = False if detector.overrides.slides is None else detector.overrides.slides[survey.take.frames]
     return np.asarray(heights * ~(rests[:, feet:].any(1) | is_meant))
+
+
+def _over_ground(detector: Detector, terrain: Terrain, middles: Floats, clearance: Floats) -> Floats:
+    """What feet whose `middles` are `(frames, feet, 3)` have to rise to keep their `clearance` over the ground."""
+    body, seen = detector.body, detector.survey.view.level
+    lows = middles[..., 2] - detector.on_frames((seen.middle - seen.low)[:, : len(body.soles)]) * body.size
+    ground = terrain.below(middles, np.arange(len(lows))[:, None], lows + tol.STEP_UP * body.anatomy.leg)[0]
+    return np.asarray(np.fmax(ground + clearance - lows, 0.0))
 
 
 def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools) -> Floats:
