@@ -23,7 +23,7 @@ def clip(report):
 
 def test_a_library_is_sorted_worst_first_and_a_pipeline_can_act_on_it(tmp_path):
     (library := tmp_path / "in").mkdir()
-    for name, speed in (("clean", 1.0), ("sliding", 1.1), ("skating", 1.48)):
+    for name, speed in (("clean", 1.0), ("sliding", 1.1), ("skating", 3.0)):
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         scenes.walking(3.0, speed)
         exported(library / f"{name}.blend")

@@ -128,7 +128,10 @@ def height_drift(detector: Detector) -> Correction | None:
     stood = np.isfinite(while_standing)
     if not stood.any():
         return None
-    rate = bridged(np.nan_to_num(while_standing), stood)
+    # On a ramp, a foot's lowest point also rises as it rolls onto its toes. So only the steadier soles count.
+    tilts = reading.seen.middle - reading.seen.low
+    rolls = np.abs(tilts[known[1:], support[:-1]] - tilts[known[:-1], support[:-1]])
+    rate = bridged(np.nan_to_num(while_standing), stood & (rolls <= np.median(rolls[stood])))
     rate = np.median(windows(rate, round(tol.SWING / detector.seconds)), axis=1)
     if np.abs(rate).max() > RISING * detector.seconds or _is_keyed(detector, rate[:, None]):
         return None

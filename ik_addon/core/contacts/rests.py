@@ -248,7 +248,8 @@ class _RestFinder:
         Under a root that slips they go together, and a low swing is many times as fast as the foot that stands.
         """
         body, speeds = self.body, norm(moves)[:, None]
-        if len(body.soles) != 2 or not body.is_foot[self.patch] or self.reading.is_steady:
+        walks = self.reading.is_steady or np.median(self.reading.gait[steps]) > 2 * tol.SLOW_FOOT
+        if len(body.soles) != 2 or not self.is_foot or walks:
             return np.zeros(len(moves), bool)
         own, other = (self.reading.seen.moves[steps, each, :1] for each in (self.patch, 1 - self.patch))
         is_down = self.lift[steps, 1 - self.patch] < tol.SKID_LIFT * self.scale

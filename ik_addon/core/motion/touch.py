@@ -13,7 +13,6 @@ from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE = 6.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
-SHALLOW = 4.0  # σ of depth from which the other corners of a patch give way to its deepest
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
@@ -115,9 +114,7 @@ class NoPenetration:
         chosen = within.argmin(2)
         depths = np.take_along_axis(within, chosen[..., None], 2)[..., 0] + give[pairs, None]
         sigmas = self.sigmas[placed.patches[pairs], None]
-        # A patch that is deep inside is lifted by its deepest point. With all four at the surface it would tip over.
-        blends, deepest = _least(within, sigmas[..., None]), depths.min(1, keepdims=True)
-        sigmas = sigmas + np.minimum(np.maximum(-deepest, 0.0), depths - deepest) / SHALLOW
+        blends = _least(within, sigmas[..., None])
         directions = _ways(placed, pairs, chosen, self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
         return [FrameRows(*self.patches.pushed(state, pairs, blends, np.minimum(depths, 0.0) / sigmas, directions)[:2])]
 
