@@ -55,8 +55,8 @@ def objective(survey: Survey, patches: Ints, plan: Plan, options: Options, frame
             pose.append(JointRange(number, weights.STOP))
 
     aims = np.maximum(planted, tol.LANDING)[..., None] / (weights.AIM * body.anatomy.leg) * np.ones(3)
-    is_lifted = plan.locks[frames, :, 2] > 0  # out of the ground, which is as firm as a stance
-    aims[..., 2] = np.where(is_lifted, 1 / (weights.AIM * body.anatomy.leg), aims[..., 2])
+    lifted = smoothstep(plan.locks[frames, :, 2], 0.0, tol.SMOOTH * size)  # out of the ground, as firmly as a stance
+    aims[..., 2] = np.maximum(aims[..., 2], lifted / (weights.AIM * body.anatomy.leg))
     guess = [*pose, Goal(marks.markers, offsets[:, :feet] + plan.locks[frames], aims)] if feet else []
     terms = [*pose, *_contacts(survey, mechanism, body, patches, plan, frames)]
     if plan.anchored[frames].any():

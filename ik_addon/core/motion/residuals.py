@@ -18,6 +18,7 @@ BENDING_AS_TENSION = 2.0
 # The true stiffness is then from a quarter of that for slow changes to nearly twice for the quickest. Richardson steps
 # for these two shares, with the same factors, leave a quarter of any change undone where one solve leaves three.
 REFINEMENTS = 1.75, 0.33
+SMALL = 100_000  # entries of a Hessian under which calls take the time, so that double precision costs nothing
 ROUNDING = 1e-6  # of each diagonal entry is added to it, so that single precision leaves the Hessian positive
 
 
@@ -25,11 +26,9 @@ class NormalEquations:
     """Half the gradient of the cost, and the Gauss-Newton approximation to half its Hessian."""
 
     def __init__(self, frames: int, unknowns: int) -> None:
-        self.gradient = np.zeros((frames, unknowns))
-        self.own, self.onward = (
-            np.zeros((frames, unknowns, unknowns), ROWS),
-            np.zeros((frames - 1, unknowns, unknowns), ROWS),
-        )
+        precision = np.float64 if frames * unknowns**2 < SMALL else ROWS
+        self.gradient, self.precision = np.zeros((frames, unknowns)), precision
+        self.own, self.onward = (np.zeros((each, unknowns, unknowns), precision) for each in (frames, frames - 1))
         self.diagonal, self.onward_diagonal = np.zeros((frames, unknowns)), np.zeros((frames - 1, unknowns))
         self.ties: list[Tie] = []
         self.bent: list[PathRows] = []
@@ -102,9 +101,10 @@ class FrameRows(NamedTuple):
         return _huber(np.abs(self.residuals), self.outlier).sum(1)
 
     def add_to(self, equations: NormalEquations) -> None:
-        weighted = self.rows * _huber_weights(np.abs(self.residuals), self.outlier)
+        rows = self.rows.astype(equations.precision, copy=False)
+        weighted = rows * _huber_weights(np.abs(self.residuals), self.outlier)
         equations.gradient += _pulled(self.residuals, weighted)
-        equations.own += _product(weighted, self.rows)
+        equations.own += _product(weighted, rows)
 
 
 class StepRows(NamedTuple):
@@ -122,10 +122,11 @@ class StepRows(NamedTuple):
 
     def add_to(self, equations: NormalEquations) -> None:
         weights = _huber_weights(self.sizes, self.outlier)
-        for frames, rows in ((slice(-1), self.before), (slice(1, None), self.after)):
+        before, after = (each.astype(equations.precision, copy=False) for each in (self.before, self.after))
+        for frames, rows in ((slice(-1), before), (slice(1, None), after)):
             equations.gradient[frames] += _pulled(self.residuals, weighted := rows * weights)
             equations.own[frames] += _product(weighted, rows)
-        equations.onward += _product(weighted, self.before)
+        equations.onward += _product(weighted, before)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +202,7 @@ def _huber_weights(sizes: Floats, outlier: Floats | float) -> Floats:
 
 
 def _pulled(residuals: Floats, rows: Floats) -> Floats:
-    return np.asarray((residuals.astype(ROWS)[:, None] @ rows)[:, 0])
+    return np.asarray((residuals.astype(rows.dtype)[:, None] @ rows)[:, 0])
 
 
 def _product(left: Floats, right: Floats) -> Floats:

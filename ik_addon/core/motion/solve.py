@@ -12,6 +12,7 @@ from .mechanism import Mechanism, State, moved
 from .residuals import NormalEquations, Residuals, Term, Tie
 
 REACH = 2  # frames to either side on which a frame's cost depends
+ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
 DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
 REFUSED = 5.0  # a factor on that where a step has raised the cost
@@ -61,7 +62,7 @@ def solve(
         rise, counts = np.zeros(len(frames)), np.zeros(len(frames), bool)
         rise[at], counts[at] = own.sum(0) - costs[at], frames_from(active)[at] <= 1
         rise *= counts & stepped
-        is_worse = windows(rise, radius).sum(1) > 0
+        is_worse = windows(rise, radius).sum(1) > ROUNDING
         damping[is_worse] *= REFUSED
         refused = np.zeros(len(frames), bool)
         for run in runs(counts):
