@@ -167,9 +167,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             path = guessed[:, foot] + offsets[:, foot] + locks[:, foot] - (0.0 if belt is None else belt)
             give[:, foot] -= _stepping(detector, path, foot, touches > 0, holds > 0, clearance[:, foot])
     arcs = np.zeros((count, feet))
-    for foot in {each.contact.patch for each in placed if each.is_fixed}:
+    for foot in np.flatnonzero(anchored.any(0)).tolist():
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
-        arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0)
+        arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0, anchored[:, foot])
     lacks = _over_ground(detector, terrain, guessed + offsets + arcs[..., None] * UP, clearance[:, :feet])
     locks[..., 2] = lacks * (touches[:, :feet] == 0) * is_over * detector.grounded
     if options.pinned:
@@ -225,10 +225,17 @@ def _over_ground(detector: Detector, terrain: Terrain, middles: Floats, clearanc
     return np.asarray(np.fmax(ground + clearance - lows, 0.0))
 
 
-def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools) -> Floats:
-    """What a foot rises so that its swings pass over edges and obstacles with a little to spare."""
-    needed, leg = np.zeros(len(rests)), survey.body.anatomy.leg
-    for frames in np.array_split(np.arange(len(rests)), len(rests) // takes.PART + 1):
+def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools, anchored: Bools) -> Floats:
+    """What a foot rises so that its swings pass over edges and obstacles with a little to spare.
+
+    There are such only beside the stances that are `anchored`.
+    """
+    needed, leg, beside = np.zeros(len(rests)), survey.body.anatomy.leg, rests.copy()
+    for run in runs(rests):
+        beside[run] = anchored[run].any()
+    swings = [run for run in runs(~rests) if beside[max(run.start - 1, 0) : run.stop + 1].any()]
+    at = np.concatenate([np.zeros(0, int), *(np.arange(run.start, run.stop) for run in swings)])
+    for frames in np.array_split(at, len(at) // takes.PART + 1) if len(at) else ():
         sole = transform(moved[frames, None], survey.points(frames)[:, foot])
         outward = sole - sole.mean(1)[:, None]
         inner = (sole - share * outward for share in (0.0, 0.3, 0.6, 0.9))  # a beam may lie between heel and toes

@@ -111,16 +111,16 @@ class ClipAnalysis:
     @cached_property
     def flaws(self) -> list[tuple[Finding, float]]:
         """The findings that show, each with how many times as long it is as what does not."""
-        anatomy, found = self.setting.anatomy, self.mendable
-        feet, unseen = (
-            {leg.foot for leg in anatomy.named},
-            {SLIDE: tol.SOUND_SLIDE, FLOAT: tol.SOUND_FLOAT, PENETRATION: tol.SOUND_DEPTH},
-        )
-        rated = (
-            (each, each.length / (of_foot * anatomy.leg if each.part in feet else of_part * anatomy.size))
-            for kind, (of_foot, of_part) in unseen.items()
-            for each in found.of(kind)
-        )
+        anatomy, rated = self.setting.anatomy, []
+        feet = {leg.foot for leg in anatomy.named}
+        unseen = {SLIDE: tol.SOUND_SLIDE, FLOAT: tol.SOUND_FLOAT, PENETRATION: tol.SOUND_DEPTH}
+        for kind, (of_foot, of_part) in unseen.items():
+            for each in self.mendable.of(kind):
+                length = of_foot * anatomy.leg if each.part in feet else of_part * anatomy.size
+                if kind == SLIDE:  # it is speed that shows, so a long stance may creep further
+                    seconds = (each.frames.stop - each.frames.start) * self.setting.step
+                    length *= np.clip(seconds / tol.STANCE, 1.0, tol.MOST_CREEP)
+                rated.append((each, each.length / length))
         return [(each, times) for each, times in rated if times > 1]
 
     def excess(self, counts: Callable[[Finding], bool] = lambda _: True) -> float:
