@@ -220,7 +220,9 @@ class _RestFinder:
             - np.delete(reading.seen.moves[steps, :, 0], self.patch, axis=1)
         )
         nearest = np.where(others, norm(apart), np.inf).argmin(1) if others.size else None
-        own = 0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
+        own: Floats = (
+            0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
+        )
         own = shortened(own, norm(least))  # where it is the other part that moves, this one does not sweep
         sweep = (tol.SWEEP_FOOT if self.is_foot else tol.SWEEP_PART) * self.scale
         if (changes := self._changes_stance(steps, least)).any():

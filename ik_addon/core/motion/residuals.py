@@ -26,7 +26,7 @@ class NormalEquations:
     """Half the gradient of the cost, and the Gauss-Newton approximation to half its Hessian."""
 
     def __init__(self, frames: int, unknowns: int) -> None:
-        precision = np.float64 if frames * unknowns**2 < SMALL else ROWS
+        precision: type[np.floating] = np.float64 if frames * unknowns**2 < SMALL else ROWS
         self.gradient, self.precision = np.zeros((frames, unknowns)), precision
         self.own, self.onward = (np.zeros((each, unknowns, unknowns), precision) for each in (frames, frames - 1))
         self.diagonal, self.onward_diagonal = np.zeros((frames, unknowns)), np.zeros((frames - 1, unknowns))
