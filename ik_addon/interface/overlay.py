@@ -16,8 +16,10 @@ from ..blender.live import state
 from ..blender.live.state import Solved
 from ..blender.scene import gather
 from ..blender.tools import contacts
+from ..core import FootPlant
 from ..core.arrays import Floats, norm
 from ..core.outcome import Reason, Step
+from ..core.timeline import since_recut
 
 COLOURS = {
     "chain": (1.0, 0.8, 0.1, 1.0),
@@ -39,12 +41,17 @@ def lines(rig: Any) -> dict[str, Floats]:
     found: dict[str, list[Floats]] = defaultdict(list)
     if preview and preview.clip:
         (at,) = gather.at_frame(preview.clip.frames, scene.frame_current_final)
-        for solved in preview.entries:
+        for solved in preview.entries[_first_drawn(preview) :]:
             if solved.stage.outcome and solved.stage.outcome.lines is not None:
                 found["source"].append(solved.stage.outcome.lines)
             for name, points in (*_of_chain(rig, solved, at), *_of_feet(solved, at, scene.render.fps)):
                 found[name].append(np.stack([points[:-1], points[1:]], axis=1))
     return {name: np.concatenate(parts) for name, parts in found.items()}
+
+
+def _first_drawn(preview: state.State) -> int:
+    """The places of the entries above a loop or a mirror are those of another clip than the one that shows."""
+    return max(since_recut([each.stage.outcome for each in preview.entries]) - 1, 0)
 
 
 def _of_chain(rig: Any, solved: Solved, at: int) -> Iterator[tuple[str, Floats]]:
@@ -91,8 +98,11 @@ def under(context: Any, rig: Any, x: float, y: float) -> tuple[int, str, float] 
     if not (preview and preview.clip and rig.ik_stack.overlay and context.space_data.overlay.show_overlays):
         return None
     (at,) = gather.at_frame(preview.clip.frames, scene.frame_current_final)
-    for index, solved in enumerate(preview.entries):
-        for step in _drawn(solved, at, scene.render.fps):
+    for index, solved in list(enumerate(preview.entries))[_first_drawn(preview) :]:
+        is_planting = solved.stage.entry and isinstance(
+            solved.stage.entry.constraint, FootPlant
+        )  # a gait has no handles
+        for step in _drawn(solved, at, scene.render.fps) if is_planting else ():
             corners = [location_3d_to_region_2d(context.region, context.region_data, each) for each in _outline(step)]
             if None not in corners and _is_within(
                 np.array(corners) - (x, y), REACH * context.preferences.system.ui_scale

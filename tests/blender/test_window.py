@@ -193,6 +193,15 @@ def test_a_click_on_a_footprint_or_a_drag_of_a_bar_does_not_wait_for_the_solve()
     assert distance(scenes.soles(rig)[bar.part[-1]][int(bar.first) + 8].mean(0), handle.location) < 0.03
 
 
+def test_a_setting_that_changes_in_playback_starts_the_timer():
+    rig = planted(1.0)
+    run_timer()
+    rig.ik_stack.entries[0].foot_plant.align = 0.5
+    for handler in bpy.app.handlers.frame_change_post:  # which is all that Blender calls then
+        handler(bpy.context.scene)
+    assert schedule.is_due()
+
+
 def test_a_body_on_furniture_is_solved_in_the_process(solves_here):
     ops.add_example(example="desk")
     rig = bpy.context.object

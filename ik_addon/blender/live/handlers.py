@@ -144,6 +144,10 @@ def _frame_changed(*_: Any) -> None:
     for preview in state.states.values():
         for solved in preview.entries if preview.drafted and not edits.is_paused() else ():
             solved.draft = None
+    # A setting that changes along with the frame, as it may in playback, gets no update of its own.
+    is_free = _on_main_thread() and not (edits.is_paused() or session.is_rendering or schedule.is_due())
+    if calls.has_window and is_free and any(preview.edited is not None for preview in state.states.values()):
+        schedule.request()
 
 
 @handlers.persistent
