@@ -281,3 +281,11 @@ def test_long_arms_keep_a_grip_as_high_on_the_body():
     given, solved = (heads(retarget(pose, source, skin, theirs, touching=on)[0], "Hand.L") for on in (False, True))
     assert given[:, 2].max() < 1.0
     assert solved[:, 2] == pytest.approx(1.1, abs=0.03)
+
+
+def test_an_arm_is_not_pushed_out_of_the_body_into_the_floor():
+    pose, skin = body(STOUT, 11)
+    swinging(pose).turn(pose.skeleton.index("Hips"), quaternions.about(Y, np.full(11, np.pi / 2)))
+    given, solved = (retarget(body(STOUT)[0], pose, skin, skin, self_collision=on)[0] for on in (False, True))
+    floor = flesh(given, skin, "Waist", "Arm.L", "Forearm.L", "Hand.L")[..., 2].min()
+    assert flesh(solved, skin, "Forearm.L", "Hand.L")[..., 2].min() > floor - 0.015

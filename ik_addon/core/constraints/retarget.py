@@ -18,7 +18,7 @@ from ..outcome import Outcome, Reason
 from ..pose import Pose
 from ..retargeting import posture, status
 from ..retargeting.builds import builds_of
-from ..retargeting.grounding import grounded
+from ..retargeting.grounding import floor_figures, grounded
 from ..retargeting.pairs import Pair, mapped
 from ..retargeting.shoulders import with_arm_spacing
 from ..retargeting.transfer import Transfer, correct, travels_twice
@@ -117,14 +117,11 @@ class Retarget:
             driven = (bone for bone, driver in transfer.drivers.items() if driver not in unused)
             hand_poses.relax(solved, own.prepared(pose), own.figure, {*driven, *left_alone})
         self._correct_undriven(solved)
-        figures = {}
+        study = None
         if self.contacts and self.travel and own.figure:
             progress.report(0.1)
             study = grounded(solved, source, transfer, scene.step)
-            solved, figures = (
-                study.pose,
-                {f"{name} on a level floor": each for name, each in study.inspection.figures.items()},
-            )
+            solved = study.pose
         volume = own.volume(self.soft_parts) if self.touching or self.self_collision else None
         # A guess at a bare skeleton's skin is a reason to move its arms only where hands are to touch it.
         if volume and (self.touching or not volume.is_guessed):
@@ -132,6 +129,7 @@ class Retarget:
             solved = corrected(
                 solved, own.body, volume, scene.step, Source(theirs, source) if theirs else None, self.self_collision
             )
+        figures = floor_figures(study, solved, own.body) if study else {}
         if own.figure and not own.figure.is_control_rig:
             share_twist(solved, own.figure, {*transfer.drivers, *map(own.skeleton.index, by_hand)})
         faults = posture.faults(transfer, solved, source, scene.step, self.travel)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import UP, Floats, bridged
+from ..body.figure import Figure
 from ..contacts import tolerances as tol
 from ..contacts.contact import Borrowed, ContactOverrides
 from ..contacts.plan import Options
@@ -14,6 +15,8 @@ from ..pose import Pose
 from ..solvers.smooth import smoothest
 from .builds import Build
 from .transfer import Transfer, place
+
+HAND_REACH = 0.4  # sizes: the hand of a wrist that is this far above the ankles is clear of the floor
 
 
 def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> ClipAnalysis:
@@ -26,6 +29,16 @@ def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Clip
     study = ClipAnalysis(posed, replace(setting, overrides=replace(setting.overrides, borrowed=borrowed)), first.body)
     # A body of other proportions also rests on parts that the source does not, which shows only once it is down.
     return mended(ClipAnalysis(study.solved(study.plans(options), options).pose, setting, first.body), options)
+
+
+def floor_figures(study: ClipAnalysis, final: Pose, figure: Figure) -> dict[str, float]:
+    """Those of the `final` pose, whose limbs may have turned since. Arms that are far from the floor change none."""
+    legs = [bone for twins in figure.legs for leg in twins for bone in leg.joints]
+    hands = final.heads([arm.end for arm in figure.arms or ()] or legs)[..., 2].min(1)
+    is_low = (hands - final.heads(figure.of_legs(-1))[..., 2].min(1)).min() < HAND_REACH * figure.anatomy.size
+    if is_low or not np.array_equal(final.rotation[:, legs], study.pose.rotation[:, legs]):
+        study = study.of(final)
+    return {f"{name} on a level floor": each for name, each in study.inspection.figures.items()}
 
 
 def _study(pose: Pose, build: Build, step: float) -> ClipAnalysis:

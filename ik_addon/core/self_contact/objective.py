@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Bools, Floats, runs, smoothstep, unit
-from ..body.volume import FINGERS, FOOT, FOREARM, HAND, SHIN, THIGH, TRUNK, PosedVolume
+from ..arrays import LEVEL, UP, Bools, Floats, runs, smoothstep, unit, windows
+from ..body.volume import ARM, FINGERS, FOOT, FOREARM, HAND, SHIN, THIGH, TRUNK, PosedVolume
 from ..motion.posture import Goal, Markers, SmoothPaths
 from ..motion.residuals import Term
 from .limbs import Limbs
-from .terms import Attached, OnSkin
+from .terms import AboveFloor, Attached, OnSkin
 from .touches import (
     SIDES,
     TOUCHING,
@@ -32,9 +32,11 @@ STOPPED = 0.005  # the latter, where a clap has to stop short
 CLOSING = 0.02  # of the gap between hands that meet. If firmer, the wrists bend until the fingertips close it
 FREE_HEIGHT, MEETING_HEIGHT = 0.12, 0.05  # of a hand that touches nothing, and of two that meet
 HELD, LEVEL_SWING = 0.001, 0.005  # of what rests on the ground, and of the height of a foot that does not
-CREEP = 0.0002  # of a standing foot's travel from frame to frame, where it is not held to its place
+CREEP = 0.00005  # of a standing foot's travel from frame to frame, where it is not held to its place
 
 NEAR = 0.2  # from the skin: a hand that is further off is drawn by its spot alone
+LOW, FLIGHT = 0.4, 0.6  # over the floor: an arm that stays higher is not moved down to it. And a jump's seconds
+CLEARANCE = 0.015  # from the floor, since a fingertip between two probes may be lower
 STILL = 0.3  # a second
 LIFTING = 0.1  # seconds in which a resting part is let go
 
@@ -55,6 +57,7 @@ def of_arms(posed: PosedVolume, arms: Limbs, intended: Intended, step: float) ->
         *_touching(posed, intended),
         *_meeting(posed, intended.meeting),
         *_level(posed, arms, intended),
+        *_above_floor(posed, step),
         *_held(posed, arms, _resting_arms(posed, step), step, np.zeros(len(posed.world), bool)),
     ]
 
@@ -149,6 +152,19 @@ def _level(posed: PosedVolume, arms: Limbs, intended: Intended) -> list[Term]:
         rises[..., 2] = (meeting.weights * (wanted - places[..., 2].mean(1)))[:, None]
         weights = free * np.maximum(meeting.weights / MEETING_HEIGHT, 1 / FREE_HEIGHT)[:, None]
     return [Goal(markers, rises, weights[..., None] * UP / volume.size)]
+
+
+def _above_floor(posed: PosedVolume, step: float) -> list[Term]:
+    """An arm is not pushed into the ground, which is as low as the body gets around each frame."""
+    volume, heights = posed.volume, posed.probes[..., 2]
+    floor = windows(heights.min(1), round(FLIGHT / 2 / step)).min(1)
+    terms = list[Term]()
+    for probes in (volume.probes_of(volume.of(ARM, side)) for side in SIDES):
+        if ((own := heights[:, probes].min(1, initial=np.inf)) < floor + LOW * volume.size).any():
+            terms.append(
+                AboveFloor(posed, probes, np.minimum(floor + CLEARANCE * volume.size, own), HELD * volume.size)
+            )
+    return terms
 
 
 def _resting_arms(posed: PosedVolume, step: float) -> dict[int, Bools]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import UP, Floats, Ints
 from ..body.volume import PosedVolume
 from ..motion.mechanism import State, moved
 from ..motion.residuals import FrameRows, Residuals
@@ -67,6 +67,33 @@ class Outside:
 
 
 @dataclass(frozen=True, eq=False)
+class AboveFloor:
+    """Σ (min(height - floor, 0) / σ)², in lengths, for the lowest probes of a limb."""
+
+    posed: PosedVolume
+    probes: Ints
+    floor: Floats  # (frames,)
+    sigma: float
+
+    def linearize(self, state: State) -> list[Residuals]:
+        volume, rows = self.posed.volume, np.arange(len(state))
+        points = _points(self.posed, state, rows, self.probes)
+        lowest = np.argsort(points[..., 2])[:, :DEEPEST]
+        points, nodes = (
+            points[rows[:, None], lowest],
+            state.mechanism.node_of[volume.carriers[volume.owners[self.probes]]],
+        )
+        heights = points[..., 2] - state.on(self.floor)[:, None]
+        directions = (heights < 0)[..., None] * UP / self.sigma
+        return [
+            FrameRows(
+                np.minimum(heights, 0.0) / self.sigma,
+                state.rows(points, directions, state.mechanism.moved_by[nodes[lowest]]),
+            )
+        ]
+
+
+@dataclass(frozen=True, eq=False)
 class OnSkin:
     """Σ huber(max(d - gap, 0) / σ), in lengths, for that probe of a hand which is nearest to any of some parts."""
 
@@ -118,19 +145,21 @@ def _shares(state: State, bones: Ints | int, others: Ints | int) -> Floats:
     return np.asarray(mechanism.moved_by[mechanism.node_of[bones]] - mechanism.moved_by[mechanism.node_of[others]])
 
 
+def _points(posed: PosedVolume, state: State, rows: Ints, probes: Ints) -> Floats:
+    """`(rows, probes, 3)`: each where its part's bone takes it."""
+    found, motions = np.swapaxes(posed.probes, 1, 2).take(probes, 2)[state.frames[rows]], state.motions[rows]
+    nodes = state.mechanism.node_of[posed.volume.carriers[posed.volume.owners[probes]]]
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(nodes)) + 1, len(nodes)]):
+        motion = motions[:, nodes[start], :3]
+        found[..., start:stop] = motion[..., :3] @ found[..., start:stop] + motion[..., 3:]
+    return np.swapaxes(found, 1, 2)
+
+
 def _nearest(posed: PosedVolume, state: State, rows: Ints, probes: Ints, allowed: Floats, within: float) -> Nearest:
     """On some `rows` of a state. `allowed` `(probes, parts)` adds to the distances, and infinite to ignore a part."""
     volume, frames = posed.volume, state.frames[rows]
     nodes = state.mechanism.node_of[volume.carriers]
-    given, own, motions = (
-        np.swapaxes(posed.probes, 1, 2).take(probes, 2)[frames],
-        nodes[volume.owners[probes]],
-        state.motions[rows],
-    )
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(own)) + 1, len(own)]):
-        motion = motions[:, own[start], :3]
-        given[..., start:stop] = motion[..., :3] @ given[..., start:stop] + motion[..., 3:]
-    points = np.swapaxes(given, 1, 2)
+    points, motions = _points(posed, state, rows, probes), state.motions[rows]
     found = Nearest(points, np.full(points.shape[:2], np.inf), np.zeros(points.shape), np.zeros(points.shape[:2], int))
     for part in np.flatnonzero(np.isfinite(allowed).any(0)).tolist():
         chosen = np.flatnonzero(np.isfinite(allowed[:, part]))
