@@ -124,6 +124,20 @@ def test_a_palm_stays_on_its_wall_wherever_its_empty_is_dragged_or_turned(turn):
     assert distance(scenes.now(rig, "Hand.L")[1:], (-0.2, 1.33)) < 0.04
 
 
+@pytest.mark.parametrize("has_skin", [True, False])
+def test_a_wrist_that_is_thicker_than_the_palm_does_not_wrench_the_body(has_skin):
+    rig = standing()
+    (body,), wrist = rig.children, rig.data.bones["Hand.L"].head_local
+    for vertex in body.data.vertices:
+        if vertex.groups[0].group == body.vertex_groups["Forearm.L"].index and vertex.co.z < wrist.z + 0.07:
+            vertex.co.xy = wrist.xy + (vertex.co - wrist).xy.normalized() * 0.06
+    if not has_skin:
+        bpy.data.objects.remove(body)
+    scenes.box("Table", 1.05, (-1, -0.2))
+    before, after, (outcome,) = pinned(rig, api.Contact("Hand.L", surface="Table"))
+    assert (outcome.summary(), distance(after["Head"], before["Head"]).max() < 0.02) == ("reached", True)
+
+
 def test_a_palm_rests_on_another_characters_shoulder():
     other = scenes.walking(1.0, speed=0.0)
     rig = standing()

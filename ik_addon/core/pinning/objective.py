@@ -36,6 +36,7 @@ BALANCE, PLACE, HEIGHT, LEAN, SPINE, LIMB, TWIST = 0.022, 0.08, 0.06, 0.1, 0.1, 
 HANGING = 0.35  # the pitch of the head, and of an arm that hangs
 CARRIED = 0.3  # the pelvis's place, when it is the part
 SHIFT_KINK, TURN_KINK = 0.03, 0.08
+IDLE_KINK = 0.004  # of an arm or a neck that has no aim, and only gives way
 LOCKED, WRIST, STOP, INSIDE = 0.03, 0.02, 0.002, 0.002
 FIXED = 5e-6  # the place of a rig that has no legs
 KNEELING = 0.05  # sizes over the lowest joint: the body's lean takes no other joint lower
@@ -135,7 +136,10 @@ class Objective:
         """The terms that keep the pose one that a body can take."""
         part, anatomy, skeleton, count = self.part, self.part.anatomy, self.guide.skeleton, len(self.mechanism)
         size, node = anatomy.size, int(self.mechanism.node_of[part.bone])
-        kinks = np.where(np.arange(len(self.mechanism.owners)) < 3, SHIFT_KINK * size, TURN_KINK)
+        ends = [part.bone, *self._stays, *(leg.ankle for leg in anatomy.legs)]
+        carries = self.mechanism.moved_by[self.mechanism.node_of[ends]].any(0)
+        kinks = np.where(carries, TURN_KINK, IDLE_KINK)
+        kinks[SHIFT] = SHIFT_KINK * size
         terms: list[Term] = [NearInput(np.tile(self._sigmas(), (count, 1)), kinks)]
         if self.rests and part.kind == HAND:
             terms.append(WristRange.of(node, part, self.mechanism.world, self.shares, WRIST))

@@ -17,6 +17,7 @@ from ..skin import Skin
 
 HAND, FOOT, SEAT, OTHER = "hand", "foot", "seat", "other"
 BUTTOCKS = 0.22  # sizes around the hips
+CUFF = 0.1  # and around a wrist
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Part:
     def points(self, matrices: Floats, is_there: bool = True) -> Floats:
         """`(frames, points, 3)` of the skin that bears it, from the world matrices of all bones.
 
-        Thighs count only once it `is_there`, since they turn on the way to a seat.
+        Thighs and cuffs count only once it `is_there`, since they turn on the way.
         """
         points = [transform(matrices[:, self.bone], self.pad[:3, 3])[:, None]]
         if len(self.sections):
@@ -62,7 +63,21 @@ class Part:
             if self.kind == SEAT and not is_there:
                 skin = skin[:, norm(skin - points[0]).mean(0) < BUTTOCKS * self.anatomy.size]
             points.append(skin)
+        if is_there and len(self._cuff):
+            skin = self.flesh.points(self._cuff, matrices, np.arange(len(matrices)))
+            points.append(skin[:, norm(skin - matrices[:, self.bone, None, :3, 3]).mean(0) < CUFF * self.anatomy.size])
         return np.concatenate(points, 1)
+
+    @cached_property
+    def lower_limb(self) -> list[int]:
+        """The bones of the forearm or shin above a hand or a foot."""
+        skeleton = self.anatomy.sample.skeleton
+        return sorted(set(skeleton.subtree(self.limb[-2])) - set(skeleton.subtree(self.bone))) if self.lies_flat else []
+
+    @cached_property
+    def _cuff(self) -> Ints:
+        """A wrist that is thicker than the palm bears the hand, since no lean would get it out of the surface."""
+        return np.flatnonzero(np.isin(self.flesh.parts, self.lower_limb) & (not self.flesh.is_guessed))
 
     @cached_property
     def pad(self) -> Floats:

@@ -63,7 +63,13 @@ class Reach:
 
     def on(self, laying: Laying) -> "Reach":
         """The same, where the goals are spots on a surface."""
-        return replace(self, goals=laying.bones(self.goals), laying=laying, spots=self.goals)
+        reach = replace(self, goals=laying.bones(self.goals), laying=laying, spots=self.goals)
+        if self.part.lies_flat:  # the limb has to be posed to show whether its cuff touches first
+            matrices = reach._limb_guess().world_matrices()
+            misses = transform(matrices[:, self.part.bone], reach.point) - transform(reach.goals, reach.point)
+            gaps = laying.gaps(self.part.points(matrices) - misses[:, None], self.goals)
+            reach.goals[:, :3, 3] -= self.goals[:, :3, 2] * bridged(gaps, self._is_held)[:, None]
+        return reach
 
     @property
     def point(self) -> Floats:
@@ -134,14 +140,19 @@ class Reach:
     def _lays_palm(self) -> bool:
         return self.laying is not None and self.part.kind == HAND
 
-    def _first_guess(self) -> tuple[Pose, Floats, Floats]:
-        """The limb in closed form. Also where the point is to be, and the turn that its bone is still to take."""
-        part, pose, goals, full = self.part, self.pose, self.goals, self.pose.copy()
+    def _limb_guess(self) -> Pose:
+        """The limb alone in closed form, at full influence."""
+        part, goals, full = self.part, self.goals, self.pose.copy()
         if part.limb:
-            palms = part.pads(goals) if self._lays_palm else None
-            self._bend(full, goals[:, :3, 3], None if palms is None else Arm.of(pose, part).poles(palms))
+            poles = Arm.of(self.pose, part).poles(part.pads(goals)) if self._lays_palm else None
+            self._bend(full, goals[:, :3, 3], poles)
             if self.turning.any():
                 limb.match_rotation(full, part.bone, goals, self.turning)
+        return full
+
+    def _first_guess(self) -> tuple[Pose, Floats, Floats]:
+        """That with its fingers and its fades, where the point is to be, and the turn that is still to be taken."""
+        part, pose, goals, full = self.part, self.pose, self.goals, self._limb_guess()
         if self.laying and self._lays_palm:
             laid = fingers.closed(pose, part.flesh, part.bone, self.laying.solid, goals, self.laying.frames)
             for bone, turn in laid.items():
@@ -198,6 +209,7 @@ class Reach:
         way.spared[:, np.isin(parts, flesh.parts[inside.sections]) & ~is_moved] = True
         way.spared[:, np.isin(parts, [part.bone, *(leg.ankle for leg in part.anatomy.legs)])] = True
         way.spared[np.ix_(self.shares < FULL, is_moved)] = way.spared[self.shares == 0] = True
+        way.spared[:, np.isin(parts, part.lower_limb) & flesh.is_guessed] = True  # a guess moves no body
         return [way]
 
     def _exits(self, ways: list[WaysOut], matrices: Floats) -> list[tuple[int, Exits]]:
