@@ -45,8 +45,11 @@ AGREE = 0.025  # a hand over a seat rests on it only if it is as far off as the 
 ON_ITSELF = 0.04  # a hand that is this near over the body's own skin rests on that
 RAISED = 0.1  # over the ground: a lower foot stands on that
 SEARCH = np.linspace(-0.16, 0.16, 9)  # ahead and behind, for a rung that is not under a limb
-MIDDLE = 0.05  # of a limb: a rung that is this near bears it well
+CREEPS = 0.05  # in one rest
+MIDDLE = 0.08  # of a limb: a rung that is this near bears it well
 COVER = 1.5  # times as far as a rung is beyond that, the limb goes to be over it
+PAUSES = 0.65  # times as far goes a foot that bears nothing
+MUST = 1.4  # times as far goes a foot that bears the body alone: half of the widest step between rungs
 FOLLOWS = 0.75  # of the offset of one step, the next expects so much
 
 
@@ -107,10 +110,10 @@ class Finder:
             ]
             # In the order of time, since a step on a ladder goes on from the last.
             for limb, solid, at in sorted(rests, key=lambda each: each[2][0]):
-                for touch in list(self._in_parts(limb, solid, at, found)):
+                for touch in self._in_parts(limb, solid, at, found):
                     rivals = [each for each in found if each.limb is limb and overlap(each.frames, touch.frames)]
                     if all(touch.distance < each.distance for each in rivals):
-                        found = [*(each for each in found if each not in rivals), touch]
+                        found[:] = [*(each for each in found if each not in rivals), touch]
         return [each for each in found if not any(self._hovers(each, other) for other in found)]
 
     def _in_parts(self, limb: Limb, solid: Solid, at: Ints, found: list[Touch]) -> Iterator[Touch]:
@@ -119,7 +122,7 @@ class Finder:
             yield touch
         elif limb.kind in (HAND, FOOT) and len(at) * self.step > 4 * BRIEF:
             path = solid.local(self._middle(limb)[at], self.frames[at])
-            if norm(np.ptp(path, axis=0)) > MIDDLE * self.flesh.anatomy.size:
+            if norm(np.ptp(path, axis=0)) > CREEPS * self.flesh.anatomy.size:
                 cut = norm(path - path[0]) < norm(path - path[-1])
                 count = int(np.clip(cut.sum(), BRIEF / self.step + 1, len(at) - BRIEF / self.step - 1))
                 for part in (at[:count], at[count:]):
@@ -185,19 +188,25 @@ class Finder:
         probes = at[np.linspace(0, len(at) - 1, PROBES + 2)[1:-1].astype(int)]
         points = self.flesh.points(limb.sections, self.matrices, probes)
         # Rungs that are further apart than the clip's are further off with each step.
-        offset, leads = climbed(found, at, self) if limb.kind == FOOT else None, [np.zeros(3)]
-        leads += [] if offset is None else [offset @ solid.at(self.frames[probes[:1]])[0, :3, :3]]
+        turn, reach = solid.at(self.frames[probes[:1]])[0, :3, :3], REACH[limb.kind] * size
+        offset = climbed(found, at, self) if limb.kind == FOOT else None
+        lead = np.zeros(3) if offset is None else offset @ turn
+        starts, further = [np.zeros(3), *[lead] * (offset is not None)], reach
+        if limb.kind == FOOT and self._bears(limb, at):
+            starts, further = [*starts, lead + UP @ turn * reach / 2], MUST * reach
+        elif offset is not None:  # beside one that has its rung, it may only be pausing
+            reach = further = PAUSES * reach
         for normal, shifts in self._approaches(limb, solid, probes, bool(seats)):
             offers = [
                 each
-                for lead in leads
+                for start in starts
                 for shift in shifts
-                if (each := self._facing(limb, solid, at, probes, points, normal, lead + shift))
-                and norm(each.offset - lead) < REACH[limb.kind] * size * (FOLLOWS if lead.any() else 1.0)
+                if (each := self._facing(limb, solid, at, probes, points, normal, start + shift))
+                and (each.distance < reach or norm(each.offset - lead) < further)
             ]
             if not offers:
                 continue
-            touch = min(offers, key=lambda each: self._cost(each, leads[-1], points[PROBES // 2]))
+            touch = min(offers, key=lambda each: self._cost(each, lead, points[PROBES // 2]))
             if limb.kind in (HAND, FOOT):
                 on_seat = (each for each in found if each.limb.kind == SEAT and _is_alike(each, touch, size))
                 if any(abs(each.gap - touch.gap) > AGREE * size for each in on_seat):
@@ -208,6 +217,11 @@ class Finder:
                     return None
             return touch
         return None
+
+    def _bears(self, foot: Limb, at: Ints) -> bool:
+        """Whether another foot takes a step while this one rests."""
+        others = (self._middle(each)[at] for each in self.limbs if each.kind == FOOT and each is not foot)
+        return any(norm(np.ptp(each, axis=0)) > REACH[FOOT] * self.flesh.anatomy.size for each in others)
 
     def _cost(self, touch: Touch, lead: Floats, points: Floats) -> float:
         """A limb goes little further than the `lead`, and has its middle over a rung rather than its tip."""

@@ -17,6 +17,7 @@ PUSHES = 3  # a part that is deep inside after so many has no way through
 # Lengths are in sizes.
 FURTHEST = 0.45  # nor has one that would go further
 ROOM = 0.1  # a narrower gap between two faces takes no limb
+NUDGE = 0.06  # a shorter push wrenches nothing
 SHALLOW = 0.012  # a stay that is no deeper leaves by the nearest face
 
 
@@ -37,6 +38,7 @@ class WaysOut:
         self.flesh, self.solid, self.frames = flesh, solid, frames
         shape = len(frames), flesh.parts.max() + 1
         self._taken, self._pushes = np.zeros((*shape, 3)), np.zeros(shape, int)
+        self._is_far = np.zeros(shape, bool)
         starts = transform(solid.at(frames[1:]), solid.local(trunk[:-1], frames[:-1]))
         crosses = np.append(np.isfinite(solid.along(starts, trunk[1:], frames[1:])[0]), False)
         self.blocked: Bools = np.zeros(shape, bool)  # by frame and part: there is no way through
@@ -44,10 +46,10 @@ class WaysOut:
         self.blocked[(frames_from(crosses) * step < STRIDE) & crosses.any()] = True
 
     def give_up(self, marked: Bools) -> None:
-        """On the pushes that `marked` `(frames, bones)` meets."""
+        """On the long pushes that `marked` `(frames, bones)` meets."""
         for part in np.flatnonzero(self._pushes.any(0)):
             for run in runs(marked[:, part]):
-                self.blocked[:, part] |= _joined(frames_from(self._pushes[:, part] > 0) <= 2, run)
+                self.blocked[:, part] |= _joined(frames_from(self._is_far[:, part]) <= 2, run)
 
     def exits(self, matrices: Floats, centres: Floats) -> Iterator[Exits]:
         """For each stay, the deepest point in each quarter of a section."""
@@ -77,6 +79,7 @@ class WaysOut:
                 ways = applied(solid.at(frames[both.frames])[:, :3, :3], way)
                 lengths = self._lengths(both, ways, np.arange(len(ways)) < len(stay.frames))
                 known = lengths > 0
+                self._is_far[both.frames[lengths > NUDGE * size], part] = True
                 yield _deepest(both.only(known), ways[known], lengths[known], depth)
 
     def _skin_of(self, stay: Intrusions, matrices: Floats) -> Intrusions:
