@@ -73,9 +73,13 @@ def _draw(active_rig: Callable[[Any], Any]) -> None:
     scale = context.preferences.system.ui_scale
     blf.size(0, 10 * scale)
     blf.color(0, 1.0, 1.0, 1.0, 0.9)
+    blf.enable(0, blf.SHADOW)
+    blf.shadow(0, 6, 0.0, 0.0, 0.0, 1.0)  # an outline, since a name may lie over a bar
+    blf.shadow_offset(0, 0, 0)
     for bottom, part in {box.bottom: box.bar.part for box in found}.items():
         blf.position(0, 14 * scale, bottom + 2 * scale, 0)
         blf.draw(0, part.rpartition(":")[2])
+    blf.disable(0, blf.SHADOW)
 
 
 def register(active_rig: Callable[[Any], Any]) -> None:

@@ -86,6 +86,7 @@ class Worker:
             pass  # it died before it could be told
         finally:
             alarm.cancel()
+            alarm.join()  # no thread may outlive the call in a window
         status = self._end(process)
         hung = f"it took over {self._timeout:g} s and was stopped. Raise --timeout, or try it alone."
         why = KILLED if status in (-9, 128 + 9) else "Try it alone to see why."
