@@ -14,7 +14,7 @@ from ik_addon import api
 from ik_addon.api import FootPlant, Pose, Stack
 from ik_addon.blender import compat
 from ik_addon.blender.baking.bake import read_work, write_work
-from ik_addon.blender.live import schedule, state
+from ik_addon.blender.live import remote, schedule, state
 from ik_addon.blender.worker import calls
 from ik_addon.core.arrays import norm
 from ik_addon.core.stack import Report
@@ -51,7 +51,7 @@ def _warm(count: int) -> Table:
     middles = {"in a swing": (stances[0][-1] + stances[1][0]) // 2, "in a stance": stances[0][len(stances[0]) // 2]}
     for name, frame in middles.items():
         edit_key(rig, int(frame))
-        trials = [(_solved(rig, dict(earlier)), _solved(rig, None)) for _ in range(RUNS)]
+        trials = [(_solved(rig, remote.for_drafts(earlier)), _solved(rig, None)) for _ in range(RUNS)]
         edit_key(rig, int(frame), -TURN)
         (again, draft, _), (whole, full, report) = (min(own, key=itemgetter(0)) for own in zip(*trials, strict=True))
         apart = 1000 * norm(draft.heads() - full.heads())

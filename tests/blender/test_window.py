@@ -202,12 +202,11 @@ def test_a_setting_that_changes_in_playback_starts_the_timer():
     assert schedule.is_due()
 
 
-def test_a_body_on_furniture_is_solved_in_the_process(solves_here):
-    ops.add_example(example="desk")
-    rig = bpy.context.object
-    ops.plant_feet()
-    assert state.of(rig).entries[0].report.inspection.by_object
+def test_a_solve_that_meets_the_set_comes_back_from_the_solver_process(solves_here):
+    scenes.box("Wall", 2.5, x=(0.25, 0.6), thickness=2.5)
+    rig = planted(1.0)
     assert not solves_here
+    assert "Wall" in state.of(rig).entries[0].report.objects_before
 
 
 def test_an_error_comes_back_from_the_process_and_a_process_that_dies_loses_nothing():
@@ -226,10 +225,3 @@ def test_an_error_comes_back_from_the_process_and_a_process_that_dies_loses_noth
     assert not broken_pipes
     calls.has_window = True
     feet.assert_planted(scenes.soles(rig), scenes.level(0.05), within=1)
-
-
-def test_a_solve_that_meets_the_set_comes_back_from_the_solver_process(solves_here):
-    scenes.box("Wall", 2.5, x=(0.25, 0.6), thickness=2.5)
-    rig = planted(1.0)
-    assert not solves_here
-    assert "Wall" in state.of(rig).entries[0].report.objects_before

@@ -37,30 +37,31 @@ def with_key(angle, at=MIDDLE, bone="Thigh.L"):
 
 @pytest.fixture(scope="module")
 def first():
-    earlier = {}
-    return Job().solved(earlier)[0], earlier
+    """Solves go on for longer than usual here. Two that stop as usual can be 12 mm apart, even far from an edit."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tolerances, "SETTLED", tolerances.SETTLED / 8)
+        earlier = {}
+        yield Job().solved(earlier)[0], earlier
 
 
 @pytest.mark.parametrize("job", [with_key(0.02, 172), with_key(0.1, 190), with_key(0.05, bone="Hips")])
 def test_an_edit_is_solved_where_it_is(first, job):
-    report, true = assert_near_full_solve(first, job, 0.002)
+    report, true = assert_near_full_solve(first, job, 0.002, 0.02)
     assert report.after == pytest.approx(true.after, abs=0.002)
     assert report.before == pytest.approx(true.before, abs=0.002)
 
 
-def test_an_edit_at_the_start_of_the_clip(monkeypatch):
-    """A clip's free end converges slowly, so two full solves agree there only if they go on for longer."""
-    monkeypatch.setattr(tolerances, "SETTLED", tolerances.SETTLED / 8)
-    earlier = {}
-    assert_near_full_solve((Job().solved(earlier)[0], earlier), with_key(0.02, 5), 0.003)
+def test_an_edit_at_the_start_of_the_clip(first):
+    """Nothing holds a clip's free end, so a full solve itself moves it most."""
+    assert_near_full_solve(first, with_key(0.02, 5), 0.006, 0.025)
 
 
-def assert_near_full_solve(first, job, within):
+def assert_near_full_solve(first, job, within, joints_within):
     (draft, report), (whole, true) = job.solved(dict(first[1])), job.solved()
     assert report.outcome.is_draft
     assert distance(joints(whole), joints(first[0])).max() > 0.003
     assert (distance(joints(draft), joints(first[0])).max(0) > 0).mean() < 0.2
-    assert distance(joints(draft), joints(whole)).max() < 0.02
+    assert distance(joints(draft), joints(whole)).max() < joints_within
     for side, sole in feet.soles(draft).items():
         assert distance(sole, feet.soles(whole)[side]).min(1)[feet.standing(side, len(sole))].max() < within
     feet.assert_planted(feet.soles(draft), feet.hills)

@@ -70,21 +70,28 @@ class _NoWarmStart(Exception):
 
 
 class _OnlyDrafts(NamedTuple):
-    """Stands for what a solve left in `Scene.earlier`, so that no full solve follows where that cannot serve."""
+    """Stands for what a solve left in `Scene.earlier`, so that no full solve follows where that cannot serve.
+
+    Nor is a draft measured, which takes as long as solving it: the panel shows the last full solve's figures.
+    """
 
     left: Any
 
     def drafted(self, *given: Any) -> Any:
-        if (draft := self.left.drafted(*given)) is None:
+        if (draft := self.left.drafted(*given, measures=False)) is None:
             raise _NoWarmStart
         return draft
+
+
+def for_drafts(earlier: dict[object, Any]) -> dict[object, Any]:
+    return {key: _OnlyDrafts(each) for key, each in earlier.items()}
 
 
 def _from_last(last: Stage, pose: Pose, frames: slice, weights: Floats) -> Pose | None:
     assert last.entry and last.scene
     if not last.scene.earlier or len(pose) > MOST_CHANGED * len(last.pose):
         return None
-    warm = replace(last.scene, earlier={key: _OnlyDrafts(each) for key, each in last.scene.earlier.items()})
+    warm = replace(last.scene, earlier=for_drafts(last.scene.earlier))
     try:
         return Stage.solved(last.entry, spliced(last.input_pose, pose, frames, weights), warm).pose[frames]
     except _NoWarmStart:

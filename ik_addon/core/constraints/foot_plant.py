@@ -315,16 +315,21 @@ class _Solved(NamedTuple):
     outcome: Outcome
     reason: Callable[[Finding], Reason]
 
-    def drafted(self, planting: FootPlant, pose: Pose, scene: Scene) -> tuple[Pose, Outcome] | None:
+    def drafted(
+        self, planting: FootPlant, pose: Pose, scene: Scene, measures: bool = True
+    ) -> tuple[Pose, Outcome] | None:
         """None unless all that has changed is a few of the clip's keys."""
         rest = self.warm.given.pose.skeleton.rest[: len(pose.skeleton)]
         if planting != self.planting or not scene.is_like(self.scene) or not np.array_equal(pose.skeleton.rest, rest):
             return None
         if (found := self.warm.drafted(pose)) is None:
             return None
-        result, before, after = found
+        result, around = found
         planted = legs.without_tips(result, pose.skeleton)
         followers.follow(planted, followers.following(pose))
+        if not measures:
+            return planted, replace(self.outcome, inspect=None, review=None, is_draft=True)
+        before, after = self.warm.measured(pose, result, around)
         inspect = _inspecting(self.warm.given, {pose: before, planted: after})
         outcome = replace(self.outcome, inspect=inspect, review=None, is_draft=True)
         return planted, outcome.with_faults(Fault(each, self.reason(each)) for each in after.faults)

@@ -29,9 +29,10 @@ class WarmStart:
     options: Options
     result: ClipAnalysis
 
-    def drafted(self, pose: Pose) -> tuple[Pose, Inspection, Inspection] | None:
-        """The result for an edited `pose`, and the measure of both; None if the edit is too wide, moves the rig or is
-        at a loop's seam.
+    def drafted(self, pose: Pose) -> tuple[Pose, Bools] | None:
+        """The result for an edited `pose`, and the frames that were solved.
+
+        None if the edit is too wide, moves the rig or is at a loop's seam.
         """
         before, setting = self.given.pose, self.given.setting
         pose = legs.with_tips(pose, setting.anatomy.tips)
@@ -47,10 +48,16 @@ class WarmStart:
         result.rotation[at] = quaternions.multiply(edit, result.rotation[at])
         result.translation[at] += pose.translation[at] - before.translation[at]
         self._solve(result, around)
+        return result, around
+
+    def measured(self, pose: Pose, result: Pose, around: Bools) -> tuple[Inspection, Inspection]:
+        """The measure of an edited `pose`, and of its draft."""
+        setting = self.given.setting
+        pose = legs.with_tips(pose, setting.anatomy.tips)
         inspector, given, solved = setting.inspector, self.given.inspection, self.result.inspection
         for span in runs(around):
             given, solved = inspector.revised(given, pose, span), inspector.revised(solved, result, span)
-        return result, given, solved
+        return given, solved
 
     def _solve(self, result: Pose, around: Bools) -> None:
         """The edited result is the guide, so all that is left to correct is what the edit has done to the contacts.
