@@ -11,11 +11,14 @@ from ..contacts.contact import Borrowed, ContactOverrides
 from ..contacts.plan import Options
 from ..contacts.planting import ClipAnalysis, Setting, mended
 from ..contacts.rests import contacts_of
+from ..inspection import FLOAT, SLIDE
 from ..pose import Pose
 from ..solvers.smooth import smoothest
 from .builds import Build
 from .transfer import Transfer, place
 
+TRIES = 3
+HOVER = 0.08  # sizes: a part that rests higher is on something that the scene lacks
 HAND_REACH = 0.4  # sizes: the hand of a wrist that is this far above the ankles is clear of the floor
 
 
@@ -26,9 +29,35 @@ def grounded(posed: Pose, source: Pose, transfer: Transfer, step: float) -> Clip
     borrowed = _borrowed(first, _study(source, transfer.other, step), transfer)
     _lower(posed, first, borrowed, own, step)
     setting, options = replace(first.setting, overrides=ContactOverrides(is_retargeted=True)), Options.usual(len(posed))
-    study = ClipAnalysis(posed, replace(setting, overrides=replace(setting.overrides, borrowed=borrowed)), first.body)
-    # A body of other proportions also rests on parts that the source does not, which shows only once it is down.
-    return mended(ClipAnalysis(study.solved(study.plans(options), options).pose, setting, first.body), options)
+    tried = list[ClipAnalysis]()
+    for _ in range(TRIES):
+        held = replace(setting, overrides=replace(setting.overrides, borrowed=borrowed))
+        study = ClipAnalysis(posed, held, first.body)
+        # A body of other proportions also rests on parts that the source does not, which shows only once it is down.
+        tried.append(
+            mended(ClipAnalysis(study.solved(study.plans(options), options).pose, setting, first.body), options)
+        )
+        if not (more := _completed(borrowed, tried[-1])):
+            break
+        borrowed = borrowed | more
+    return min(tried, key=ClipAnalysis.excess)
+
+
+def _completed(borrowed: dict[str, Borrowed], result: ClipAnalysis) -> dict[str, Borrowed]:
+    """The contacts that have to last longer, since their parts are seen to slide or hover where the source has none.
+
+    An actor's shuffle is a step to the detector, and a skid once a thicker sole drags through it.
+    """
+    found = dict[str, Borrowed]()
+    for fault in (each for each in result.mendable.faults if each.part in borrowed):
+        supports, holds, placed = (each.copy() for each in found.get(fault.part, borrowed[fault.part]))
+        known, lacking = supports[fault.frames], np.isnan(supports[fault.frames])
+        skids = fault.kind == SLIDE and not lacking.all()
+        if lacking.any() and (skids or (fault.kind == FLOAT and fault.length < HOVER * result.body.size)):
+            known[:] = 0.0 if lacking.all() else bridged(np.nan_to_num(known), ~lacking)
+            holds[fault.frames] |= skids
+            found[fault.part] = Borrowed(supports, holds, placed)
+    return found
 
 
 def floor_figures(study: ClipAnalysis, final: Pose, figure: Figure) -> dict[str, float]:

@@ -16,6 +16,7 @@ from .transfer import Transfer
 MOST_LEAN = np.radians(25)  # two spines that are divided differently stay within this, even in a roll
 LYING = np.radians(60)  # from the vertical
 MOST_GAP = 0.2  # by which other proportions put the lowest joint higher or lower, as in a crouch
+FLIGHT_GAP = 0.2  # and further by this share of its height, since a jump is scaled with the body
 LONGEST_FLIGHT = 1.0  # seconds
 SEAM, MOST_TEAR = 0.1, 0.05  # flesh that is this near at rest is joined, and may part by this much
 FLESH_SAMPLES = 500
@@ -95,7 +96,7 @@ def _off_floor(transfer: Transfer, solved: Pose, source: Pose, step: float) -> F
     clearance = np.minimum(lowest, _lowest_flesh(solved, own.skin) - floor) if own.skin else lowest
     # Contacts may bring down what floats in the source, so only what is higher than there, or underground, is a fault.
     gaps = np.maximum(clearance - transfer.ratio * heights, -lowest + np.minimum(transfer.ratio * heights, 0.0))
-    frames = gaps > limit
+    frames = gaps > limit + FLIGHT_GAP * transfer.ratio * np.maximum(heights, 0.0)
     if other.reference.is_upright and not other.body.anatomy.stands_on_origin:
         # A capture may climb what is not in the scene, but it does not lie in the air.
         for span in runs((clearance > limit) & (angle_between(_trunk(solved, own.body), UP) > LYING)):

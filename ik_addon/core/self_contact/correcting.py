@@ -20,7 +20,7 @@ from .touches import SIDES
 # Lengths are in sizes.
 OUTSIDE = 0.004  # the σ of each of the deepest probes
 SEEN = 0.01  # an overlap that is less deep is within the volume's error
-SETTLED, ROUNDS = 0.02, 3  # one that is left after a solve is worth another; and how many there are at most
+SETTLED, ROUNDS = 0.02, 4  # one that is left after a solve is worth another; and how many there are at most
 DEEP, WEDGED = 0.08, 0.035  # from this depth the nearest way out may be wrong; and what a solve leaves only if stuck
 RATE = 24  # frames a second, at least, on which the correction is solved. It is smooth, so those between follow
 WINDOW, OVERLAP = 2000, 60  # of those frames: solved at once, and shared with the next window
