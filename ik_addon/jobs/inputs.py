@@ -14,12 +14,13 @@ from ..blender.files import final_takes, importing, readying
 from ..blender.files.markers import add_capture
 from ..blender.files.robots import build_robot
 from ..blender.scene import ground, takes, timing
-from ..blender.storage import actions, helper, stored
+from ..blender.storage import actions, helper, references, stored
 from ..blender.storage.actions import Baked
 from ..blender.storage.frames import baked_frames, clip_frames, is_animated
 from ..core import FootPlant, IKError, Pair, Stack, recipe, robot
 from ..core.arrays import Floats
 from ..core.errors import listing, suggestion
+from ..core.settings import ArmatureName
 from ..core.text import shortened
 from ..examples import EXAMPLES
 from ..formats import gltf, urdf
@@ -110,6 +111,9 @@ def armature(name: str | None) -> Object:
     }
     if not rigs:
         raise IKError("the file has no armature. Give a file with a rigged, animated character.")
+    if name is None:  # a retarget's source stays in the file beside the character
+        sources = {each for rig in rigs.values() for each in references.followed_objects(rig, kinds=(ArmatureName,))}
+        rigs = {own: rig for own, rig in rigs.items() if rig not in sources} or rigs
     if name is None and len(rigs) > 1:
         raise IKError(f"the file has several armatures: {listing(rigs)}. Pick one with --armature.")
     if name is not None and name not in rigs:

@@ -50,7 +50,8 @@ def _completed(borrowed: dict[str, Borrowed], result: ClipAnalysis) -> dict[str,
     """
     found = dict[str, Borrowed]()
     for fault in (each for each in result.mendable.faults if each.part in borrowed):
-        supports, holds, placed = (each.copy() for each in found.get(fault.part, borrowed[fault.part]))
+        supports, holds, placed = found.get(fault.part, borrowed[fault.part])
+        supports, holds = supports.copy(), holds.copy()
         known, lacking = supports[fault.frames], np.isnan(supports[fault.frames])
         skids = fault.kind == SLIDE and not lacking.all()
         if lacking.any() and (skids or (fault.kind == FLOAT and fault.length < HOVER * result.body.size)):
