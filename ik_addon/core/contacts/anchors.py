@@ -173,8 +173,9 @@ def _on_footholds(
         forward = matrices[contact.patch, :3, :3] @ body.soles[contact.patch].forward
         forward = unit(forward if carried is None else carried[contact.flattest, :3, :3] @ forward)
         # The correction is spread over both ends of the stance.
-        centring = -(anchor.lock.max(0) + anchor.lock.min(0)) / 2 * (not (detector.fitted or detector.hips_lead))
-        anchor = replace(anchor, shift=centring, is_fixed=detector.hips_lead or contact.is_placed)
+        is_fixed = detector.hips_lead or contact.is_placed
+        centring = -(anchor.lock.max(0) + anchor.lock.min(0)) / 2 * (not (detector.fitted or is_fixed))
+        anchor = replace(anchor, shift=centring, is_fixed=is_fixed)
         for mark in marks:
             if mark.foot == contact.patch and mark.frame in take.frames[contact.span]:
                 at = contact.span.start + int(np.flatnonzero(take.frames[contact.span] == mark.frame)[0])

@@ -201,17 +201,19 @@ def _stepping(detector: Detector, path: Floats, foot: int, rests: Bools, holds: 
     Feet that all move at once for longer slide, and those of a body that lies may drag.
     """
     survey, leg, feet = detector.survey, detector.survey.body.anatomy.leg, len(detector.survey.body.soles)
-    gone = np.cumsum(np.pad(norm(np.diff(path[:, :2], axis=0)), (1, 0)))
-    since = gone - np.maximum.accumulate(np.where(rests[:, foot], gone, -np.inf))
-    until = np.minimum.accumulate(np.where(rests[:, foot], gone, np.inf)[::-1])[::-1] - gone
-    heights, relative_speeds = (
-        np.minimum(since, until) / 2,
-        detector.on_frames(np.append(detector.reading.relative_speeds[:, foot], 0.0)),
-    )
+    travel, heights = norm(np.diff(path[:, :2], axis=0, append=path[-1:, :2])), np.zeros(len(path))
+    speeds = detector.on_frames(np.append(detector.reading.relative_speeds[:, foot], 0.0))
+    away = frames_from(rests[:, foot]) * survey.step
     for run in runs(~rests[:, foot]):
+        seconds = (run.stop - run.start) * survey.step
         is_step = holds[run, :feet].mean(0).max() > 0.25 or lifts[run].max() > tol.LOW_FOOT * leg
-        is_step |= (run.stop - run.start) * survey.step < tol.BRIEF * 1.5  # or a hop
-        heights[run] = np.maximum(heights[run] * (is_step and np.median(relative_speeds[run]) > 1), lifts[run])
+        if (is_step or seconds < tol.BRIEF * 1.5) and np.median(speeds[run]) > 1:  # or a hop
+            gone = np.cumsum(np.append(travel[run.start - 1] if run.start else np.inf, travel[run]))[:-1]
+            left = np.cumsum(travel[run][::-1])[::-1] + (np.inf if run.stop == len(path) else 0.0)
+            heights[run] = np.minimum(gone, left) / 2
+            # However fast it goes, it takes a moment to rise and to come down.
+            heights[run] = np.minimum(heights[run], away[run] * tol.STEP_RISE * leg)
+        heights[run] = np.maximum(heights[run], lifts[run])
     heights = np.minimum(heights, tol.STEP_HEIGHT * survey.body.size)
     is_meant = False if detector.overrides.slides is None else detector.overrides.slides[survey.take.frames]
     return np.asarray(heights * ~(rests[:, feet:].any(1) | is_meant))
