@@ -170,8 +170,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     for foot in np.flatnonzero(anchored.any(0)).tolist():
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
         arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0, anchored[:, foot])
-    lacks = _over_ground(detector, terrain, guessed + offsets + arcs[..., None] * UP, clearance[:, :feet])
-    locks[..., 2] = lacks * (touches[:, :feet] == 0) * is_over * detector.grounded
+    if feet and detector.grounded:
+        lacks = _over_ground(detector, terrain, guessed + offsets + arcs[..., None] * UP, clearance[:, :feet])
+        locks[..., 2] = lacks * (touches[:, :feet] == 0) * is_over
     if options.pinned:
         frames = np.arange(count, dtype=float)
         away = np.minimum(frames - take.own.start, take.own.stop - 1 - frames)
