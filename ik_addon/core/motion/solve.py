@@ -65,9 +65,9 @@ def solve(
         is_worse = windows(rise, radius).sum(1) > ROUNDING
         damping[is_worse] *= REFUSED
         refused = np.zeros(len(frames), bool)
-        for run in runs(counts):
-            refused[run] = rise[run].sum() > 0
-        refused[counts] |= bool(refused[ends].any()) and rise.sum() > 0
+        for run in runs(counts | stepped):  # to take back only a part of a step would leave a kink at its end
+            refused[run] = counts[run].all() and rise[run].sum() > 0
+        refused[counts] |= bool(refused[ends].any()) and rise.sum() > 0 and counts[stepped].all()
         refused &= rise.sum() > 0 or not ends
         kept = (counts & ~refused)[at]
         costs[at[kept]] = own.sum(0)[kept]
@@ -91,9 +91,11 @@ def solve(
         is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
         is_moving = (moves > LINEAR) | (moves > 1) & (is_gaining | refused)
         is_moving &= damping < DAMPING * REFUSED**MOST_REFUSALS
+        for run in runs(refused):
+            is_moving[run] = is_moving[run].any()
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
         stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
-        values[refused & ~active] = previous[refused & ~active]
+        values[refused & ~is_moving] = previous[refused & ~is_moving]
 
     if spacing > 1:
         between = start + resampled(values - start[frames], np.arange(len(start)) / spacing)
