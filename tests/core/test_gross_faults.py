@@ -192,5 +192,6 @@ def test_the_figures_are_those_of_the_clip_after_root_motion():
     )
     solved, (report, _) = Stack.of(FootPlant(), RootMotion("in_place")).solve(pose, scene)
     gaps = feet.gaps(feet.soles(solved), feet.slope)
-    assert (highest := np.minimum(gaps["L"], gaps["R"]).max()) > 0.015
+    lasting = np.lib.stride_tricks.sliding_window_view(np.minimum(gaps["L"], gaps["R"]), 3).min(1)  # for 0.1 s
+    assert (highest := lasting.max()) > 0.015
     assert report.after["float"] == pytest.approx(highest, rel=0.25, abs=0.01)

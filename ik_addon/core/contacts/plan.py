@@ -171,8 +171,11 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
         arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0, anchored[:, foot])
     if feet and detector.grounded:
-        lacks = _over_ground(detector, terrain, guessed + offsets + arcs[..., None] * UP, clearance[:, :feet])
-        locks[..., 2] = lacks * (touches[:, :feet] == 0) * is_over
+        lacks = _over_ground(detector, terrain, guessed + offsets, clearance[:, :feet]) * is_over
+        locks[..., 2] = np.maximum(lacks, arcs) * (touches[:, :feet] == 0)
+    # Steps that were placed keep their arcs. The others only start from them.
+    arcs *= np.isin(range(feet), [each.patch for each in contacts if each.is_placed])
+    locks[..., 2] = np.maximum(locks[..., 2] - arcs, 0.0)
     if options.pinned:
         frames = np.arange(count, dtype=float)
         away = np.minimum(frames - take.own.start, take.own.stop - 1 - frames)
