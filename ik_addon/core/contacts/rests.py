@@ -209,7 +209,7 @@ class _RestFinder:
         if steps.stop <= steps.start:
             return
         moves = reading.seen.moves[steps, self.patch] - reading.drift[steps, None] * reading.in_place
-        least = np.take_along_axis(moves, norm(moves).argmin(1)[:, None, None], 1)[:, 0]
+        least: Floats = np.take_along_axis(moves, norm(moves).argmin(1)[:, None, None], 1)[:, 0]
         path = np.cumsum(least, axis=0) * self.seconds
         allowed = tol.SLIP + tol.SLIP_SHARE * min(reading.gait[steps].sum() * self.seconds, 1.0)
         # A foot or a tail that sweeps the floor while another part bears the body is not where the capture errs.
