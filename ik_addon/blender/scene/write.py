@@ -168,7 +168,7 @@ def _write_curve(
 def _around(old: Any, frames: Floats, clip: Interval) -> tuple[Floats, Floats]:
     """The frames before and after `frames` that need keys for a curve, or an unkeyed value, to play on as it did."""
     first, last = frames[0], frames[-1]
-    start, end = first - (clip[0] < first), last + (clip[1] > last)
+    start, end = first - (clip[0] < first - timing.ROUNDING), last + (clip[1] > last + timing.ROUNDING)
     if old is not None:
         low, high = old.range()
         start, end = min(start, low), max(end, high)
