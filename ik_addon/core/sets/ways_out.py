@@ -1,6 +1,7 @@
 """The way out of a solid. Each stay of a part inside takes one, so that a head ducks a beam and does not jump it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..measure.intrusion import Intrusions, intrusions
 WAYS = DIRECTIONS[np.count_nonzero(DIRECTIONS, axis=1) < 3]  # across a box's faces and edges
 TRIED = 24  # points of a stay for which each way is tried
 STRIDE = 1.0  # seconds around the trunk's passing through something in which the limbs are in it too
+LENGTHWISE = 3.0  # times as much again counts a way along a bone
 PUSHES = 3  # a part that is deep inside after so many has no way through
 # Lengths are in sizes.
 FURTHEST = 0.45  # nor has one that would go further
@@ -68,7 +70,9 @@ class WaysOut:
                 around, rest = slice(max(run.start - 2, 0), run.stop + 2), self._skin_of(stay, matrices)
                 way = None
                 if self._pushes[run, part].max() < PUSHES:
-                    way = self._shallowest(stay, rest, centres, is_inside, unit(self._taken[around, part].sum(0)))
+                    way = self._shallowest(
+                        stay, rest, matrices, centres, is_inside, unit(self._taken[around, part].sum(0))
+                    )
                 if way is None:
                     self.blocked[around, part] |= True
                     self.blocked[:, part] |= _joined(self._pushes[:, part] > 0, run)
@@ -99,8 +103,14 @@ class WaysOut:
         lengths[goes] = self.solid.exits(rows.points[goes], ways[goes], when[goes], FURTHEST * size, ROOM * size)
         return lengths
 
+    def _axis(self, part: int, matrices: Floats) -> Floats:
+        """Along a thigh, a shin, or either half of an arm; zero for any other part."""
+        limbs = (*(leg.joints for leg in self.flesh.anatomy.legs), *map(tuple, self.flesh.anatomy.arms))
+        below = next((second for limb in limbs for first, second in pairwise(limb) if first == part), part)
+        return unit(matrices[below, :3, 3] - matrices[part, :3, 3])
+
     def _shallowest(
-        self, stay: Intrusions, rest: Intrusions, centres: Floats, is_inside: Bools, earlier: Floats
+        self, stay: Intrusions, rest: Intrusions, matrices: Floats, centres: Floats, is_inside: Bools, earlier: Floats
     ) -> Floats | None:
         """The way, in the solid's space, that gets all of a stay out soonest and leaves it on the body's side."""
         solid, size, order = self.solid, self.flesh.anatomy.size, np.argsort(-stay.depths)
@@ -121,8 +131,22 @@ class WaysOut:
         ends = deep.points[0] + turned[: len(ways)] * (needed[:, None] + SHALLOW * size)
         crossed = solid.along(np.tile(centres[at, free], (len(ways), 1)), ends, when[:1].repeat(len(ways)))[0]
         is_behind = (1 - crossed) * norm(ends - centres[at, free]) > 2 * SHALLOW * size
+        # A point that meets no face on its way has no way out, unless it was only hidden behind a corner.
+        is_stuck = np.isnan(lengths[: len(when)])
+        row, way = np.nonzero(is_stuck)
+        steps = turned[row * len(ways) + way] * (needed[way, None] + SHALLOW * size)
+        for follows in (0.0, 1.0):  # the rest of the body may stay, or go along
+            starts = centres[deep.frames[row], free] + follows * steps
+            is_stuck[row, way] &= np.isfinite(solid.along(starts, deep.points[row] + steps, when[row])[0])
         turns_back = (ways @ earlier < 0.3) & earlier.any()
-        costs = needed / (FURTHEST * size) + 2 * np.isnan(lengths[: len(when)]).mean(0) + is_behind / 2 + turns_back / 2
+        # A limb cannot slide along its bone: a shin goes back from a rung, and not up.
+        along = turned[: len(ways)] @ self._axis(self.flesh.parts[deep.sections[0]], matrices[at])
+        costs = (
+            needed / (FURTHEST * size) * (1 + LENGTHWISE * along**2)
+            + 2 * is_stuck.mean(0)
+            + is_behind / 2
+            + turns_back / 2
+        )
         return ways[costs.argmin()] if costs.min() < 1.5 else None
 
 
