@@ -288,6 +288,8 @@ def _guess(detector: Detector, placed: list[Anchor], centres: Floats, terrain: T
     for foot in range(feet):
         if known[:, foot].any():
             swings = windows(known[:, foot].astype(float), round(tol.SWING / step)).max(1)
+            first, last = np.flatnonzero(known[:, foot])[[0, -1]]
+            swings[:first] = swings[last + 1 :] = 0  # the clip cuts these off, so their other end is not known
             rises[:, foot] = np.where(swings > 0, bridged(rises[:, foot], known[:, foot]), usual)
         else:
             rises[:, foot] = usual
