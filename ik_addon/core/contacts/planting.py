@@ -84,9 +84,14 @@ class ClipAnalysis:
             found.append(Detector(survey, setting.overrides))
         return found
 
+    @property
+    def floor(self) -> float:
+        """The height of a level floor that fits the clip."""
+        return max(self.detectors, key=lambda each: len(each.survey.take)).floor_height
+
     @cached_property
     def ground(self) -> Ground:
-        return self.setting.ground or level(max(self.detectors, key=lambda each: len(each.survey.take)).floor_height)
+        return self.setting.ground or level(self.floor)
 
     @cached_property
     def surveys(self) -> list[Survey]:
@@ -201,6 +206,8 @@ def mended(
         if not (wanted := best.to_mend(leeway, is_first=not number)) and leeway:
             break
         seen = best.closer(wanted) if number else best
+        if not given.setting.ground and abs(seen.floor - given.floor) > tol.STOREY * given.body.size:
+            break  # the floor that fits it now is another storey, and rounds would flatten a climb step by step
         plans = plans if plans and not number else seen.plans(options)
         is_planned = planned(explaining(seen.detectors, plans, len(best.pose)))
         only = np.full(len(best.pose), not leeway)
