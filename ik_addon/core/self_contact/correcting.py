@@ -97,8 +97,8 @@ def _cleared(limbs: Limbs, kinds: tuple[str, ...], terms: list[Term], posed: Pos
     reshaped = [TRUNK if kinds == ARM else THIGH]
     for number in range(ROUNDS):
         outside = Outside(posed, probes, OUTSIDE / 2**number * volume.size)
-        if depth > (deepest := WEDGED if number else DEEP):
-            limbs.spread(outside, deepest * volume.size, apart=number > 0 or kinds == LEG)
+        if depth > (WEDGED if number else DEEP):
+            limbs.spread(outside, (SETTLED if number else DEEP) * volume.size, apart=number > 0 or kinds == LEG)
         if not number and depth > SETTLED:
             limbs.sketch([*terms, outside])
         solved = limbs.solved([*terms, outside], unsettled)

@@ -115,7 +115,7 @@ class Limbs:
         """
         mechanism, count = self.mechanism, len(self._values)
         radius, swings = max(round(SPREADING / mechanism.step), 1), self._swings(outside.posed.trunk_axes, apart)
-        looks = np.arange(0, count, radius)
+        looks = np.arange(0, count, 1 if apart else radius)  # what a solve has left may be as brief as a frame
         excess = np.zeros((len(SPREADS), len(looks), len(swings)))
         for number, share in enumerate(SPREADS):
             if len(rows := np.flatnonzero(excess[:number].min(0, initial=np.inf).max(1) > 0)):
