@@ -17,7 +17,7 @@ from .table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = "dd16e408bcdab9f2ad3e3a6e587fc80198c73423"
-ROUNDS, TARGET = 3, 1.5
+ROUNDS, TARGET = 5, 1.5
 # Each release needs a process of its own. For each line that it reads, it bakes so many entries of the command's stack.
 BAKER = """
 import os, sys, time, bpy
