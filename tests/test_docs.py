@@ -134,7 +134,7 @@ def test_command_lines_write_their_output(words, folder):
         elif path.suffix == ".h":
             assert len(set(re.findall(r"\b1\d{3}\b", path.read_text()))) > 100  # pulses around 1,500 microseconds
         else:
-            assert np.ptp(scenes.joints(opened(path), (2, 15)), axis=0).max() > 0.1
+            assert np.ptp(scenes.joints(opened(path), (2, 15, 30)), axis=0).max() > 0.1
 
 
 def run_script(name, folder, *more):

@@ -47,6 +47,7 @@ class Reason(IntEnum):
     FLOATING = 24
     INSIDE_THE_SET = 25
     NO_WAY_THROUGH = 26
+    FADED_OUT = 27  # by the entry's own influence
 
     @property
     def label(self) -> str:

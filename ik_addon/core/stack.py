@@ -75,6 +75,8 @@ class Entry:
         full, outcome = self.constraint.solve(pose, replace(scene, influence=influence) if fades_itself else scene)
         outcome.missed[influence <= 0], outcome.reasons[influence <= 0] = 0.0, Reason.REACHED
         blended = full if fades_itself else pose.blended(full, influence)
+        if outcome.inspect and blended is not full:
+            outcome = outcome.inspected(outcome.inspect(blended), Reason.FADED_OUT)
         if outcome.held:
             outcome = replace(outcome, held={bone: each * influence for bone, each in outcome.held.items()})
         if scene.controls and not (outcome.recut or getattr(self.constraint, "solves_deforming_body", False)):

@@ -318,3 +318,12 @@ def test_a_few_frames_are_enough(frames):
 def test_an_in_place_walk_is_lifted_onto_a_level_floor_above_its_own():
     solved, _ = plant(walker.walk(1.0, speed=0.0), lambda x, y: 0.2 + 0 * x)
     assert feet.soles(solved)["L"][5:15, :, 2].min(1) == pytest.approx(0.2, abs=0.003)
+
+
+@pytest.mark.parametrize("height", [feet.flat, feet.slope])
+def test_rounding_of_the_input_does_not_show(height):
+    """The corners of a flat sole tie, so a solve that picked one of them would be steered by noise."""
+    pose = walker.walk(2.5, speed=1.15)
+    noisy = replace(pose, rotation=pose.rotation + np.random.default_rng(0).normal(0, 1e-7, pose.rotation.shape))
+    one, other = (heads(plant(each, height)[0], *pose.skeleton.names) for each in (pose, noisy))
+    assert distance(one, other).max() < 1e-4

@@ -7,7 +7,19 @@ from hypothesis import strategies as st
 from support import bodies, faults, feet
 from support.kinematics import angle, distance, heads, joints, placing
 
-from ik_addon.core import FootPlant, GroundChoice, HeightField, Keys, Leg, Pose, Reason, Scene, Stack, quaternions
+from ik_addon.core import (
+    FootPlant,
+    GroundChoice,
+    HeightField,
+    Keys,
+    Leg,
+    Pose,
+    Reason,
+    Scene,
+    Stack,
+    TwoBone,
+    quaternions,
+)
 from ik_addon.core.constraints import RootMotion
 from ik_addon.examples import walker
 
@@ -195,3 +207,11 @@ def test_the_figures_are_those_of_the_clip_after_root_motion():
     lasting = np.lib.stride_tricks.sliding_window_view(np.minimum(gaps["L"], gaps["R"]), 3).min(1)  # for 0.1 s
     assert (highest := lasting.max()) > 0.015
     assert report.after["float"] == pytest.approx(highest, rel=0.25, abs=0.01)
+
+
+def test_feet_that_slide_apart_on_the_spot_change_their_stance():
+    pose, apart = faults.stand(3.0), np.interp(np.arange(91), [30, 50], [0, 0.07])[:, None] * [0, 1, 0]
+    ankles = heads(pose, "Foot.L", "Foot.R")
+    pose = Stack.of(TwoBone("Foot.L", ankles[0] + apart), TwoBone("Foot.R", ankles[1] - apart)).solve(pose)[0]
+    left, right = heads(bodies.plant(pose)[0], "Foot.L", "Foot.R")
+    assert np.ptp((left - right)[:, 1]) == pytest.approx(0.14, abs=0.02)

@@ -7,7 +7,7 @@ import pytest
 from support import bodies, feet
 from support.kinematics import distance, heads
 
-from ik_addon.core import Pose, Reason, quaternions
+from ik_addon.core import Entry, FootPlant, Keys, Pose, Reason, Scene, Stack, quaternions
 from ik_addon.core.contacts.guard import LIMITS, Guard
 from ik_addon.core.measure.harm import HarmMeter
 from ik_addon.examples import walker
@@ -106,3 +106,11 @@ def test_harm_is_what_its_words_say_when_the_ground_lifts_or_climbs():
     lifted, report = bodies.plant(pose, lambda x, y: 0.55 + 0 * x)
     assert report.review.harm["moved"] == pytest.approx(distance(lifted.heads(), pose.heads()).max())
     assert bodies.plant(pose, feet.slope)[1].review.harm["seam"] < 0.005
+
+
+def test_what_a_fade_leaves_is_put_down_to_the_fade():
+    pose = walker.walk(3.0, speed=1.15)
+    scene = Scene(np.arange(float(len(pose))), 30, skin=feet.skin(pose.skeleton))
+    solved, (report,) = Stack((Entry(FootPlant(), Keys((40.0, 50.0), (1.0, 0.0))),)).solve(pose, scene)
+    assert max(slides(solved)) > 0.04
+    assert {each.reason for each in report.outcome.faults} == {Reason.FADED_OUT}

@@ -64,7 +64,7 @@ def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) ->
     errors = np.abs(heights - floor)[on_floor & (usual - heights < tol.BEARING)]
     surely = float(np.median(errors)) if len(errors) else 0.0
     wobble[known], counts[known] = np.clip(surely, heights - floor, usual - floor), on_floor
-    wobble = np.maximum(wobble, -tol.DEEPEST) * (1 - smoothstep(wobble, tol.LOW_FOOT, tol.DEEPEST))
+    wobble = np.maximum(wobble, -tol.DEEPEST) * (1 - smoothstep(wobble, tol.LOW_PART, tol.DEEPEST))
     if not counts.any():
         return Levels(floor, wobble * 0.0)
     # It lasts through a jump, and no longer: a body that has left the floor keeps its height.

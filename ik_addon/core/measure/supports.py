@@ -85,8 +85,10 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
     with np.errstate(invalid="ignore"):
         grounds = np.where(known, lows - gaps, np.nan)
     raised = _on_steps(grounds - np.fmin.reduce(grounds[:, is_foot], 1, initial=np.inf)[:, None])
-    is_seated = np.array([part.can_sit for part in parts]) & (raised > SEAT_HEIGHT) & (heights < SEAT_REACH)
+    can_sit = np.array([part.can_sit for part in parts])
+    is_seated = can_sit & (raised > SEAT_HEIGHT) & (heights < SEAT_REACH)
     is_seated &= heights <= np.where(is_seated, heights, np.inf).min(1, keepdims=True) + TOUCH
+    is_seated &= ~(can_sit & touches).any(1, keepdims=True)  # or else the body sits, and hips may bridge a hollow
     hovers = (resting < STILL_SPEED) & (stands & is_flat & (heights < HOVER) | is_seated)
     rests = _lasting(touches & (resting < REST_SPEED), np.where(is_foot, STANCE, HOP) / seconds)
     rests |= _lasting(hovers, np.where(is_foot, HOP, 2 * HOP) / seconds)

@@ -21,6 +21,7 @@ WAYS_OUT = {
     Reason.SOFT_REACH: "Lower Softness, or move the target closer.",
     Reason.SPEED_LIMIT: "Raise the limit, or slow the target.",
     Reason.LOOP_OPEN: "Check the loop's lengths and its joints' limits.",
+    Reason.FADED_OUT: "Raise Influence on those frames.",
     Reason.MOVED_BY_A_LATER_ENTRY: "Move this entry below that one.",
     Reason.MOVED_BY_THE_RIG: "Mute the rig's own constraint on these bones.",
     Reason.MOVED_BY_KEY_REDUCTION: "Bake again with more keys.",
