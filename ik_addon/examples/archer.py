@@ -45,7 +45,7 @@ def build() -> Any:
     let_go = fading((DRAW[0], 1.0), (DRAW[0] + 0.4, 0.0), (DRAW[1] - 0.4, 0.0), (DRAW[1], 1.0))
     elbow = Target(bone="Spine", offset=(-0.9, 0.1, 0.1))
     entries = (
-        Entry(FootPlant(parts="body"), name="Body"),
+        Entry(FootPlant(), fading(), name="Feet"),
         Entry(LookAt("Spine", Target(mark.name), "Spine", prop=Target(bow.name)), fading(), name="Aim the Bow"),
         Entry(TwoBone("Hand.R", Target(bow.name, offset=STRING), elbow), let_go, name="Hold the String"),
         Entry(LookAt("Head", Target(mark.name), "Head"), fading(), name="Watch the Mark"),

@@ -84,7 +84,7 @@ def test_the_archer_grips_aims_and_keeps_his_feet():
 
     heights = scenes.each_frame(gaps, frames)
     assert heights.min() > -0.005
-    assert max(heights[feet.standing(side, len(frames)), column].max() for column, side in enumerate("LR")) < 0.025
+    assert max(heights[feet.standing(side, len(frames)), column].max() for column, side in enumerate("LR")) < 0.01
 
     fallen = scenes.joints(rig, [bpy.context.scene.frame_end])
     rig.ik_stack.live = False

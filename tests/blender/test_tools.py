@@ -115,7 +115,7 @@ def test_contacts_become_keys_that_can_be_edited():
     ops.plant_feet()
     detected = scenes.joints(rig)
     ops.key_contacts(index=0)
-    assert distance(scenes.joints(rig), detected).max() < 0.015
+    assert distance(scenes.joints(rig), detected).max() < 0.002
     leg = rig.ik_stack.entries[0].foot_plant.legs[0]
     assert scenes.each_frame(lambda: leg.contact)[feet.standing("L", 91)].all()
     scenes.key(leg, "contact", dict.fromkeys(range(30, 60), 0.0))
@@ -138,7 +138,7 @@ def test_a_footprint_is_drawn_and_can_be_moved_and_turned():
     feet.assert_planted(after, feet.flat)
     assert after["L"][41].mean(0) - before[41].mean(0) == pytest.approx([0.1, 0, 0], abs=0.01)
     assert angle(*(each[41, 2] - each[41, 0] for each in (after["L"], before))) == pytest.approx(17.2, abs=1)
-    assert distance(after["L"][8], before[8]).max() < 0.03
+    assert distance(after["L"][8], before[8]).max() < 0.005
 
 
 @pytest.mark.parametrize("travel", ["OBJECT", "ROOT"])

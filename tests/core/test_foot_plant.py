@@ -187,7 +187,7 @@ def test_toes_that_curl_under_stay_out_of_the_ground():
     skin = Skin(np.vstack([boxes.positions, claw]), np.arange(count), np.append(boxes.bones, toe), np.ones(count))
     solved, _ = plant(pose, feet.slope, skin=skin)
     x, y, z = moved(world(solved)["Toe.L"] @ np.linalg.inv(pose.skeleton.rest[toe]), claw).T
-    assert (z - feet.slope(x, y)).min() > -0.003
+    assert (z - feet.slope(x, y)).min() > -0.001
 
 
 @pytest.mark.parametrize("pitch", [1.3, 1.57, 1.8])
@@ -219,7 +219,7 @@ def test_feet_stay_above_ground_that_climbs_on_after_the_last_stance():
 def test_the_height_of_a_level_floor_makes_no_difference():
     pose = walker.walk(4.0, speed=1.15)
     near, far = (plant(pose, lambda x, y, z=z: np.full_like(x, z))[0].heads() - [0, 0, z] for z in (0.0, -3.0))
-    assert distance(near, far).max() < 1e-3  # steps are taken in single precision
+    assert distance(near, far).max() < 1e-6
 
 
 def test_a_jump_keeps_its_flight():

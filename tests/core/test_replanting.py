@@ -43,14 +43,14 @@ def test_planting_again_on_a_floor_keeps_the_contacts_and_the_planted_feet(heigh
 def test_feet_without_a_mesh_that_are_planted_on_uneven_ground_are_found_to_be_so(height):
     once, first = plant(captured(), height, skinned=False)
     assert min(first.before["worst_slide"], first.before["penetration"]) > 0.03
-    assert max(plant(once, height, skinned=False)[1].before.values()) < 0.008
+    assert max(plant(once, height, skinned=False)[1].before.values()) < 0.002
 
 
 def test_a_skid_at_the_end_of_a_locked_stance_is_still_mended():
     pose = walker.walk(3.0, FPS)
     pose.to_world[:, 0, 3] += np.interp(np.arange(len(pose)) / FPS, [1.5, 1.7], [0.0, 0.04])
     assert feet.slide(feet.soles(pose), FPS) > 0.02
-    assert feet.slide(feet.soles(plant(pose, feet.flat, skinned=True)[0]), FPS) < 0.003
+    assert feet.slide(feet.soles(plant(pose, feet.flat, skinned=True)[0]), FPS) < 0.002
 
 
 @pytest.mark.parametrize("speed", [1.0, 1.15])

@@ -44,6 +44,7 @@ class Options(NamedTuple):
     root_motion: bool = False
     pinned: bool = False  # the first and last poses stay
     marks: Sequence[Mark] = ()
+    spots: Floats | None = None  # (frames, feet, 3): the middles of the feet, for the stances that have no mark
     only: Bools | None = None  # the frames that need solving
 
     @classmethod
@@ -124,10 +125,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         hovers *= not contact.is_borrowed
         clearance[span, patch] = np.maximum(own, 0.0) * (1.0 if body.is_guessed[patch] else hovers)
         hovers = np.full(len(own), 0.5) if body.is_guessed[patch] else hovers
-        firm, loose = (
-            _firmness(span, eases(detector, contact), survey.lag) ** (not contact.is_keyed),
-            tol.LANDING**hovers,
-        )
+        firm, loose = _firmness(span, eases(detector, contact), survey.lag), tol.LANDING**hovers
         touches[span, patch] = np.sqrt(firm) * loose
         holds[span.start : span.stop - 1, patch] = contact.holds * np.minimum(firm[1:], firm[:-1]) * loose[1:]
         supports[span, patch], lacking[span, patch] = (
@@ -142,9 +140,11 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         rise += own[contact.flattest - span.start] * (not detector.hips_lead) + down[span, patch]
         offsets[span, patch, 2] = middle[:, 2] + rise - guessed[span, patch, 2]
         at = contact.flattest
-        if anchor.is_fixed:
-            offsets[span, patch, :2] = (centres[at, patch] + anchor.shift - guessed[at, patch])[:2]
-            anchored[at, patch] = True
+        spot = centres[at, patch] + anchor.shift
+        if options.spots is not None and not anchor.is_marked:
+            spot = options.spots[take.frames[at], patch] if at in range(take.own.start, take.own.stop) else spot
+        if anchor.is_fixed or options.spots is not None:
+            offsets[span, patch, :2], anchored[at, patch] = (spot - guessed[at, patch])[:2], True
         locks[span, patch] = anchor.lock - steadied[span] + steadied[at]
         frames = take.frames[span]
         tilt = shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])

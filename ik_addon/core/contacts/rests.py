@@ -42,6 +42,8 @@ def eases(detector: Detector, contact: Contact) -> tuple[bool, bool]:
         return is_inside
     low, tilt = (each[samples, contact.patch] for each in (seen.low, seen.middle - seen.low))
     raised = np.maximum(np.abs(low[[0, -1]] - low[[1, -2]]), tilt[[0, -1]] - tilt.min()) > tol.BEARING / 2
+    if contact.is_keyed:  # where the keys hold it for longer than the clip does, they are meant in full
+        raised &= detector.reading.still[samples, contact.patch][[0, -1]]
     return bool(is_inside[0] and raised[0]), bool(is_inside[1] and raised[1])
 
 
