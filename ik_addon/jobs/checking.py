@@ -10,7 +10,7 @@ from ..blender.baking import summary
 from ..blender.baking.bake import Work, read_work
 from ..blender.baking.other_clips import Tailoring
 from ..blender.files import importing
-from ..blender.scene import takes
+from ..blender.scene import takes, timing
 from ..blender.storage import actions, stored, strips
 from ..blender.storage.frames import clip_frames
 from ..core import FootPlant, Reason, Retarget, Stack, recipe
@@ -29,6 +29,7 @@ def check_input(job: Job) -> Result:
     tailoring, bakes = Tailoring(rig), actions.bakes_of(rig)
     is_live = bool(stored.entries(rig)) and not actions.playing_bake(rig)
     sources = inputs.chosen_clips(rig, job) if job.all_actions else None
+    rates = {action: _rate(action) for action in bpy.data.actions}
     for action in bpy.data.actions:  # or reading a bake would read its source
         action.pop(actions.MARK, None)
     ground = inputs.add_ground(job)[1]
@@ -45,15 +46,23 @@ def check_input(job: Job) -> Result:
             stack = recipe.load(job.recipe)
         else:
             stack = tailoring.for_clip(rig, stored.read_stack(rig, frames), source)[0]
+        rate = 0.0 if job.frames else rates.get(rig.animation_data and rig.animation_data.action, 0.0)
         name = ((rig.animation_data and rig.animation_data.action) or rig).name
         with within(f'clip "{name}"' if job.all_actions else ""):
             measuring = stacks.with_settings(
                 Stack.of(_planting(stack, ground)), FootPlant, **stacks.planting_flags(job)
             )
-            work = read_work(rig, measuring, (frames[0], frames[-1]))
+            work = read_work(rig, measuring, (frames[0], frames[-1]), rate)
             work.solve()
         results.append({"action": name, **_verdict(job, work, is_live and clip not in bakes.values())})
     return {"armature": rig.name, "clips": results}
+
+
+def _rate(action: Any) -> float:
+    """That of a bake whose keys do not lie on the scene's frames, so that it is measured as its report was. Else 0."""
+    first, last, count = action.get(actions.MARK, {}).get("frames", (0, 0, 0))
+    is_other = last > first and abs(count - 1 - (last - first)) >= 1
+    return float(timing.key_rate() * (count - 1) / (last - first)) if is_other else 0.0
 
 
 class _Measuring(FootPlant):

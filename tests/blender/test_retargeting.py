@@ -244,7 +244,7 @@ def test_a_capture_on_a_real_character_passes_the_check(tmp_path, character, cli
 
 def test_a_shuffle_does_not_become_a_skid_on_a_heavier_body(tmp_path):
     call = [data("builds/human_fat.glb"), "--source", data("touch/lean_on_stool_2.bvh")]
-    assert bake(*call, "--out", tmp_path / "out.glb") == check(tmp_path / "out.glb") == 0
+    assert bake(*call, "--out", tmp_path / "out.blend") == check(tmp_path / "out.blend") == 0
 
 
 def test_the_command_keeps_arms_out_of_a_stout_body_and_check_measures_it(tmp_path, capsys):
