@@ -29,7 +29,7 @@ def check_input(job: Job) -> Result:
     tailoring, bakes = Tailoring(rig), actions.bakes_of(rig)
     is_live = bool(stored.entries(rig)) and not actions.playing_bake(rig)
     sources = inputs.chosen_clips(rig, job) if job.all_actions else None
-    rates = {action: _rate(action) for action in bpy.data.actions}
+    rates: dict[Any, float] = {action: _rate(action) for action in bpy.data.actions}
     for action in bpy.data.actions:  # or reading a bake would read its source
         action.pop(actions.MARK, None)
     ground = inputs.add_ground(job)[1]
