@@ -9,6 +9,7 @@ from ...core.settings import Setting
 from ..scene import ground
 from . import renames
 from .picks import Pointer
+from .versioning import refusal
 
 FOLLOWED = (settings.Picker, settings.ObjectName)
 
@@ -49,6 +50,8 @@ def followed_objects(rig: Any, muted: bool = False, kinds: tuple[type, ...] = FO
 
 def partners(rig: Any) -> list[Any]:
     """The other characters that the entries touch."""
+    if refusal(rig):  # to read a setting that a newer stack lacks would write it
+        return []
     picks = (each for group in _groups(rig, False) for each in pointers_in(*group, (settings.Meshes,)))
     touched = (getattr(each.group, each.name) for each in picks if each.setting == "touch")
     return [

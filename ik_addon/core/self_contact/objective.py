@@ -169,7 +169,11 @@ def _above_floor(posed: PosedVolume, step: float) -> list[Term]:
 
 def _resting_arms(posed: PosedVolume, step: float) -> dict[int, Bools]:
     """The frames on which hands and forearms rest on the floor."""
-    return {part: on_floor(posed, part) & _is_still(posed, part, step) for part in posed.volume.of((HAND, FOREARM))}
+    found = {part: on_floor(posed, part) & _is_still(posed, part, step) for part in posed.volume.of((HAND, FOREARM))}
+    for rests in found.values():
+        for run in runs(rests):  # a part that only turns back is still for a moment too
+            rests[run] = (run.stop - run.start) * step > LIFTING or rests.all()
+    return found
 
 
 def _resting_legs(posed: PosedVolume, step: float) -> dict[int, Bools]:
