@@ -215,3 +215,11 @@ def test_feet_that_slide_apart_on_the_spot_change_their_stance():
     pose = Stack.of(TwoBone("Foot.L", ankles[0] + apart), TwoBone("Foot.R", ankles[1] - apart)).solve(pose)[0]
     left, right = heads(bodies.plant(pose)[0], "Foot.L", "Foot.R")
     assert np.ptp((left - right)[:, 1]) == pytest.approx(0.14, abs=0.02)
+
+
+def test_noisy_feet_that_wander_together_do_not_change_their_stance():
+    pose, random = faults.stand(1.2), np.random.default_rng(0)
+    pose = faults.carried(pose, np.linspace([0, 0, 0], [0.09, 0, 0], len(pose)))
+    ankles = heads(pose, "Foot.L", "Foot.R") + random.normal(0, 0.002, (2, len(pose), 3)) * [1, 1, 0]
+    pose = Stack.of(TwoBone("Foot.L", ankles[0]), TwoBone("Foot.R", ankles[1])).solve(pose)[0]
+    assert np.ptp(heads(bodies.plant(pose)[0], "Toe.L")[:, 0]) < 0.01

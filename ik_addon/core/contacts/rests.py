@@ -263,7 +263,8 @@ class _RestFinder:
         found = (
             is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
         )
-        return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2))
+        apart, along = (norm(each[found, 0].sum(0)) for each in (other - own, own))  # in all, since noise adds no way
+        return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2) & (apart > along / 3))
 
 
 def _frames(detector: Detector, samples: slice) -> slice:
