@@ -228,7 +228,7 @@ class _RestFinder:
         own = shortened(own, norm(least))  # where it is the other part that moves, this one does not sweep
         sweep = (tol.SWEEP_FOOT if self.is_foot else tol.SWEEP_PART) * self.scale
         if (changes := self._changes_stance(steps, least)).any():
-            own, sweep = np.where(changes[:, None], least, own), sweep / 3
+            own, sweep = np.where(changes[:, None], least, own), tol.NEW_STANCE * self.scale
         if _reach(path) <= allowed:
             if min(_reach(np.cumsum(own, axis=0) * self.seconds), _reach(path)) < sweep:
                 yield span, True
@@ -263,8 +263,8 @@ class _RestFinder:
         found = (
             is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
         )
-        apart, along = (norm(each[found, 0].sum(0)) for each in (other - own, own))  # in all, since noise adds no way
-        return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2) & (apart > along / 3))
+        is_wide = _reach(np.cumsum((other - own)[:, 0], axis=0)) * self.seconds > tol.NEW_STANCE * self.scale
+        return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2) & is_wide)
 
 
 def _frames(detector: Detector, samples: slice) -> slice:

@@ -39,7 +39,7 @@ def solve(survey: Survey, plan: Plan, options: Options, into: Pose) -> None:
         for frame in known.keys() & set(frames.tolist()):
             asked.start[frame - start], asked.free[frame - start] = known[frame], False
         with progress.part(number, count):
-            values = _minimised(asked, survey)
+            values = _minimised(asked, survey, bool(plan.prone[frames].mean() > 0.5))
         kept = np.flatnonzero((frames >= take.own.start) & (frames < min(stop, take.own.stop)))
         write(asked.mechanism, values, kept, into, take.frames[frames[kept]])
         known |= {frame: values[frame - start] for frame in (stop - 2, stop - 1) if frame >= start}
@@ -55,14 +55,15 @@ def write(mechanism: Mechanism, values: Floats, frames: Ints, into: Pose, where:
     into.translation[where], into.rotation[where] = posed.translation, posed.rotation
 
 
-def _minimised(asked: Objective, survey: Survey) -> Floats:
+def _minimised(asked: Objective, survey: Survey, lies: bool) -> Floats:
     """From coarse to fine: the first guess, the contacts at the rate at which they were found, and all frames."""
     mechanism, values, leg = asked.mechanism, asked.start, survey.body.anatomy.leg
     is_long = len(values) * survey.step > tol.CONTEXT
     stages = [(asked.guess, tol.GUESSED, tol.COARSE * survey.lag if is_long else 1)] * bool(asked.guess)
-    stages += [(asked.terms, 2 * tol.SETTLED, survey.lag)] * (survey.lag > 1 and is_long) + [
-        (asked.terms, tol.SETTLED, 1)
-    ]
+    # The guess places only the feet, so a body that lies starts far off, and its first steps are taken coarsely too.
+    spacing = max(survey.lag, tol.COARSE * lies)
+    stages += [(asked.terms, (6 if lies else 2) * tol.SETTLED, spacing)] * (spacing > 1 and is_long)
+    stages += [(asked.terms, tol.SETTLED, 1)]
     for number, (terms, tolerance, spacing) in enumerate(stages):
         with progress.part(number, len(stages)):
             values = motion.solve(mechanism, terms, values, tolerance * leg, asked.free, spacing).values

@@ -35,6 +35,7 @@ STAGE = 0.13  # sizes from the rig's origin within which a clip stands on it
 SLIP = 0.12  # sizes that a part is held away from its path; a longer slide is meant
 THROUGH = 0.25  # sizes: a part that goes deeper into the clip's own floor was not animated over one
 SWEEP_FOOT, SWEEP_PART = 0.07, 0.04  # sizes: the same against the floor as the rest of the body has it
+NEW_STANCE = 0.023  # sizes: the same for two feet that slide apart on the spot. A shaky capture's legs jitter by less
 SLIP_SHARE = 0.25  # of the gait's travel during the contact, on top of that: a stride that is half too long
 STRIDE = 0.72  # legs that a planted foot may be ahead of its hip, or behind it
 UNKEYED = 1e-5  # by which the channels of a bone without keys differ

@@ -184,7 +184,7 @@ class NoSlip:
         steps = across(steps, normals[:, None])
         sigmas = self.sigmas * state.seconds / TIME_UNIT
         lengths = np.where(bears[first] | bears[second], norm(steps), np.inf)
-        blends = _least(lengths, sigmas[patches, None] / 2)[:, None]  # more narrowly, since slips add up
+        blends = _least(lengths, 0.75 * sigmas[patches, None])[:, None]  # more narrowly, since slips add up
 
         def packed(values: Floats, empty: float = 0.0) -> Floats:
             found = np.full((*holds.shape, *values.shape[1:]), empty, values.dtype)
