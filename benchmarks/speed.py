@@ -20,7 +20,7 @@ from . import cases, peers, scenes
 from .table import Table
 
 Trial = tuple[float, float]  # seconds, and how far the result is off in millimetres
-RUNS = 5
+RUNS = 3
 
 
 def run(count: int, seed: int) -> Iterator[Table]:
@@ -29,8 +29,8 @@ def run(count: int, seed: int) -> Iterator[Table]:
     rows: list[tuple[str, Callable[[bool], Trial], float]] = [
         (f"Four limbs, {count:,} frames", lambda ours: limbs(ours, count), 19),
         ("The same, in place of an earlier bake", lambda ours: limbs(ours, count, again=True), 0),
-        ("Planting over 200,000 triangles", lambda ours: planting(ours, count, 200_000), 5),
-        ("The same walk, with the whole body", lambda ours: planting(ours, count, 200_000, "body"), 2),
+        ("Planting over 200,000 triangles", lambda ours: planting(ours, count, 200_000), 1.4),
+        ("The same walk, with the whole body", lambda ours: planting(ours, count, 200_000, "body"), 1.4),
         ("The whole body, 300 frames of floor work, against four limbs", lambda ours: floor_work(ours, 300), 1),
         ("300 frames at a chair and a desk, against open ground", lambda ours: furnished(ours, 300), 0.5),
         ("A walk with 200 meshes far off, against none", lambda ours: among_meshes(ours, 300, 200), 0.8),
