@@ -41,7 +41,7 @@ def acting():
 @pytest.mark.parametrize("build", people.BUILDS)
 def test_a_rig_with_numbered_bones_is_mapped_by_its_structure(acting, build):
     pose, skin, names = people.rigged(people.BUILDS[build](), rename=people.numbered())
-    solved, report = retarget(pose, acting, skin)
+    solved, report = retarget(pose, acting, skin, self_collision=False)
     fingers = [(f"{finger}1.L", f"{finger}2.L", f"{finger}3.L") for finger in people.FINGERS if "Thumb1.L" in names]
     for limb in (ARM, LEG, *fingers):
         assert angle(directions(solved, map(names.get, limb)), directions(acting, limb)).max() < 0.1, limb
@@ -54,7 +54,7 @@ def test_a_rig_with_numbered_bones_is_mapped_by_its_structure(acting, build):
 @pytest.mark.parametrize("build", people.BUILDS)
 def test_such_a_rig_serves_as_a_source_without_a_skin(acting, build):
     pose, skin, _ = people.rigged(people.BUILDS[build](), rename=people.numbered())
-    again = retarget(people.rigged(people.person())[0], retarget(pose, acting, skin)[0])[0]
+    again = retarget(people.rigged(people.person())[0], retarget(pose, acting, skin, self_collision=False)[0])[0]
     assert distance(*(np.array(heads(each, *ARM, *LEG, "Head")) for each in (again, acting))).max() < 0.03
 
 

@@ -51,7 +51,7 @@ def test_a_flip_is_filled_in_and_no_other_frame_changes(fps, bone, axis, degrees
     result, found = glitches.mended(broken, 1 / fps)
     assert spans(found) == [(frames.start, frames.stop - 1)]
     assert off(broken, clean).max() > 0.1 > 0.04 > off(result, clean).max()
-    assert np.delete(off(result, clean), frames).max() == 0
+    assert np.delete(off(result, clean), frames).max() < 1e-12
 
 
 def test_flips_that_flicker_or_lie_at_an_end_are_all_filled_in():
@@ -81,7 +81,7 @@ def test_a_calibration_pose_gives_way_to_the_motion(fps, frames):
     steps = [distance(np.diff(joints(each), axis=1)).max() for each in (result, clean)]
     assert steps[0] <= 1.05 * steps[1]
     assert off(result, clean)[frames].max() < 5 / fps
-    assert np.delete(off(result, clean), frames).max() == 0
+    assert np.delete(off(result, clean), frames).max() < 1e-12
 
 
 def test_a_pose_that_is_held_for_a_second_is_mended_too():

@@ -1,5 +1,6 @@
 """Saving a baked scene, whole or not at all."""
 
+import errno
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,11 +37,21 @@ def save(
         draft = drafts.draft_of(path.absolute(), suffix) if suffix == ".blend" else folder / (path.stem + suffix)
         if suffix == ".blend":
             bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
+            _check_whole(draft)
         else:
             _export(draft, rig, bakes, contacts, engine, all_bones)
         # A .gltf has its buffers and images beside it; it goes last, once they are there.
         companions = sorted(set(filter(Path.is_file, folder.rglob("*"))) - {draft})
         drafts.publish({each: path.parent / each.relative_to(folder) for each in companions} | {draft: path})
+
+
+def _check_whole(blend: Path) -> None:
+    """Blender reports no error when a compressed file is cut short. A whole one ends with Zstandard's seek table."""
+    with blend.open("rb") as file:
+        start, size = file.read(4), blend.stat().st_size
+        file.seek(max(size - 4, 0))
+        if size < 4 or (start == b"\x28\xb5\x2f\xfd" and file.read() != b"\xb1\xea\x92\x8f"):
+            raise OSError(errno.ENOSPC, "the file was cut short")
 
 
 def _export(path: Path, rig: Object, bakes: Sequence[Baked], contacts: bool, engine: str, all_bones: bool) -> None:
