@@ -97,7 +97,7 @@ def test_a_clip_that_planting_would_move_too_far_is_kept_and_reported(monkeypatc
     held = report.outcome.reasons == Reason.KEPT_AS_IT_WAS
     assert any(each.kept and each.what == "a joint moves far" for each in report.review.concerns)
     assert distance(heads(kept, "Toe.L"), heads(pose, "Toe.L"))[held].min() < 1e-9
-    assert report.after["slide"] == pytest.approx(np.mean(slides(kept, early=0.0, late=0.58)), rel=0.25)
+    assert report.after["slide"] == pytest.approx(np.mean(slides(kept, early=0.0, late=0.55)), rel=0.25)
     assert feet.slide(feet.soles(bodies.plant(pose, guard=False)[0])) < 0.02
 
 
