@@ -118,10 +118,12 @@ def read_work(
         if rate:
             spacing = timing.key_rate() / rate
             frames = frames[0] + spacing * clip_frames(rig, (0, (frames[-1] - frames[0]) / spacing * (1 + 1e-7) // 1))
-        with strips.as_active(rig):
-            # Settings are keyed in whichever Action is playing, but a layer leaves those keys to its source.
-            with actions.playing_source(rig) if layers.is_layer(actions.assigned_bake(rig)) else nullcontext():
-                stack = stack or stored.read_stack(rig, frames)
+        # Settings are keyed in whichever Action is playing, but a layer leaves those keys to its source.
+        with (
+            strips.as_active(rig),
+            actions.playing_source(rig) if layers.is_layer(actions.assigned_bake(rig)) else nullcontext(),
+        ):
+            stack = stack or stored.read_stack(rig, frames)
         frames = frames if rate else spaced(rig, frames, sampling.spacing_for(stack))
         shown = strips.in_scene(rig, frames)
         with strips.as_active(rig):
@@ -254,7 +256,7 @@ def _facts(work: Work, is_retimed: bool) -> dict[str, Any]:
 
 
 def _with_polished(rig: Any, work: Work, facts: dict[str, Any]) -> dict[str, Any]:
-    """Polish leaves a take's name, footfalls, loop and speed as they were, though the entries that made them are muted."""
+    """Polish leaves a take's name, footfalls, loop and speed as they were, though their entries are muted."""
     playing = curves.strips(rig)  # each polish lies over the one before
     if not playing or any(origins.POLISHED not in each.action for each in playing):
         return facts

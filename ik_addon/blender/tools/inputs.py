@@ -54,7 +54,7 @@ def input_of(rig: Any, index: int) -> Input:
 
 
 def as_shown(rig: Any, index: int) -> Input:
-    """`input_of` for what is picked in a window: the result that is drawn there, though a newer one may be under way."""
+    """`input_of` for what is picked in a window: the result that is drawn, though a newer one may be under way."""
     preview = state.of(rig)
     if not (calls.has_window and preview.clip and len(preview.entries) == len(rig.ik_stack.entries)):
         return input_of(rig, index)

@@ -242,7 +242,7 @@ class IK_STACK_OT_export(FileOperator, Operator):
         )
         at_origin: props.BoolProperty(
             name="Start at Origin",
-            description="For an engine, each take starts at the origin and faces front. Turn it off for a shot in a set",
+            description="Each take starts at the origin and faces front. Turn it off for a shot in a set",
             default=True,
         )
         all_bones: props.BoolProperty(name="All Bones", description="Keep the controls of a rig such as Rigify's")
