@@ -48,7 +48,11 @@ def gathered(*components: Floats) -> Floats:
 
 def stacked(arrays: Sequence[Floats], axis: int = 1) -> Floats:
     """`np.stack`, in our order of memory."""
-    return np.moveaxis(gathered(*arrays), -1, axis)
+    shape = arrays[0].shape
+    result = np.empty((*shape[:axis], len(arrays), *shape[axis:]), np.result_type(*arrays, np.float32), "F")
+    for own, array in zip(np.moveaxis(result, axis, 0), arrays, strict=True):
+        own[:] = array
+    return result
 
 
 def picked(values: NDArray[Any], frames: slice | Ints) -> NDArray[Any]:

@@ -22,22 +22,29 @@ from .skeleton import Bone, Skeleton
 
 BATCH = 16_000  # bones times frames: what stays in the processor's cache
 LAST_ROW = np.eye(4)[3, :, None, None]
+Channels = tuple[Floats, Floats, Floats]  # translation, rotation and scale
 
 
 def forward(
-    skeleton: Skeleton, translation: Floats, rotation: Floats, scale: Floats, wanted: list[int], column: int | None
+    skeleton: Skeleton, channels: Channels, wanted: list[int], column: int | None, to_world: Floats | None = None
 ) -> Floats:
-    """The `wanted` bones' matrices `(frames, bones, 4, 4)` in the rig's space, or one `column` of them."""
-    bones, count = skeleton.above(wanted), len(rotation)
+    """The `wanted` bones' matrices `(frames, bones, 4, 4)`, or a `column` of them, in the rig's space or the world."""
+    bones, count = skeleton.above(wanted), len(channels[0])
     rows, columns = [bones.index(bone) for bone in wanted], slice(None) if column is None else column
-    if count == 1 and all(skeleton.bones[bone].inherits_all for bone in bones):
-        return _one_frame(skeleton, bones, translation[0], rotation[0], scale[0]).take(rows, 0)[None, ..., columns]
+    is_plain = all(skeleton.bones[bone].inherits_all for bone in bones)
+    if count == 1 and is_plain:
+        found = _one_frame(skeleton, bones, *(each[0] for each in channels)).take(rows, 0)
+        return (found if to_world is None else to_world @ found)[None, ..., columns]
+    if to_world is not None and not is_plain:  # what a bone leaves out of its parent's, it still takes from the rig
+        return composed(to_world[:, None], forward(skeleton, channels, wanted, None))[..., columns]
     result = np.empty((*((4,) if column is None else ()), 4, len(wanted), count))
     result[..., 3, :, :] = LAST_ROW[columns]
     size = max(BATCH // len(bones), 256)
     for start in range(0, count, size):
         frames = slice(start, start + size)
-        posed = _posed(skeleton, bones, translation[frames], rotation[frames], scale[frames])
+        posed = _posed(
+            skeleton, bones, None if to_world is None else to_world[frames], *(each[frames] for each in channels)
+        )
         for place, row in enumerate(rows):
             result[..., :3, place, frames] = posed[row, columns]
     return result.T
@@ -72,7 +79,9 @@ def decomposed(matrices: Floats) -> tuple[Floats, Floats, Floats]:
     return matrices[..., :3, 3].astype(float), quaternions.from_matrix(axes), scale
 
 
-def _posed(skeleton: Skeleton, bones: list[int], translation: Floats, rotation: Floats, scale: Floats) -> Floats:
+def _posed(
+    skeleton: Skeleton, bones: list[int], to_world: Floats | None, translation: Floats, rotation: Floats, scale: Floats
+) -> Floats:
     """`(bones, column, row, frames)`, without the last row. All bones' own matrices come at once, then the chain."""
     chosen, count = np.array(bones), len(rotation)
     turns, moves, sizes = (each.transpose(1, 2, 0)[chosen] for each in (rotation, translation, scale))
@@ -84,10 +93,10 @@ def _posed(skeleton: Skeleton, bones: list[int], translation: Floats, rotation: 
     own[:, 3] += skeleton.offsets[chosen, :3, 3, None]
 
     places = {bone: place for place, bone in enumerate(bones)}
+    rig = None if to_world is None else np.ascontiguousarray(to_world[:, :3].T, float)
     for place, index in enumerate(bones):
         bone = skeleton.bones[index]
-        if bone.parent >= 0:
-            parent = own[places[bone.parent]]
+        if (parent := own[places[bone.parent]] if bone.parent >= 0 else rig) is not None:
             own[place] = np.einsum("jif,kjf->kif", parent[:3], own[place])
             own[place, 3] += parent[3]
             if not bone.inherits_all:

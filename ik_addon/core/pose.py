@@ -1,15 +1,17 @@
 """A skeleton's pose on every frame, and forward kinematics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from . import kinematics, quaternions
-from .arrays import Floats, Ints, applied, composed, determinant, inverted, picked, repeated, stacked, transform
+from .arrays import Floats, Ints, applied, determinant, inverted, picked, repeated, stacked, transform
 from .errors import IKError
 from .skeleton import Skeleton
+
+MOST_KEPT = 250_000  # bones times frames whose matrices a pose keeps, which take 32 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Pose:
     rotation: Floats  # (frames, bones, 4)
     scale: Floats  # (frames, bones, 3)
     to_world: Floats  # (frames, 4, 4): where the rig stands
+    _kept: tuple[Floats, Ints] | None = field(default=None, init=False, repr=False)  # world matrices, and its rows
 
     @classmethod
     def at_rest(cls, skeleton: Skeleton, frames: int = 1) -> Self:
@@ -36,7 +39,23 @@ class Pose:
 
     def __getitem__(self, frames: slice | Ints) -> Self:
         arrays = (self.translation, self.rotation, self.scale, self.to_world)
-        return type(self)(self.skeleton, *(picked(array, frames) for array in arrays))
+        found = type(self)(self.skeleton, *(picked(array, frames) for array in arrays))
+        return found._keeping(self._kept and (self._kept[0], self._kept[1][frames]))
+
+    def frozen(self) -> Self:
+        """A view that cannot be changed, so it and its excerpts share one pass of forward kinematics."""
+        if self._kept or len(self) * len(self.skeleton) > MOST_KEPT:
+            return self
+        arrays = (self.translation, self.rotation, self.scale, self.to_world)
+        view = type(self)(self.skeleton, *(np.broadcast_to(each, each.shape) for each in arrays))
+        return view._keeping((self.precise().world_matrices(), np.arange(len(self))))
+
+    def of_first(self, skeleton: Skeleton) -> Self:
+        """A view of the bones of a `skeleton` with which this one starts."""
+        translation, rotation, scale = (
+            each[:, : len(skeleton)] for each in (self.translation, self.rotation, self.scale)
+        )
+        return type(self)(skeleton, translation, rotation, scale, self.to_world)._keeping(self._kept)
 
     def copy(self) -> Self:
         arrays = (self.translation, self.rotation, self.scale, self.to_world)
@@ -47,7 +66,8 @@ class Pose:
         if self.rotation.dtype == float:
             return self
         translation, rotation, scale = (each.astype(float) for each in (self.translation, self.rotation, self.scale))
-        return replace(self, translation=translation, rotation=quaternions.normalized(rotation), scale=scale)
+        found = replace(self, translation=translation, rotation=quaternions.normalized(rotation), scale=scale)
+        return found._keeping(self._kept)
 
     def matrices(self, bones: Sequence[int] | None = None) -> Floats:
         """Forward kinematics: `(frames, bones, 4, 4)` in the rig's space."""
@@ -62,11 +82,11 @@ class Pose:
         return stacked(spaces), matrices[:, 1:, :3, 3]
 
     def world_matrices(self, bones: Sequence[int] | None = None) -> Floats:
-        return composed(self.to_world[:, None], self.matrices(bones))
+        return self._posed(bones, None, self.to_world)
 
     def heads(self, bones: Sequence[int] | None = None) -> Floats:
         """Where the bones start, `(frames, bones, 3)` in the world."""
-        return transform(self.to_world[:, None], self._posed(bones, 3)[..., :3])
+        return self._posed(bones, 3, self.to_world)[..., :3]
 
     def turn(self, bone: int, turn: Floats, parent: Floats | None = None) -> None:
         """Turn a bone about its head by `(frames, 4)` rotations given in the rig's space.
@@ -134,6 +154,18 @@ class Pose:
         above = repeated(np.eye(3), len(self)) if parent is None or is_root else parent[:, :3, :3]
         return kinematics.spaces(self.skeleton, bone, above)[:2]
 
-    def _posed(self, bones: Sequence[int] | None, column: int | None) -> Floats:
+    def _posed(self, bones: Sequence[int] | None, column: int | None, to_world: Floats | None = None) -> Floats:
         wanted = list(range(len(self.skeleton)) if bones is None else bones)
-        return kinematics.forward(self.skeleton, self.translation, self.rotation, self.scale, wanted, column)
+        if self._kept is None or to_world is None:
+            channels = self.translation, self.rotation, self.scale
+            return kinematics.forward(self.skeleton, channels, wanted, column, to_world)
+        kept, rows = self._kept
+        own = (kept if column is None else kept[..., column]).T
+        own = own if wanted == list(range(kept.shape[1])) else own.take(wanted, -2)
+        return (
+            np.broadcast_to(own.T, own.T.shape) if np.array_equal(rows, np.arange(len(kept))) else own.take(rows, -1).T
+        )
+
+    def _keeping(self, kept: tuple[Floats, Ints] | None) -> Self:
+        object.__setattr__(self, "_kept", kept)
+        return self

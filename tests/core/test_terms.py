@@ -58,9 +58,7 @@ def test_the_gradient_is_that_of_the_cost(term):
     def cost(at):
         return sum(each.costs(FRAMES).sum() for each in term.linearize(MECHANISM.state(at)))
 
-    equations = NormalEquations(FRAMES, UNKNOWNS)
-    for each in term.linearize(MECHANISM.state(values)):
-        each.add_to(equations)
+    equations = NormalEquations(FRAMES, UNKNOWNS, term.linearize(MECHANISM.state(values)))
     nudges = np.eye(UNKNOWNS)[:, None] * NUDGE * (np.arange(FRAMES) == 1)[:, None]
     expected = np.array([cost(values + each) - cost(values - each) for each in nudges]) / (4 * NUDGE)
     assert np.abs(expected).max() > 0.1
@@ -91,15 +89,14 @@ def test_a_step_is_the_least_squares_one():
     own, path, before, after = random.normal(size=(4, frames, 2, size)).astype(np.float32)
     errors, places, slips = random.normal(size=(3, frames, 2))
     values, tension = random.normal(size=(frames, size)), random.uniform(1, 2, (frames - 1, 2))
-    equations = NormalEquations(frames, size)
-    for each in (
+    linearized = [
         FrameRows(errors, own),
         StepRows(slips[1:], before[1:], after[1:], np.abs(slips[1:])),
         PathRows(places, path, tension=tension, offsets=0.3),
         PathRows(values, None, weights=4.0),
         Tie(2, 9, values[0], np.array([0.1, np.inf, 0.5])),
-    ):
-        each.add_to(equations)
+    ]
+    equations = NormalEquations(frames, size, linearized)
     dense = [
         (errors, own @ unknowns),
         (slips[1:], before[1:] @ unknowns[:-1] + after[1:] @ unknowns[1:]),
@@ -115,8 +112,7 @@ def test_a_step_is_the_least_squares_one():
 
 def test_a_step_with_bending_comes_near_the_least_squares_one():
     values = np.cumsum(np.random.default_rng(0).normal(size=(90, 1)), axis=0)
-    equations = NormalEquations(*values.shape)
-    PathRows(values, None, weights=0.02, tension=1.0, bending=1.44).add_to(equations)
+    equations = NormalEquations(*values.shape, [PathRows(values, None, weights=0.02, tension=1.0, bending=1.44)])
     step = equations.step(np.ones(len(values), bool), 0 * values)
     assert np.linalg.norm(values + step) < 0.25 * np.linalg.norm(values)
 

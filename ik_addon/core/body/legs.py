@@ -58,11 +58,6 @@ def with_tips(pose: Pose, bones: Sequence[int]) -> Pose:
     return Pose(skeleton, translation, rotation, scale, pose.to_world)
 
 
-def without_tips(pose: Pose, skeleton: Skeleton) -> Pose:
-    own = slice(len(skeleton))
-    return Pose(skeleton, pose.translation[:, own], pose.rotation[:, own], pose.scale[:, own], pose.to_world)
-
-
 def tip_bones(skeleton: Skeleton, legs: Sequence[Leg]) -> list[int]:
     return [skeleton.index(leg.foot) for leg in legs if leg.effector == "tail"]
 

@@ -82,7 +82,7 @@ class Body:
     @cached_property
     def table(self) -> Floats:
         """`(patches, points, bones, 4)`"""
-        table = np.zeros((*self.real.shape, len(self.bones), 4))
+        table = np.zeros((*self.real.shape, len(self.bones), 4), order="F")
         for rows, patch, real in zip(table, self.patches, self.real, strict=True):
             rows[:, np.searchsorted(self.bones, patch.bones)] = patch.points[np.arange(len(real)) * real]
         return table
@@ -104,11 +104,11 @@ class Body:
         return self.skinned(pose.world_matrices(self.bones))
 
     def skinned(self, matrices: Floats) -> Floats:
-        return _skinned(matrices, self.table)
+        return skinned(matrices, self.table)
 
     def centres(self, matrices: Floats) -> Floats:
         """`(frames, patches, 3)`: the mean of each one's points."""
-        return _skinned(matrices, np.einsum("pkbi,pk->pbi", self.table, self.real / self.real.sum(1, keepdims=True)))
+        return skinned(matrices, np.einsum("pkbi,pk->pbi", self.table, self.real / self.real.sum(1, keepdims=True)))
 
     def only(self, patches: Ints) -> "Body":
         return Body(self.anatomy, [self.patches[each] for each in patches])
@@ -155,14 +155,18 @@ def patches_of(
     return [
         patch if patch.sole else replace(patch, above=int(above[patch.bone]))
         for patch in patches
-        if patch.sole or (_skinned(matrices[:, patch.bones], patch.points)[..., 2] - floor).min() < REACH * size
+        if patch.sole or (skinned(matrices[:, patch.bones], patch.points)[..., 2] - floor).min() < REACH * size
     ]
 
 
-def _skinned(matrices: Floats, table: Floats) -> Floats:
-    rows = np.swapaxes(matrices[:, :, :3], 1, 2).reshape(3 * len(matrices), -1)
-    flat = rows @ table.reshape(-1, rows.shape[1]).T
-    return np.moveaxis(flat.reshape(len(matrices), 3, *table.shape[:-2]), 1, -1)
+def skinned(matrices: Floats, table: Floats) -> Floats:
+    """`(frames, ..., 3)`, for a `table` `(..., bones, 4)` and those bones' `matrices`."""
+    rows = table.reshape(-1, 4 * table.shape[-2], order="F")
+    return (
+        (rows @ matrices[:, :, :3].transpose(2, 3, 1, 0).reshape(3, -1, len(matrices)))
+        .reshape(3, *table.shape[-3::-1], -1)
+        .T
+    )
 
 
 def _rest(pose: Pose) -> Floats:
@@ -226,7 +230,7 @@ def _with_lowest(
         error = np.minimum(error, best - reach[:, chosen[-1]])
     if not known:
         pool = np.concatenate([chosen, np.flatnonzero((reach > best[:, None] - 5 * ERROR).any(0))])
-        places = _skinned(matrices[:1, bones], points[pool])[0] / size
+        places = skinned(matrices[:1, bones], points[pool])[0] / size
         chosen = pool[spread(places, list(range(len(chosen))), FILLER_SPACING, FILLERS)].tolist()
     chosen[max(known, 1) :] = sorted(chosen[max(known, 1) :])  # an edit often changes only the order of finding them
     used = np.flatnonzero(points[chosen, :, 3].any(0))

@@ -19,7 +19,7 @@ from . import hints, humanoid
 from .anatomy import Anatomy, anatomy_of
 from .controls import quietened
 from .figure import Figure, figure_of
-from .legs import with_tips, without_tips
+from .legs import with_tips
 from .reference import LEFT, orient_in_world, plain, reference_of, turns_of
 
 FLIP = np.array([-1.0, 1.0, 1.0])
@@ -106,7 +106,7 @@ def symmetry_of(pose: Pose, skin: Skin | None) -> Symmetry:
     hips = transform(stage, pose.skeleton.rest[anatomy.hips, :3, 3]).mean(0)
     if not reference.is_rest or norm((hips - stage[:3, 3]) * LEVEL) > 1.5 * anatomy.size:
         hips = stage[:3, 3]  # a BVH may rest where its capture began
-    return Symmetry(anatomy, figure, without_tips(reference.pose, pose.skeleton), left, hips * LEVEL)
+    return Symmetry(anatomy, figure, reference.pose.of_first(pose.skeleton), left, hips * LEVEL)
 
 
 def _twins(skeleton: Skeleton, places: Floats) -> list[int | None]:

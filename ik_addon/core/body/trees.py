@@ -10,7 +10,7 @@ from ..arrays import Floats, norm, transform, unit
 from ..joints import Joint
 from ..pose import Pose
 from ..solvers.chain import lanes
-from ..solvers.tree.mechanism import Link, place
+from ..solvers.linkage import Link, place
 from .chains import limits_of, to_lanes, upright
 
 STRAIGHTEST = 0.1  # radians: a knee is not straightened further than this

@@ -70,7 +70,7 @@ class Contact:
                 result, own = reach.solved(), at[used]
             solved.translation[own], solved.rotation[own] = result.pose.translation[used], result.pose.rotation[used]
             targets[own], depths[own] = result.targets[used], result.depths[used]
-        solved = legs.without_tips(solved, pose.skeleton)
+        solved = solved.of_first(pose.skeleton)
         followers.follow(solved, scene.learnt("followers", lambda: followers.following(pose)))
 
         is_held = (shares > 0) & (shares >= FULL * shares.max())  # the way there is no aim, so it cannot be missed

@@ -203,18 +203,16 @@ class FootPlant:
             result = mended(given.of(result.pose), options, is_new=True)
         if stage.on_ground is not None:
             result = given.of(stage.eased(result.pose))
-        planted = pose.copy() if result is given else legs.without_tips(result.pose, pose.skeleton)
-        whole = HarmMeter(pose, scene.skin, scene.step)
-        meter = (
-            whole if base is given else HarmMeter(legs.without_tips(base.pose, pose.skeleton), scene.skin, scene.step)
-        )
-        rise, relief = meter.lie_of(given.ground, planted) if given.setting.ground else (0.0, 0.0)
+        planted = pose.copy() if result is given else result.pose.of_first(pose.skeleton)
+        whole = HarmMeter(given.frozen.of_first(pose.skeleton), scene.skin, scene.step)
+        meter = whole if base is given else HarmMeter(base.frozen.of_first(pose.skeleton), scene.skin, scene.step)
+        rise, relief = meter.lie_of(given.ground, result.frozen) if given.setting.ground else (0.0, 0.0)
         relief += base.inspection.figures["penetration"] / 2  # coming out of the ground is no harm
         needed = mending(base.inspection, findings.gross(start, plans), scene.step)
         guard, kept = Guard(meter, rise, np.inf if goes_elsewhere else relief, needed), list[Concern]()
         share: Floats = np.ones(len(pose))
         if not insists and result is not base:
-            planted, share, kept = guard.accept(planted)
+            planted, share, kept = guard.accept(planted, result.frozen)
             if kept:
                 result = given.of(legs.with_tips(planted, anatomy.tips))
         if result is not given:
@@ -326,7 +324,7 @@ class _Solved(NamedTuple):
         if (found := self.warm.drafted(pose)) is None:
             return None
         result, around = found
-        planted = legs.without_tips(result, pose.skeleton)
+        planted = result.of_first(pose.skeleton)
         followers.follow(planted, followers.following(pose))
         if not measures:
             return planted, replace(self.outcome, inspect=None, review=None, is_draft=True)

@@ -14,8 +14,8 @@ from ..pose import Pose
 from ..scene import Scene
 from ..settings import BoneName, Count, Factor, Flag, Items, MarkerSet, Offset, Picker, Quantity, Text
 from ..skeleton import Skeleton
+from ..solvers.linkage import moved_by
 from ..solvers.tree import descent
-from ..solvers.tree.mechanism import moved_by
 from ..solvers.tree.program import Program
 from ..text import words
 from ..values import Number, Place, Triple

@@ -147,7 +147,7 @@ class Gait:
             tipped = legs.with_tips(posed, tips)
             return np.stack([_foot(each, tipped) for each in limbs], axis=1)
 
-        walking, missed = legs.without_tips(solved, pose.skeleton), np.max([each.missed for each in driven], axis=0)
+        walking, missed = solved.of_first(pose.skeleton), np.max([each.missed for each in driven], axis=0)
         return walking, Outcome(
             missed,
             reasons,

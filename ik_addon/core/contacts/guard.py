@@ -43,9 +43,12 @@ class Guard:
     opens: bool = False  # whether a loop is meant to, among things that move on
     _last: dict[Pose, dict[str, Floats]] = field(default_factory=dict)
 
-    def accept(self, result: Pose) -> tuple[Pose, Floats, list[Concern]]:
-        """The pose to use, the result's share in it on each frame, and where and why that is less than all."""
-        harm = self._harm(result)
+    def accept(self, result: Pose, frozen: Pose | None = None) -> tuple[Pose, Floats, list[Concern]]:
+        """The pose to use, the result's share in it on each frame, and where and why that is less than all.
+
+        A `frozen` view of the result spares its forward kinematics.
+        """
+        harm = self._harm(result, frozen)
         if not (concerns := self._past(harm, 1.0, kept=True)):
             return result, np.ones(len(result)), []
         if abs(self.rise) > LIMITS["strayed"] * self.meter.span:  # the input is off the ground, and no better
@@ -72,11 +75,11 @@ class Guard:
 
         return review
 
-    def _harm(self, pose: Pose) -> dict[str, Floats]:
+    def _harm(self, pose: Pose, frozen: Pose | None = None) -> dict[str, Floats]:
         """What is accepted is reviewed next, so the last measure is remembered."""
         if pose not in self._last:
             self._last.clear()
-            self._last[pose] = self.meter.harm(pose, self.rise)
+            self._last[pose] = self.meter.harm(frozen or pose, self.rise)
         return self._last[pose]
 
     def _past(self, harm: dict[str, Floats], share: float, kept: bool = False) -> list[Concern]:

@@ -8,7 +8,7 @@ from .. import quaternions
 from ..arrays import LEVEL, Bools, Floats, Ints, inverted, norm, smoothstep, transform, windows
 from ..body.ankles import ankles_of, reach_feet
 from ..body.parts import Body
-from ..motion.mechanism import SHIFT, TURN, Mechanism
+from ..motion.mechanism import SHIFT, TURN, UPRIGHT, Mechanism
 from ..motion.posture import Goal, JointRange, KeepShape, LowerBound, NearInput, Periodic, SmoothPaths
 from ..motion.residuals import Term
 from ..motion.touch import NoPenetration, NoSlip, Patches, Touch
@@ -146,7 +146,7 @@ def _start(mechanism: Mechanism, guess: Floats, pinned: Bools) -> Floats:
     if pinned.any():
         back, pelvis, values[pinned] = inverted(guess[pinned]), mechanism.heads[pinned, 0], 0.0
         values[pinned, SHIFT] = transform(back, pelvis) - pelvis
-        values[pinned, TURN] = quaternions.to_vector(quaternions.from_matrix(back))
+        values[pinned, TURN] = mechanism.values_for(0, quaternions.from_matrix(back), pinned)
     return values
 
 
@@ -163,11 +163,11 @@ def seam(survey: Survey, plan: Plan, unknowns: int) -> Periodic | None:
     apart, heads = np.zeros(unknowns), guide(survey, plan, ends).heads(survey.body.anatomy.carriers[:1])[:, 0]
     shifts = heads - transform(inverted(plan.guess[ends]), heads)
     shifts = shifts if np.ptp(shifts[:, 2]) < ALIKE * size else plan.steadied[ends]
-    turns = quaternions.to_vector(quaternions.from_matrix(plan.guess[ends]))
+    turns = quaternions.to_vector(quaternions.from_matrix(plan.guess[ends])) @ UPRIGHT.T
     apart[SHIFT], apart[TURN] = shifts[1] - shifts[0], turns[1] - turns[0]
     sigmas = weights.SEAM * np.where(np.arange(unknowns) < 3, size, 1.0)
     if np.ptp(take.laps[:, 0, 0]) > ALIKE**2:  # the cycle turns, and the pelvis's unknowns are in the world's axes
-        sigmas[[0, 1, 3, 4]] = np.inf
+        sigmas[[0, 1, 3, 5]] = np.inf
     return Periodic(int(ends[0]), int(ends[1]), apart, sigmas)
 
 

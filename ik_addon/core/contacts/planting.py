@@ -62,23 +62,27 @@ class ClipAnalysis:
     patches: Body | None = None  # None to choose them for this pose
 
     @cached_property
+    def frozen(self) -> Pose:
+        return self.pose.frozen()
+
+    @cached_property
     def body(self) -> Body:
         setting = self.setting
         if self.patches:
             return self.patches
-        return soles.body_of(self.pose, setting.anatomy, setting.skin, setting.left_out, setting.step, setting.ground)
+        return soles.body_of(self.frozen, setting.anatomy, setting.skin, setting.left_out, setting.step, setting.ground)
 
     @cached_property
     def detectors(self) -> list[Detector]:
         """One for each take."""
         setting, anatomy, found = self.setting, self.setting.anatomy, []
         loops = False if setting.ground is not None and setting.ground.moves else setting.loops
-        spans = takes.unbroken(self.pose, anatomy.joints, anatomy.size)
+        spans = takes.unbroken(self.frozen, anatomy.joints, anatomy.size)
         if setting.on_ground is not None:
             own = ((each.start, run) for each in spans for run in runs(setting.on_ground[each]))
             spans = [slice(at + run.start, at + run.stop) for at, run in own if run.stop - run.start > 1] or spans
         for span in spans:
-            take = takes.take(self.pose, span, anatomy.joints, anatomy.size, setting.step, loops)
+            take = takes.take(self.frozen, span, anatomy.joints, anatomy.size, setting.step, loops)
             terrain = Terrain(setting.ground, take.frames, anatomy.leg) if setting.ground else None
             survey = Survey(take, self.body, terrain, setting.step)
             found.append(Detector(survey, setting.overrides))
@@ -103,7 +107,7 @@ class ClipAnalysis:
 
     @cached_property
     def inspection(self) -> Inspection:
-        return self.setting.inspector.inspect(self.pose)
+        return self.setting.inspector.inspect(self.frozen)
 
     @cached_property
     def mendable(self) -> Inspection:
@@ -174,7 +178,9 @@ class ClipAnalysis:
             return self
         frames = [frame for each in sunk for frame in np.linspace(each.start, each.stop - 1, 3).astype(int).tolist()]
         setting, body = self.setting, self.body
-        patches = patches_of(self.pose, body.anatomy, body.soles, setting.skin, setting.left_out, setting.step, frames)
+        patches = patches_of(
+            self.frozen, body.anatomy, body.soles, setting.skin, setting.left_out, setting.step, frames
+        )
         return ClipAnalysis(self.pose, setting, Body(body.anatomy, patches))
 
 

@@ -22,20 +22,22 @@ class Probe:
     def locate(self, points: Floats, frames: Ints) -> Placed:
         body, is_near = self._body, self._body.is_foot | np.isfinite(self._supports[frames])
         if not is_near.all():
-            others = slice(len(body.soles), None)
-            is_near[:, others] |= (
-                nearness.planes(self.terrain, body, points[:, others], frames)[0].min(2) < tol.NEAR * body.size
+            others = np.asfortranarray(points[:, len(body.soles) :])
+            is_near[:, len(body.soles) :] |= (
+                nearness.planes(self.terrain, body, others, frames)[0].min(2) < tol.NEAR * body.size
             )
         found = nearness.placed(self.terrain, body, points, frames, is_near)
         at, (distances, normals, on_edge, _) = (frames[found.frames], found.patches), found.near
         if on_edge.any() or self._has_wall[frames].any():
             self._mind_walls(found, at)
-        above = found.points[..., 2] - self._supports[at][:, None]
         # A foot stays on a rung, even while no ray of it hits that.
-        is_missed = self._lacking[at] | (distances.min(1) > above.min(1) + tol.SNAP * body.size)
-        is_nearer = (above < distances) & is_missed[:, None]
-        distances[is_nearer], normals[is_nearer] = above[is_nearer], UP
-        return found._replace(bearing=nearness.bearing(found.near))
+        supports, heights = self._supports[at], found.points[..., 2]
+        is_missed = self._lacking[at] | (distances.min(1) > heights.min(1) - supports + tol.SNAP * body.size)
+        if is_missed.any():
+            above = heights - supports[:, None]
+            is_nearer = (above < distances) & is_missed[:, None]
+            distances[is_nearer], normals[is_nearer] = above[is_nearer], UP
+        return found
 
     def _mind_walls(self, found: Placed, at: tuple[Ints, Ints]) -> None:
         """Out of a wall, a point has the lower ground under it, and nothing else would keep it from going back in."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, across, applied, cross, dot, norm, perpendicular, transform, unit
+from ..arrays import Floats, across, applied, cross, dot, norm, perpendicular, stacked, transform, unit
 from ..body import limb
 from ..body.parts import Body
 from ..body.sole import spread
@@ -35,7 +35,7 @@ def mechanism_of(guide: Pose, body: Body, whole: Pose, step: float) -> Mechanism
 def turn_sigmas(mechanism: Mechanism, body: Body) -> Floats:
     """For the unknowns after the pelvis's. Ankles, toes and hinges are there to take up the ground."""
     ankles = [leg.ankle for leg in body.anatomy.legs]
-    stiff = [weights.TURN, weights.TURN, weights.TWIST]
+    stiff = [weights.TURN, weights.TWIST, weights.TURN]
     return np.array(
         [
             sigma
@@ -69,7 +69,7 @@ def markers(mechanism: Mechanism, body: Body) -> Weighted:
     for place in spread(rest, [0], body.size / 2, 3)[1:]:
         rows.append((heads[:, riders[place]], mechanism.node_of[riders[place]], 0.0, 1.0))
     places, owners, posings, movings = zip(*rows, strict=True)
-    return Weighted(Markers(np.stack(places, axis=1), np.array(owners)), np.array(posings), np.array(movings))
+    return Weighted(Markers(stacked(places), np.array(owners)), np.array(posings), np.array(movings))
 
 
 def turning_bones(pose: Pose, body: Body) -> list[int]:
@@ -113,7 +113,7 @@ def _nodes(world: Floats, whole: Pose, body: Body) -> list[Node]:
         if arm.elbow in bones:
             hinges[arm.elbow] = arm.shoulder, arm.wrist, limb.hinge_axis(whole, list(arm))
     toes = {toe: sole for sole in body.soles for toe in sole.leg.toes}
-    nodes = [Node(anatomy.carriers[0], -1, np.broadcast_to(np.eye(3), (len(world), 3, 3)))]
+    nodes = [Node.first(anatomy.carriers[0], len(world))]
     for bone in bones:
         above = [bones.index(each) + 1 for each in skeleton.lineage(bone)[:-1] if each in bones]
         parent, joint = above[-1] if above else 0, skeleton.bones[bone].joint
@@ -146,5 +146,5 @@ def _nodes(world: Floats, whole: Pose, body: Body) -> list[Node]:
             rest = skeleton.rest[bone]
             local = (skeleton.rest[below, :3, 3].mean(0) - rest[:3, 3]) @ rest[:3, :3] if below else np.eye(3)[1]
             aside = perpendicular(along, own[:, np.abs(local).argmin()])
-            nodes.append(Node(bone, parent, np.stack([aside, cross(along, aside), along], 1)))
+            nodes.append(Node(bone, parent, stacked([aside, along, cross(aside, along)])))
     return nodes

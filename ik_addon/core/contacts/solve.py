@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import progress
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, composed
 from ..body import chains
 from ..motion import solve as motion
 from ..motion.mechanism import Mechanism
@@ -79,6 +79,6 @@ def _near(survey: Survey, plan: Plan) -> Ints:
                 body.only(others),
                 plan.guess[frames] if plan.travel is None else plan.guess[frames] @ plan.travel[frames],
             )
-            points = rest.skinned(moved[:, None] @ survey.matrices(frames)[:, rest.bones])
+            points = rest.skinned(composed(np.asfortranarray(moved)[:, None], survey.take.matrices(frames, rest.bones)))
             is_near[others] = nearness.gaps(survey.on, rest, points, frames)[0].min((0, 2)) < tol.NEAR * body.size / 2
     return np.flatnonzero(is_near)

@@ -56,16 +56,12 @@ class Survey:
         return self.terrain
 
     def points(self, frames: Ints) -> Floats:
-        return self.body.skinned(self.matrices(frames)[:, self.body.bones])
+        return self.body.skinned(self.take.matrices(frames, self.body.bones))
 
     def parts(self, frames: Ints) -> Iterator[Ints]:
         """As many frames at a time as fit in memory. A part starts on the frame that ends the one before."""
         for start in range(0, max(len(frames) - 1, 1), takes.PART):
             yield frames[start : start + takes.PART + 1]
-
-    def matrices(self, frames: Ints) -> Floats:
-        """Of all bones, in the world."""
-        return self._matrices[frames] if len(self.take) <= takes.PART else self.take.pose(frames).world_matrices()
 
     @cached_property
     def view(self) -> View:
@@ -99,19 +95,15 @@ class Survey:
             joined([each.soles for each in pieces]),
         )
 
-    @cached_property
-    def _matrices(self) -> Floats:
-        return np.ascontiguousarray(self.take.pose(slice(None)).world_matrices())
-
     def _view(self, frames: Ints) -> View:
-        matrices = self.matrices(frames)
-        points, centres = (work(matrices[:, self.body.bones]) for work in (self.body.skinned, self.body.centres))
+        matrices = self.take.matrices(frames, self.body.bones)
+        points, centres = self.body.skinned(matrices), self.body.centres(matrices)
         size, real, rate = self.body.size, self.body.real, 1 / (self.lag * self.step * self.body.size)
         moves = np.diff(points[..., :2], axis=0) * rate
         heights = np.where(real, points[..., 2], np.inf) / size
         level = Samples(heights.min(2), centres[..., 2] / size, _bearing(moves, heights))
-        hips, legs = self.body.anatomy.hips, self.body.anatomy.legs
-        pelvis, ankles = matrices[..., :3, 3][:, hips].mean(1), matrices[:, [leg.ankle for leg in legs]]
+        pelvis = self.take.matrices(frames, self.body.anatomy.hips)[..., :3, 3].mean(1)
+        ankles = self.take.matrices(frames, [leg.ankle for leg in self.body.anatomy.legs])
         axes = np.array([[sole.forward, sole.side] for sole in self.body.soles]).reshape(-1, 2, 3)
         soles = unit(cross(*(applied(ankles[..., :3, :3], axes[:, each]) for each in range(2))))
         if self.terrain is None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, Floats, Ints, inverted, norm
+from ..arrays import LEVEL, Floats, Ints, composed, inverted, norm, picked
 from ..pose import Pose
 from . import tolerances as tol
 
@@ -34,6 +34,11 @@ class Take:
     def pose(self, frames: slice | Ints) -> Pose:
         pose = self.clip[self.frames[frames]].precise()
         return pose if self.laps is None else replace(pose, to_world=self.laps[frames] @ pose.to_world)
+
+    def matrices(self, frames: Ints, bones: list[int]) -> Floats:
+        """In the world."""
+        found = self.clip[self.frames[frames]].precise().world_matrices(bones)
+        return found if self.laps is None else composed(picked(self.laps, frames)[:, None], found)
 
 
 def unbroken(pose: Pose, joints: list[int], size: float) -> list[slice]:

@@ -7,11 +7,13 @@ from ..ground import Ground, Hits
 
 CELL = 0.04  # sizes. Rays at its corners and centre find all that is over 0.03 wide, such as a rung
 FLATNESS = 0.001  # sizes by which a cell's corners may leave its plane
+ORIGIN = 2**29 + 0.137  # cells: a little off the round numbers that tidy scenes are built on
 SLOTS = 2**17
 STRIDE = 81_007  # slots from one row of cells to the next: by the golden ratio, so that nearby cells never share one
 ROW = 2**31 + STRIDE  # the same for keys, which are unique
 CORNERS = np.array([0, 1, ROW, ROW + 1])
-UNEVEN, OVER_MORE, ONLY_SURFACE = range(3)  # a cell has an edge or a hole; a plane over other surfaces; one alone
+# A cell has an edge or a hole; a plane over other surfaces; or one alone. The kind is negative for an underside.
+UNEVEN, OVER_MORE, ONLY_SURFACE = range(3)
 
 
 class PlaneTable:
@@ -20,7 +22,7 @@ class PlaneTable:
     def __init__(self, ground: Ground, size: float) -> None:
         self._ground, self._cell, self._flatness = ground, CELL * size, FLATNESS * size
         self._keys, self._kinds = np.zeros(SLOTS, np.int64), np.zeros(SLOTS, np.int8)
-        self._planes = np.zeros((SLOTS, 6))  # the height at the lowest corner, the rise along x and y, and the normal
+        self._planes = np.zeros((3, SLOTS))  # the height at the lowest corner, and the rise along x and y
 
     @property
     def moves(self) -> bool:
@@ -32,27 +34,29 @@ class PlaneTable:
     def cast(self, origins: Floats, frames: Ints) -> Hits:
         if self.moves:
             return self._ground.cast(origins, frames)
-        # The grid is a little off the round numbers that tidy scenes are built on.
-        x, y = (origins[:, axis] / self._cell + (2**29 + 0.137) for axis in range(2))
+        x, y = (origins[:, axis] * (1 / self._cell) + ORIGIN for axis in range(2))
         column, row = x.astype(np.int64), y.astype(np.int64)
         keys = row * ROW + column
         slots = keys & (SLOTS - 1)
         if len(unknown := np.flatnonzero(self._keys.take(slots) != keys)):
             self._fill(np.unique(keys.take(unknown)))
-        planes, kinds = self._planes.take(slots, 0), self._kinds.take(slots)
+        (heights, along_x, along_y), kinds = self._planes.take(slots, 1, mode="clip"), self._kinds.take(slots)
         if len(unknown):  # two cells may have asked for one slot
             kinds *= self._keys.take(slots) == keys
-        heights, normals = planes[:, 0] + planes[:, 1] * (x - column) + planes[:, 2] * (y - row), planes[:, 3:]
-        is_under = origins[:, 2] < heights
+        heights += along_x * (x - column) + along_y * (y - row)
+        normals = np.empty((3, len(origins)), np.float32)
+        normals[0], normals[1], normals[2] = along_x, along_y, -self._cell
+        normals *= -np.sign(kinds) / np.sqrt(np.einsum("ir,ir->r", normals, normals))
+        normals, is_under = normals.T, origins[:, 2] < heights
         heights[is_under] = np.nan
-        if len(rays := np.flatnonzero(kinds <= is_under)):
+        if len(rays := np.flatnonzero(np.abs(kinds) <= is_under)):
             heights[rays], normals[rays], _ = self._ground.cast(origins[rays], frames[rays])
         return Hits(heights, normals, np.zeros(len(origins), int))
 
     def _fill(self, keys: Ints) -> None:
         nodes, of_cell = np.unique(keys[:, None] + CORNERS, return_inverse=True)
         rows, columns = np.divmod(np.concatenate([keys, nodes]), ROW)
-        origins, count = np.column_stack([columns, rows, np.full(len(rows), np.inf)]) - (2**29 + 0.137), len(keys)
+        origins, count = np.column_stack([columns, rows, np.full(len(rows), np.inf)]) - ORIGIN, len(keys)
         origins[:count] += 0.5
         origins *= self._cell
         hits = self._ground.cast(origins, np.zeros(len(origins), int))
@@ -69,6 +73,7 @@ class PlaneTable:
         origins[flat, 2] = centre[flat] - self._flatness
         kinds = np.full(count, UNEVEN)
         kinds[flat] = np.where(np.isnan(self._ground.cast(origins[flat], 0 * flat).heights), ONLY_SURFACE, OVER_MORE)
-        planes = np.column_stack([centre - (along_x + along_y) / 2, along_x, along_y, hits.normals[:count]])
+        kinds[hits.normals[:count, 2] < 0] *= -1
+        planes = np.nan_to_num([centre - (along_x + along_y) / 2, along_x, along_y])
         slots, kept = np.unique(keys & (SLOTS - 1), return_index=True)
-        self._keys[slots], self._kinds[slots], self._planes[slots] = keys[kept], kinds[kept], planes[kept]
+        self._keys[slots], self._kinds[slots], self._planes[:, slots] = keys[kept], kinds[kept], planes[:, kept]

@@ -13,6 +13,8 @@ SKIN = 1e-3  # sizes under a face, from where a ray finds the next one
 MAX_LAYERS = 64
 COMPASS = np.array([[np.cos(turn), np.sin(turn), 0.0] for turn in np.arange(8) * np.pi / 4])
 HALVINGS = 5
+BEND = 0.3  # radians between normals; more is a crease
+SINGLE = np.float32  # enough for what is measured from a point, however far from zero that is
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +33,22 @@ class GroundSurface:
     def closest(self, points: Floats, frames: Ints) -> Proximity:
         count, each = points.shape[:2]
         ceilings = points[..., 2].min(1) + self.headroom
-        hits = self._under(points.reshape(-1, 3), frames.repeat(each), ceilings.repeat(each))
-        heights, normals = hits.heights.reshape(count, each), hits.normals.reshape(count, each, 3)
-        above = points[..., 2] - heights
-        distances = np.where(np.isnan(above), np.inf, above * normals[..., 2])
+        hits = self._under(points.reshape(-1, 3, order="F"), np.tile(frames, each), np.tile(ceilings, each))
+        heights, parts = (own.reshape(count, each, order="F") for own in (hits.heights, hits.parts))
+        normals = np.asfortranarray(hits.normals, SINGLE).reshape(points.shape, order="F")
+        above = (points[..., 2] - heights).astype(SINGLE, "F")
+        distances = np.fmin(above * normals[..., 2], np.inf)
         if each == 1:
             return Proximity(distances, normals, np.zeros(count, bool), hits.parts)
         nearest = np.arange(count), distances.argmin(1)
         # A smooth hill leaves the nearest point's plane too, but by no more than its change of slope explains.
-        spots = points - points[nearest][:, None]
-        off_plane = np.abs(
-            distances - distances[nearest].clip(max=1e30)[:, None] - dot(spots, normals[nearest][:, None])
-        )
-        on_edge = np.zeros(count, bool)
-        at = np.nonzero((off_plane > EDGE * self.size) & np.isfinite(distances[nearest])[:, None])
-        explained = norm(normals[at] - normals[nearest][at[0]]).clip(max=0.3) * norm(spots[at])
-        on_edge[at[0][off_plane[at] > EDGE * self.size + explained]] = True
+        spots, normal = (np.asfortranarray(own[nearest])[:, None] for own in (points, normals))
+        spots, bends = np.subtract(points, spots, out=np.empty(points.shape, SINGLE, "F")), normals - normal
+        off_plane = np.abs(distances - distances[nearest].clip(max=1e30)[:, None] - dot(spots, normal))
+        explained = np.sqrt(np.minimum(dot(bends, bends), BEND**2) * dot(spots, spots))
+        on_edge = ((off_plane - explained).max(1) > EDGE * self.size) & np.isfinite(distances[nearest])
+        if not on_edge.any():
+            return Proximity(distances, normals, on_edge, parts[nearest])
         # Only a point that is higher than the ground beside it can be nearer to a wall than to the top.
         lowest = np.where(np.isnan(heights), -np.inf, heights).min(1, keepdims=True)
         inside = np.nonzero(
@@ -57,7 +59,7 @@ class GroundSurface:
             is_wall = np.isfinite(found[0])
             at = inside[0][is_wall], inside[1][is_wall]
             distances[at], normals[at] = -found[0][is_wall], found[1][is_wall]
-        return Proximity(distances, normals, on_edge, hits.parts.reshape(count, each)[nearest])
+        return Proximity(distances, normals, on_edge, parts[nearest])
 
     def _under(self, points: Floats, frames: Ints, ceilings: Floats) -> Hits:
         """The surface that each point is over or inside, with its normal upward. A table over it is neither."""
@@ -84,8 +86,8 @@ class GroundSurface:
             rays = rays[is_over]
             heights[rays], normals[rays], parts[rays] = (each[is_over] for each in below)
             rays = rays[heights[rays] > own[rays]]
-        normals = normals * np.copysign(1.0, normals[:, 2:])
-        normals[np.isnan(heights)] = UP
+        normals[np.flatnonzero(normals[:, 2] < 0)] *= -1
+        normals[np.flatnonzero(np.isnan(heights))] = UP
         return Hits(heights, normals, parts)
 
     def _sideways(self, points: Floats, frames: Ints, ceilings: Floats, depths: Floats) -> tuple[Floats, Floats]:

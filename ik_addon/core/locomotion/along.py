@@ -78,7 +78,7 @@ def restrided(gait: WalkCycle, pace: Pace, path: Curve | None, step: float) -> P
     for carrier in anatomy.carriers:
         pose.carry(carrier, travel.shift(rise[:, None] * UP))
     reach_feet(pose, anatomy, feet)
-    return legs.without_tips(pose, gait.cycle.skeleton)
+    return pose.of_first(gait.cycle.skeleton)
 
 
 def _standing(gait: WalkCycle) -> Pose:

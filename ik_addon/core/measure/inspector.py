@@ -57,14 +57,14 @@ class Inspector:
 
     def inspect(self, whole: Pose, within: slice = slice(0, None)) -> Inspection:
         """The pose has the anatomy's tips."""
-        anatomy, pose = self.anatomy, whole[within]
+        anatomy, pose = self.anatomy, whole[within].frozen()
         surface = self.surface or Level(float(whole.to_world[:, 2, 3].min()))
         parts = parts_of(whole, anatomy, self.skin, self.left_out, surface)
         findings, notes, profiles = list[Finding](), list[str](), list[Profile]()
         for run in _shots(pose, anatomy) if parts else ():
             shot = slice(within.start + run.start, within.start + run.stop)
             frames = np.arange(shot.start, shot.stop)
-            tracks = tracks_of(whole[shot], frames, parts, anatomy.hips, surface, anatomy.size, self.step)
+            tracks = tracks_of(pose[run], frames, parts, anatomy.hips, surface, anatomy.size, self.step)
             doubts, floor = np.array([part.doubt for part in parts]), 0.0
             if self.surface is None:
                 floor = self._floor(tracks, parts, doubts)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Bools, Floats, Ints, dot
-from .mechanism import ROWS, State, moved
+from ..arrays import Bools, Floats, Ints, dot, transform
+from .mechanism import ROWS, State
 from .posture import TIME_UNIT
 from .residuals import FrameRows, PathRows, Residuals
 
@@ -26,7 +26,7 @@ class Held:
     outlier: float
 
     def linearize(self, state: State) -> list[Residuals]:
-        points, count = moved(state.motions[:, self.nodes], state.on(self.places)), len(state)
+        points, count = transform(state.motions_of(self.nodes), state.on(self.places)), len(state)
         axes, weights = state.on(self.axes), state.on(self.weights).reshape(count, -1)
         errors = dot(axes, (points - state.on(self.targets))[:, :, None]).reshape(count, -1)
         shares = state.mechanism.moved_by[self.nodes].repeat(3, 0)
@@ -83,7 +83,7 @@ class InFront:
         own = np.flatnonzero(np.isin(self.planes.frames, state.frames))
         frames, nodes, places, normals, levels = self.planes.only(own)
         at = np.searchsorted(state.frames, frames)
-        points = moved(state.motions[at, nodes], places)
+        points = transform(state.motions[at, nodes], places)
         distances = dot(points, normals) - levels
         slots = np.arange(len(at)) - np.searchsorted(at, at)
 

@@ -1,7 +1,7 @@
 """The joints that a solve turns, and how points on the body move with each of its unknowns.
 
 A correction turns each joint about its head as the guide pose has it, in the world's axes. The first joint also moves.
-Bones in between ride along, so no bone changes its length.
+Bones in between ride along, so no bone changes its length. The joints are links of `solvers.linkage`.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,11 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kinematics, quaternions
-from ..arrays import Floats, Ints, applied, cross, dot, norm
+from ..arrays import (
+    UP,
+    Bools,
+    Floats,
+    Ints,
+    composed,
+    cross,
+    dot,
+    perpendicular,
+    picked,
+    stacked,
+    transform,
+)
 from ..pose import Pose
+from ..solvers import linkage
+from ..solvers.chain import coordinates, lanes
 
 T = TypeVar("T")
 SHIFT, TURN = slice(0, 3), slice(3, 6)  # the first node's unknowns
+UPRIGHT = np.array([[1.0, 0.0, 0.0], UP, [0.0, -1.0, 0.0]])  # its axes: it twists about the vertical
 NEARLY_STRAIGHT = 0.08  # radians of bend
 ROWS = np.float32  # Jacobians only steer a step, so single precision does
 
@@ -26,9 +41,13 @@ ROWS = np.float32  # Jacobians only steer a step, so single precision does
 class Node:
     bone: int
     parent: int  # among the nodes; -1 for the first
-    axes: Floats  # (frames, unknowns, 3), in the world
+    axes: Floats  # (frames, unknowns, 3), in the world and at right angles. With three it twists about the second
     bounds: tuple[Floats, Floats] | None = None  # of a hinge's correction, on each frame
     bend: Floats | None = None  # that a knee or an elbow has in the guide
+
+    @classmethod
+    def first(cls, bone: int, frames: int) -> "Node":
+        return cls(bone, -1, np.broadcast_to(UPRIGHT, (frames, 3, 3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +58,7 @@ class State:
     frames: Ints
     spacing: int
     values: Floats  # (frames, unknowns)
-    motions: Floats  # (frames, nodes + 1, 4, 4); the last is for what no node moves
-    turns: Floats  # (frames, nodes, 4): each node's own, without those above it
-    origins: Floats  # (frames, 1, 3): the first node's head, about which `twists` keep their precision far from zero
-    twists: Floats  # (frames, 6, unknowns): the spin of each unknown, and the velocity that it gives the origin
+    links: linkage.Kinematics  # about the `origins`
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -55,11 +71,19 @@ class State:
 
     def on(self, values: NDArray[Any]) -> NDArray[Any]:
         """An array over all frames, on these."""
-        return values if len(self.frames) == len(values) else values.take(self.frames, 0)
+        return (
+            values
+            if len(self.frames) == len(values)
+            else (picked(values, self.frames) if values.flags.fnc else values[self.frames])
+        )
 
     def over_steps(self, values: NDArray[Any]) -> NDArray[Any]:
         """`(frames - 1, spacing, ...)`: an array over all frames, from each of these up to the next."""
-        return values.take(self.frames[:-1, None] + np.arange(self.spacing), 0)
+        return (
+            self.on(values)[:-1, None]
+            if self.spacing == 1
+            else values[self.frames[:-1, None] + np.arange(self.spacing)]
+        )
 
     def shared(self, work: Callable[["State"], T]) -> T:
         """What several terms need is worked out once."""
@@ -68,25 +92,69 @@ class State:
         found: T = self._shared[work]
         return found
 
-    def rows(self, points: Floats, directions: Floats, shares: Floats, frames: slice = slice(None)) -> Floats:
-        """`(frames, count, unknowns)`: how fast `points` `(frames, count, 3)` go along `directions` with each unknown.
+    @cached_property
+    def origins(self) -> Floats:
+        """`(frames, 1, 3)`: the first node's head in the guide, about which `twists` keep their precision."""
+        return self.on(self.mechanism.heads)[:, :1]
 
-        `shares` say how much of each point an unknown moves. A point between two bones is taken to be where both
-        have it, which is near enough for a step.
-        """
-        wrenches = np.empty((*points.shape[:2], 6), ROWS)
-        wrenches[..., :3], wrenches[..., 3:] = cross(points - self.origins[frames], directions), directions
-        found = wrenches @ self.twists[frames]
-        found *= shares
+    @cached_property
+    def twists(self) -> Floats:
+        """`(frames, 6, unknowns)`: the spin of each unknown, and the velocity that it gives the origin."""
+        both = np.concatenate([self.links.spins, self.links.drifts], dtype=ROWS)
+        return np.ascontiguousarray(both.transpose(2, 0, 1))
+
+    @cached_property
+    def motions(self) -> Floats:
+        """`(frames, nodes + 1, 4, 4)`: from the guide. The last is for what no node moves."""
+        found, bases = (
+            np.zeros((len(self), len(self.mechanism.nodes) + 1, 4, 4), order="F"),
+            self.on(self.mechanism.bases),
+        )
+        found[:, :, 3, 3], found[:, -1] = 1.0, np.eye(4)
+        np.einsum("ijnf,jknf->kinf", self.links.rotations, bases.T, out=found.T[:3, :3, :-1])
+        found[:, :-1, :3, 3] = (
+            self.links.positions.T + self.origins - transform(found[:, :-1], self.on(self.mechanism.heads))
+        )
         return found
+
+    def motions_of(self, nodes: Ints | list[int]) -> Floats:
+        return self.motions.T.take(nodes, 2).T
+
+    @property
+    def world(self) -> Floats:
+        """The matrices of all bones."""
+        return np.ascontiguousarray(composed(self.motions_of(self.mechanism.node_of), self.on(self.mechanism.world)))
 
     @cached_property
     def whole_turns(self) -> Floats:
-        """`(frames, nodes, 4)`: each node's turn from the guide, with those above it."""
-        turns, parents = self.turns.copy("F"), np.array([node.parent for node in self.mechanism.nodes])
-        for nodes in self.mechanism.levels:
-            turns[:, nodes] = quaternions.multiply(turns[:, parents[nodes]], turns[:, nodes])
-        return turns
+        """`(frames, nodes, 4)`: each node's turn from the guide, with those above it, the short way round."""
+        found = quaternions.from_matrix(self.motions[:, :-1])
+        return found * np.copysign(1.0, found[..., :1])
+
+    def turn(self, node: int) -> Floats:
+        """`(frames, 4)`: a node's own, without those above it."""
+        above = self.whole_turns[:, self.mechanism.nodes[node].parent]
+        return quaternions.multiply(quaternions.inverse(above), self.whole_turns[:, node])
+
+    def rows(self, points: Floats, directions: Floats, shares: Floats, frames: Ints | None = None) -> Floats:
+        """`(frames, count, unknowns)`: how fast `points` `(frames, count, 3)` go along `directions` with each unknown.
+
+        `shares` say how much of each point an unknown moves. A point between two bones is taken to be where both
+        have it, which is near enough for a step. The points may be on any of its `frames`.
+        """
+        origins, twists = (each if frames is None else each[frames] for each in (self.origins, self.twists))
+        wrenches = np.empty((*directions.shape[:2], 6), ROWS)
+        wrenches[..., :3], wrenches[..., 3:] = cross(points - origins, directions), directions
+        found = wrenches @ twists
+        found *= shares
+        return found
+
+    def furthest(self, change: Floats) -> Floats:
+        """On each frame, how far a `change` of the values moves any node's head."""
+        spins, drifts = (
+            self.mechanism.moved_by[:-1].astype(float) @ (each * change.T.copy()) for each in self.links[2:]
+        )
+        return np.asarray(lanes.norm(drifts + lanes.cross(spins, self.links.positions)).max(0))
 
 
 class Mechanism:
@@ -100,14 +168,12 @@ class Mechanism:
         own = dict.fromkeys(carriers, 0) | {node.bone: number for number, node in enumerate(nodes)}
         for index, bone in enumerate(guide.skeleton.bones):
             self.node_of[index] = own.get(index, self.node_of[bone.parent] if bone.parent >= 0 else len(nodes))
-        self.moved_by = np.zeros((len(nodes) + 1, len(self.owners)), ROWS)  # which unknowns move each node
-        for number, node in enumerate(nodes):
-            self.moved_by[number] = self.moved_by[node.parent] + (self.owners == number)
-        depths = np.array([len(set(self.owners[row > 0])) for row in self.moved_by[:-1]])
-        self.levels = [np.flatnonzero(depths == depth) for depth in range(2, depths.max() + 1)]  # below the first node
-        self.heads = np.ascontiguousarray(world[..., :3, 3][:, [node.bone for node in nodes]])
-        self.axes = np.ascontiguousarray(np.concatenate([node.axes for node in nodes], axis=1))
-        self._sum = (self.owners[3:] == np.arange(len(nodes))[:, None]).astype(float)
+        self.heads = np.asfortranarray(world[..., :3, 3][:, [node.bone for node in nodes]])
+        self.bases = stacked(
+            [_basis(node.axes) for node in nodes]
+        )  # (frames, nodes, 3, 3): the axes of each, as columns
+        self.links = [self._link(number) for number in range(len(nodes))]
+        self.moved_by = np.pad(linkage.moved_by(self.links, len(self.owners)), ((0, 1), (0, 0))).astype(ROWS)
         self.lower, self.upper = np.full((2, len(guide), len(self.owners)), [[[-np.inf]], [[np.inf]]])
         for node, columns in zip(nodes, self.columns, strict=True):
             if node.bounds:
@@ -119,29 +185,14 @@ class Mechanism:
     def state(self, values: Floats, frames: Ints | None = None, spacing: int = 1) -> State:
         """`values` are those of the `frames`, or of all."""
         frames = np.arange(len(self)) if frames is None else frames
-        axes, heads, nodes = self.axes.take(frames, 0), self.heads.take(frames, 0), self.owners[3:]
-        vectors = np.asfortranarray(self._sum @ (axes * values[:, 3:, None]))
-        own = quaternions.from_vector(vectors)
-        motions, rotations = np.zeros((len(values), len(self.nodes) + 1, 4, 4)), quaternions.to_matrix(own)
-        motions[:, :-1, :3, :3], motions[:, :, 3, 3], motions[:, -1] = rotations, 1.0, np.eye(4)
-        motions[:, :-1, :3, 3] = heads - applied(rotations, np.asfortranarray(heads))
-        motions[:, 0, :3, 3] += values[:, SHIFT]
-        for number, node in enumerate(self.nodes[1:], 1):
-            motions[:, number] = motions[:, node.parent] @ motions[:, number]
+        links = self.links if len(frames) == len(self) else [link.only(frames) for link in self.links]
+        return State(self, frames, spacing, values, linkage.place(links, values.T.copy()))
 
-        # A rotation vector's change turns by its left Jacobian.
-        angles = np.maximum(norm(vectors), 1e-4)
-        first, second = (((1 - np.cos(angles)) / angles**2), ((angles - np.sin(angles)) / angles**3))
-        axes, vectors = np.asfortranarray(axes), np.asfortranarray(vectors[:, nodes])
-        once = cross(vectors, axes)
-        spins = axes + first[:, nodes, None] * once + second[:, nodes, None] * cross(vectors, once)
-        above = np.asfortranarray(motions[:, :, :3, :3])[:, [self.nodes[node].parent for node in nodes]]
-        spins, pivots = applied(above, spins), moved(motions[:, :-1], heads)
-        twists = np.zeros((len(values), 6, len(self.owners)), ROWS)
-        twists[:, 3:, SHIFT] = np.eye(3)
-        twists[:, :3, 3:] = np.swapaxes(spins, 1, 2)
-        twists[:, 3:, 3:] = np.swapaxes(cross((pivots - pivots[:, :1])[:, nodes], spins), 1, 2)
-        return State(self, frames, spacing, values, motions, own, pivots[:, :1], twists)
+    def values_for(self, node: int, turns: Floats, frames: Ints | Bools | slice = slice(None)) -> Floats:
+        """The three unknowns by which a node makes these `turns` of its own."""
+        basis = self.bases[frames, node]
+        own = composed(np.swapaxes(basis, 1, 2), composed(quaternions.to_matrix(turns), basis))
+        return coordinates.of_rotation(np.moveaxis(own, 0, -1)).T
 
     def advanced(self, values: Floats, step: Floats, frames: Ints) -> Floats:
         """`values` after a step that keeps hinges in their ranges.
@@ -149,7 +200,7 @@ class Mechanism:
         A nearly straight limb shortens by the square of its bend, so a linear step bends it too far. What a hinge does
         not take of its step, the joints at both ends of the limb leave out too, and the limb's end stays in place.
         """
-        stepped, axes = values + step, self.axes.take(frames, 0)
+        stepped = values + step
         for number, node in enumerate(self.nodes):
             if node.bend is None:
                 continue
@@ -160,14 +211,13 @@ class Mechanism:
             stepped[:, at] -= left
             for other, (end, columns) in enumerate(zip(self.nodes, self.columns, strict=True)):
                 if other and end.bend is None and (other == node.parent or end.parent == number):
-                    along = dot(axes[:, columns.start - 3 : columns.stop - 3], axes[:, at - 3, None])
-                    stepped[:, columns] += along * left[:, None] / 2
+                    stepped[:, columns] += dot(end.axes, node.axes)[frames] * left[:, None] / 2
         return stepped
 
     def posed(self, values: Floats) -> Pose:
         pose, skeleton, state = self.guide.copy(), self.guide.skeleton, self.state(values)
         for number, node in enumerate(self.nodes[1:], 1):
-            pose.rotation[:, node.bone] = self.rotation(number, state.turns[:, number], state.frames)
+            pose.rotation[:, node.bone] = self.rotation(number, state.turn(number), state.frames)
         for carrier in self.carriers:
             pose.carry(carrier, state.motions[:, 0])
         for bone in np.flatnonzero(self.node_of < len(self.nodes)).tolist():
@@ -186,7 +236,24 @@ class Mechanism:
             quaternions.multiply(quaternions.seen_from(turn, space), self.guide.rotation[frames, bone])
         )
 
+    def _link(self, number: int) -> linkage.Link:
+        node, columns, one = self.nodes[number], self.columns[number], np.ones(1)
+        if not number:
+            slides = list(enumerate(UPRIGHT.T))
+            return linkage.Link(-1, UPRIGHT.T[..., None], np.zeros((3, 1)), one, slides, ball=columns.start)
+        own, above = (np.swapaxes(self.bases[:, each].T, 0, 1) for each in (number, node.parent))
+        place = (
+            lanes.unapply(above[:, :, None], own),
+            lanes.unapply(above, (self.heads[:, number] - self.heads[:, node.parent]).T),
+        )
+        if node.axes.shape[1] == 3:
+            return linkage.Link(node.parent, *place, one, ball=columns.start)
+        return linkage.Link(
+            node.parent, *place, one, turns=list(enumerate(np.eye(3)[: node.axes.shape[1]], columns.start))
+        )
 
-def moved(matrices: Floats, points: Floats) -> Floats:
-    """`arrays.transform`, for matrices that lie whole in memory."""
-    return np.asarray((matrices[..., :3, :3] @ points[..., None])[..., 0] + matrices[..., :3, 3])
+
+def _basis(axes: Floats) -> Floats:
+    x = np.asfortranarray(axes[:, 0])
+    y = perpendicular(x, np.asfortranarray(axes[:, 1]) if axes.shape[1] > 1 else x[:, [1, 2, 0]] * [1.0, -1.0, 1.0])
+    return stacked([x, y, cross(x, y)], 2)

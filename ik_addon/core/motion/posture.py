@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, applied, transform
 from ..body import chains
-from .mechanism import ROWS, State, moved
+from .mechanism import ROWS, State
 from .residuals import FrameRows, PathRows, Residuals, Tie
 
 TIME_UNIT = 1 / 30  # seconds
@@ -35,8 +35,8 @@ class Markers:
 
     def displaced(self, state: State) -> Displaced:
         given = state.on(self.places)
-        places = moved(state.motions[:, self.nodes], given)
-        wrenches = (places - state.origins).astype(ROWS).reshape(-1, 3) @ LEVERS + np.eye(3, 6, 3, ROWS).ravel()
+        places = transform(state.motions_of(self.nodes), given)
+        wrenches = (places - state.origins).astype(ROWS, "C").reshape(-1, 3) @ LEVERS + np.eye(3, 6, 3, ROWS).ravel()
         rows = wrenches.reshape(len(places), -1, 6) @ state.twists
         rows *= state.mechanism.moved_by[self.nodes].repeat(3, 0)
         return Displaced(places, places - given, rows.reshape(*places.shape, -1))
@@ -64,7 +64,7 @@ class KeepShape:
 
     def linearize(self, state: State) -> list[Residuals]:
         chosen, found = np.flatnonzero(self.weights[0]), state.shared(self.markers.displaced)
-        wanted = moved(state.motions[:, :1], (state.on(self.markers.places) + state.on(self.offsets))[:, chosen])
+        wanted = transform(state.motions[:, :1], (state.on(self.markers.places) + state.on(self.offsets))[:, chosen])
         weights = state.on(self.weights)[:, chosen, None]
         rows = found.rows[:, chosen] * weights[..., None].astype(ROWS)
         rows[..., :6] = 0.0  # the first node only turns the residuals, which leaves their cost as it is
@@ -142,19 +142,18 @@ class JointRange:
     def linearize(self, state: State) -> list[Residuals]:
         mechanism, columns = state.mechanism, state.mechanism.columns[self.node]
         joint = mechanism.guide.skeleton.bones[mechanism.nodes[self.node].bone].joint
-        axes = state.on(mechanism.axes)[:, columns.start - 3 : columns.stop - 3]
-        vectors = np.einsum("fk,fki->fi", state.values[:, columns], axes)
+        turn, above = state.turn(self.node), state.motions[:, mechanism.nodes[self.node].parent, :3, :3]
 
-        def past(turns: Floats) -> Floats:
-            rotation = mechanism.rotation(self.node, quaternions.from_vector(turns), state.frames)
+        def past(nudge: Floats) -> Floats:
+            turned = quaternions.multiply(quaternions.from_vector(nudge), turn)
+            rotation = mechanism.rotation(self.node, turned, state.frames)
             allowed = chains.within_limits(joint, rotation)
             return quaternions.to_vector(quaternions.multiply(rotation, quaternions.inverse(allowed))) / self.sigma
 
-        residuals, rows = past(vectors), np.zeros((len(state), 3, state.values.shape[1]), ROWS)
-        for number, column in enumerate(range(columns.start, columns.stop)):
-            rows[..., column] = (past(vectors + NUDGE * axes[:, number]) - past(vectors - NUDGE * axes[:, number])) / (
-                2 * NUDGE
-            )
+        residuals, rows = past(np.zeros((len(state), 3))), np.zeros((len(state), 3, state.values.shape[1]), ROWS)
+        for column in range(columns.start, columns.stop):
+            nudge = NUDGE * applied(np.swapaxes(above, 1, 2), state.links.spins[:, column].T)
+            rows[..., column] = (past(nudge) - past(-nudge)) / (2 * NUDGE)
         return [FrameRows(residuals, rows)]
 
 

@@ -3,6 +3,7 @@
 Residuals and their rows come divided by their σ, so a cost of one is an error of one σ on one frame.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -25,13 +26,26 @@ ROUNDING = 1e-6  # of each diagonal entry is added to it, so that single precisi
 class NormalEquations:
     """Half the gradient of the cost, and the Gauss-Newton approximation to half its Hessian."""
 
-    def __init__(self, frames: int, unknowns: int) -> None:
-        precision: type[np.floating] = np.float64 if frames * unknowns**2 < SMALL else ROWS
-        self.gradient, self.precision = np.zeros((frames, unknowns)), precision
-        self.own, self.onward = (np.zeros((each, unknowns, unknowns), precision) for each in (frames, frames - 1))
-        self.diagonal, self.onward_diagonal = np.zeros((frames, unknowns)), np.zeros((frames - 1, unknowns))
+    def __init__(self, frames: int, unknowns: int, linearized: Iterable["Residuals"]) -> None:
+        self.gradient, self.diagonal = np.zeros((2, frames, unknowns))
+        self.onward_diagonal = np.zeros((frames - 1, unknowns))
+        self.weighed: list[Weighed] = []
+        self.couplings: list[tuple[Floats, Floats, Floats]] = []  # rows on the next frames and on these, and weights
         self.ties: list[Tie] = []
         self.bent: list[PathRows] = []
+        for part in linearized:
+            part.add_to(self)
+        # All rows go into one product, since a product of few costs nearly as much.
+        precision: type[np.floating] = np.float64 if frames * unknowns**2 < SMALL else ROWS
+        stops = np.cumsum([0, *(each.rows.shape[1] for each in self.weighed)])
+        rows, residuals = np.zeros((frames, stops[-1], unknowns), precision), np.zeros((frames, stops[-1]), precision)
+        for each, start, stop in zip(self.weighed, stops, stops[1:], strict=False):
+            residuals[each.frames, start:stop] = each.residuals
+            np.multiply(each.rows, each.scales.astype(precision)[..., None], out=rows[each.frames, start:stop])
+        self.gradient += _pulled(residuals, rows)
+        self.own, self.onward = _product(rows, rows), np.zeros((frames - 1, unknowns, unknowns), precision)
+        for after, before, weights in self.couplings:
+            self.onward += _product(after * weights.astype(precision)[..., None], before.astype(precision, copy=False))
 
     def step(self, free: Bools, damping: Floats) -> Floats:
         """The change that minimises the linearised cost on the `free` frames. It uses the equations up."""
@@ -46,6 +60,15 @@ class NormalEquations:
             load = (left + sum(each.eased(step) for each in self.bent)) / stiffness
             step, left = step + solve(load), left - load
         return step
+
+
+class Weighed(NamedTuple):
+    """Rows on some `frames`. Times their `scales`, they and the `residuals` make a sum of squares."""
+
+    frames: slice
+    residuals: Floats
+    rows: Floats
+    scales: Floats
 
 
 class _Tied:
@@ -101,10 +124,8 @@ class FrameRows(NamedTuple):
         return _huber(np.abs(self.residuals), self.outlier).sum(1)
 
     def add_to(self, equations: NormalEquations) -> None:
-        rows = self.rows.astype(equations.precision, copy=False)
-        weighted = rows * _huber_weights(np.abs(self.residuals), self.outlier)
-        equations.gradient += _pulled(self.residuals, weighted)
-        equations.own += _product(weighted, rows)
+        scales = _huber_weights(np.abs(self.residuals), self.outlier) ** 0.5
+        equations.weighed.append(Weighed(slice(None), self.residuals * scales, self.rows, scales))
 
 
 class StepRows(NamedTuple):
@@ -122,11 +143,9 @@ class StepRows(NamedTuple):
 
     def add_to(self, equations: NormalEquations) -> None:
         weights = _huber_weights(self.sizes, self.outlier)
-        before, after = (each.astype(equations.precision, copy=False) for each in (self.before, self.after))
-        for frames, rows in ((slice(-1), before), (slice(1, None), after)):
-            equations.gradient[frames] += _pulled(self.residuals, weighted := rows * weights)
-            equations.own[frames] += _product(weighted, rows)
-        equations.onward += _product(weighted, before)
+        for frames, rows in ((slice(-1), self.before), (slice(1, None), self.after)):
+            equations.weighed.append(Weighed(frames, self.residuals * weights**0.5, rows, weights**0.5))
+        equations.couplings.append((self.after, self.before, weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +181,9 @@ class PathRows:
             equations.diagonal += own
             equations.onward_diagonal -= onward
             return
-        equations.gradient += _pulled(forces, self.rows)
-        equations.own += _product(self.rows * own.astype(ROWS)[..., None], self.rows)
-        equations.onward -= _product(self.rows[1:] * onward.astype(ROWS)[..., None], self.rows[:-1])
+        scales = own**0.5
+        equations.weighed.append(Weighed(slice(None), forces / (scales + (own == 0)), self.rows, scales))
+        equations.couplings.append((self.rows[1:], self.rows[:-1], -onward))
 
     def eased(self, step: Floats) -> Floats:
         """What the tension that stands in for bending holds against a `step`, less what bending itself does."""
@@ -198,7 +217,7 @@ def _huber(sizes: Floats, outlier: Floats | float) -> Floats:
 
 
 def _huber_weights(sizes: Floats, outlier: Floats | float) -> Floats:
-    return np.asarray(1 / np.maximum(sizes / outlier, 1.0), ROWS)[..., None]
+    return np.asarray(1 / np.maximum(sizes / outlier, 1.0))
 
 
 def _pulled(residuals: Floats, rows: Floats) -> Floats:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import progress
-from ..arrays import Bools, Floats, cross, dot, frames_from, norm, resampled, runs, windows
-from .mechanism import Mechanism, State, moved
+from ..arrays import Bools, Floats, dot, frames_from, resampled, runs, windows
+from .mechanism import Mechanism, State
 from .residuals import NormalEquations, Residuals, Term, Tie
 
 REACH = 2  # frames to either side on which a frame's cost depends
@@ -87,7 +87,7 @@ def solve(
         trial = mechanism.advanced(values[at], change[at], frames[at])
         values[at] = np.where(going[at, None], trial, values[at] + change[at])
         moves = np.zeros(len(frames))
-        moves[at] = _furthest(state, change[at]) / tolerance
+        moves[at] = state.furthest(change[at]) / tolerance
         is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
         is_moving = (moves > LINEAR) | (moves > 1) & (is_gaining | refused)
         is_moving &= damping < DAMPING * REFUSED**MOST_REFUSALS
@@ -106,19 +106,9 @@ def solve(
 def _step(state: State, linearized: list[Residuals], free: Bools, damping: Floats) -> tuple[Floats, Floats]:
     """The step, and by how much it should lower the cost of each frame."""
     mechanism, values = state.mechanism, state.values
-    equations = NormalEquations(*values.shape)
-    for each in linearized:
-        each.add_to(equations)
+    equations = NormalEquations(len(state), values.shape[1], linearized)
     # A hinge that is pushed toward the end of its range slows as it comes there.
     room = np.where(equations.gradient > 0, values - state.on(mechanism.lower), state.on(mechanism.upper) - values)
     turning = np.arange(values.shape[1]) >= 3
     step = equations.step(free, np.abs(equations.gradient) / np.maximum(room, STOP) + damping[:, None] * turning)
     return step, -dot(equations.gradient, step)
-
-
-def _furthest(state: State, change: Floats) -> Floats:
-    """On each frame, how far a `change` moves any node's head."""
-    mechanism = state.mechanism
-    spins, drifts = np.split(np.swapaxes((state.twists * change[:, None]) @ mechanism.moved_by[:-1].T, 1, 2), 2, axis=2)
-    heads = moved(state.motions[:, :-1], state.on(mechanism.heads)) - state.origins
-    return np.asarray(norm(drifts + cross(spins, heads)).max(1))

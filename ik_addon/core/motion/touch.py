@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import UP, Bools, Floats, Ints, across, cross, dot, norm, transform, unit
+from ..arrays import UP, Bools, Floats, Ints, composed, cross, norm, picked, stacked, transform, unit
+from ..body.parts import skinned
 from ..geometry.surface import Proximity, Surface, carrying
 from .mechanism import ROWS, Mechanism, State
 from .posture import TIME_UNIT
@@ -16,15 +18,29 @@ TIE = 6.0  # σ within which points share a row. The corners of a flat sole woul
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
-class Placed(NamedTuple):
-    """The patches that are near to the surface, each on one frame: a row for each such pair."""
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """The patches that are near to the surface, each on one frame: a row for each such pair, patch by patch."""
 
     frames: Ints  # among the state's
     patches: Ints
     points: Floats  # (pairs, points, 3)
     near: Proximity
-    bearing: Floats  # (pairs, points): the distances of the points that it can rest on, and infinite for the others
-    everywhere: Floats  # (frames, patches, points, 3)
+
+    @cached_property
+    def bearing(self) -> Floats:
+        """The distances that a patch can rest on. A point at a wall counts only if all of its patch is at one."""
+        is_wall = self.near.normals[..., 2] < 0.5
+        return np.where(is_wall & ~is_wall.all(1, keepdims=True), np.inf, self.near.distances)
+
+    @cached_property
+    def nearest(self) -> Ints:
+        return np.asarray(self.bearing.argmin(1))
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The points, from each patch's first."""
+        return np.subtract(self.points, self.points[:, :1], out=np.empty(self.points.shape, ROWS, "F"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,43 +64,22 @@ class Patches:
         locate: Callable[[Floats, Ints], Placed],
     ) -> "Patches":
         shares = (table[..., 3] @ mechanism.moved_by[mechanism.node_of[bones]]).astype(ROWS)
-        return cls(bones, table, np.ascontiguousarray(mechanism.world[:, bones]), shares, surface, locate)
+        return cls(bones, table, np.asfortranarray(mechanism.world[:, bones]), shares, surface, locate)
 
     def placed(self, state: State) -> Placed:
-        matrices = state.motions[:, state.mechanism.node_of[self.bones], :3] @ state.on(self.rest)
-        rows = np.swapaxes(matrices, 1, 2).reshape(3 * len(state), -1)
-        flat = rows @ self.table.reshape(-1, rows.shape[1]).T
-        return self.locate(np.moveaxis(flat.reshape(len(state), 3, *self.table.shape[:2]), 1, -1), state.frames)
+        matrices = composed(state.motions_of(state.mechanism.node_of[self.bones])[:, :, :3], state.on(self.rest))
+        return self.locate(skinned(matrices, self.table), state.frames)
 
-    def moved_by(self, patches: Ints, blends: Floats) -> Floats:
-        """The `shares` of points that are `blends` `(pairs, count, points)` of those of their `patches`."""
-        found = np.empty((*blends.shape[:2], self.shares.shape[2]), ROWS)
-        for patch in np.unique(patches):
-            own = np.flatnonzero(patches == patch)
-            rows = blends[own].reshape(-1, blends.shape[2]).astype(ROWS)
-            found[own] = (rows @ self.shares[patch]).reshape(len(own), *found.shape[1:])
-        return found
-
-    def pushed(
-        self, state: State, pairs: Ints, blends: Floats, residuals: Floats, directions: Floats
-    ) -> tuple[Floats, Floats, Ints]:
-        """Rows for `blends` of the points of some pairs, packed by frame; and the patch in each place."""
+    def rows(self, state: State, pairs: Ints, blends: Floats, directions: Floats) -> Floats:
+        """For `blends` `(pairs, count, points)` of the points of some pairs."""
         placed = state.shared(self.placed)
-        frames, patches = placed.frames[pairs], placed.patches[pairs]
-        places = np.arange(len(frames)) - np.searchsorted(frames, frames)
-        owners = np.full((len(state), places.max(initial=0) + 1), -1)
-        owners[frames, places] = np.arange(len(frames))
-
-        def packed(values: Floats) -> Floats:
-            padded = np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])
-            return padded.take(owners, 0).reshape(len(state), -1, *values.shape[2:])
-
-        spots, shares = blends @ placed.points[pairs], self.moved_by(patches, blends)
-        return (
-            packed(residuals),
-            state.rows(packed(spots), packed(directions), packed(shares)),
-            np.append(patches, 0)[owners],
-        )
+        shares = np.empty((*blends.shape[:2], self.shares.shape[2]), ROWS)
+        starts = np.searchsorted(placed.patches[pairs], np.arange(len(self.shares) + 1)).tolist()
+        for own, (start, stop) in zip(self.shares, pairwise(starts), strict=True):
+            if stop > start:
+                np.matmul(blends[start:stop].swapaxes(0, 1), own, out=shares[start:stop].swapaxes(0, 1))
+        spots = placed.points[pairs, :1] + np.einsum("pck,pki->pci", blends, picked(placed.spread, pairs))
+        return state.rows(spots, directions, shares, placed.frames[pairs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,19 +99,19 @@ class NoPenetration:
         placed = state.shared(self.patches.placed)
         give = state.on(self.give)[placed.frames, placed.patches]
         pairs = np.flatnonzero(placed.near.distances.min(1, initial=np.inf) + give < self.reach)
-        points, distances = placed.points[pairs], placed.near.distances[pairs]
-        spots = points[..., 0] + 1j * points[..., 1]
-        spots -= spots.mean(1, keepdims=True)
+        spots, distances = picked(placed.spread[..., :2], pairs), picked(placed.near.distances, pairs)
+        x, y = np.moveaxis(spots - spots.mean(1, keepdims=True), 2, 0)
         # The first point is in the middle of a quarter, wherever the body heads.
-        spots *= spots[:, :1].conj() * (1 + 1j)
-        quarters = (spots.real > 0) + 2 * (spots.imag > 0)
-        within = np.where(quarters[:, None] == np.arange(CORNERS)[:, None], distances[:, None], np.inf)
-        chosen = within.argmin(2)
-        depths = np.take_along_axis(within, chosen[..., None], 2)[..., 0] + give[pairs, None]
-        sigmas = self.sigmas[placed.patches[pairs], None]
+        a, b = x[:, :1] + y[:, :1], y[:, :1] - x[:, :1]
+        quarters = (x * a + y * b > 0) + 2 * (y * a - x * b > 0).view(np.int8)
+        within = stacked([np.where(quarters == corner, distances, np.inf) for corner in range(CORNERS)])
+        depths, sigmas = within.min(2) + give[pairs, None], self.sigmas[placed.patches[pairs], None]
         blends = _least(within, sigmas[..., None])
-        directions = _ways(placed, pairs, chosen, self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
-        return [FrameRows(*self.patches.pushed(state, pairs, blends, np.minimum(depths, 0.0) / sigmas, directions)[:2])]
+        directions = (
+            _ways(placed, pairs, within.argmin(2), self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
+        )
+        rows = self.patches.rows(state, pairs, blends, directions)
+        return [FrameRows(*_packed(placed, pairs, len(state), np.minimum(depths, 0.0) / sigmas, rows))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,15 +133,18 @@ class Touch:
     def linearize(self, state: State) -> list[Residuals]:
         placed = state.shared(self.patches.placed)
         at = state.frames[placed.frames], placed.patches
-        chosen = placed.bearing.argmin(1)
-        off = placed.bearing[np.arange(len(chosen)), chosen] - self.clearance[at]
+        off = placed.bearing.min(1) - self.clearance[at]
         pulls = self.rests[at] | (self.pulls[at] & ~placed.near.on_edge)
         pairs = np.flatnonzero((self.firmness[at] > 0) & (off < pulls * self.reach))
-        weights, chosen = (self.firmness[at] / self.sigmas[placed.patches])[pairs, None], chosen[pairs, None]
-        directions = _ways(placed, pairs, chosen, self.slides_off) * weights[..., None]
-        blends = _least(placed.bearing[pairs, None], self.sigmas[placed.patches[pairs], None, None])
-        residuals, rows, patches = self.patches.pushed(state, pairs, blends, off[pairs, None] * weights, directions)
-        return [FrameRows(residuals, rows, self.outliers[patches])]
+        patches = placed.patches[pairs, None]
+        weights = self.firmness[at][pairs, None] / self.sigmas[patches]
+        directions = _ways(placed, pairs, placed.nearest[pairs, None], self.slides_off) * weights[..., None]
+        blends = _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None])
+        rows = self.patches.rows(state, pairs, blends, directions)
+        residuals, rows, outliers = _packed(
+            placed, pairs, len(state), off[pairs, None] * weights, rows, self.outliers[patches]
+        )
+        return [FrameRows(residuals, rows, np.maximum(outliers, 1.0))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,64 +165,66 @@ class NoSlip:
 
     def linearize(self, state: State) -> list[Residuals]:
         placed, holds = state.shared(self.patches.placed), state.over_steps(self.holds).min(1)
-        pair_of = np.full(placed.everywhere.shape[:2], -1)
-        pair_of[placed.frames, placed.patches] = np.arange(len(placed.frames))
-        frames, patches = np.nonzero((holds > 0) & (pair_of[:-1] >= 0) & (pair_of[1:] >= 0))
-        if not len(frames):
+        pairs = np.flatnonzero((np.diff(placed.frames) == 1) & (np.diff(placed.patches) == 0))
+        if not len(pairs := pairs[holds[placed.frames[pairs], placed.patches[pairs]] > 0]):
             return []
-        first, second = pair_of[frames, patches], pair_of[frames + 1, patches]
-        start, surface = placed.points[first], self.patches.surface
+        frames, patches, surface = placed.frames[pairs], placed.patches[pairs], self.patches.surface
+        start, belt = picked(placed.points, pairs), state.over_steps(self.belt).sum(1)[frames, None]
         if surface.moves:
-            onward = carrying(surface, placed.near.pieces[first], state.frames[frames], state.frames[frames + 1])
+            onward = carrying(surface, placed.near.pieces[pairs], state.frames[frames], state.frames[frames + 1])
             start = transform(onward[:, None], start)
-        steps = placed.points[second] - start - state.over_steps(self.belt).sum(1)[frames, None]
-        bears = placed.bearing <= placed.bearing.min(1, keepdims=True) + self.bearing[placed.patches, None]
-        normals = placed.near.normals[first, placed.bearing[first].argmin(1)]
+        steps = (picked(placed.points, pairs + 1) - start).astype(ROWS, "F") - np.asfortranarray(belt, ROWS)
+        bears = placed.bearing <= (placed.bearing.min(1) + self.bearing[placed.patches]).astype(ROWS)[:, None]
+        normals = placed.near.normals[pairs, placed.nearest[pairs]]
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
-        steps = across(steps, normals[:, None])
-        sigmas = self.sigmas * state.seconds / TIME_UNIT
-        lengths = np.where(bears[first] | bears[second], norm(steps), np.inf)
-        blends = _least(lengths, 0.75 * sigmas[patches, None])[:, None]  # more narrowly, since slips add up
-
-        def packed(values: Floats, empty: float = 0.0) -> Floats:
-            found = np.full((*holds.shape, *values.shape[1:]), empty, values.dtype)
-            found[frames, patches] = values
-            return found
-
-        steps, spots = (blends @ steps)[:, 0], packed((blends @ placed.points[first])[:, 0])
-        speeds = packed(norm(steps), np.inf)
-        weights = holds / sigmas * np.isfinite(speeds) * ~self._pivoting(spots, speeds)
-        used, weights = np.flatnonzero(weights.any(0)), weights[frames, patches]
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
-        tangents = np.stack([aside, cross(normals, aside)], 1) * weights[:, None, None]
-
-        def both(values: Floats) -> Floats:
-            return packed(values)[:, used].repeat(2, 1)
-
-        directions, shares = (
-            packed(tangents)[:, used].reshape(len(holds), -1, 3),
-            both(self.patches.moved_by(patches, blends)[:, 0]),
+        tangents, sigmas = stacked([aside, cross(normals, aside)]), self.sigmas[patches] * state.seconds / TIME_UNIT
+        steps = np.einsum("pci,pki->pkc", tangents.astype(ROWS), steps, order="F")
+        lengths = np.where(picked(bears[:-1] | bears[1:], pairs), norm(steps), np.inf)
+        blends = _least(lengths[:, None], 0.75 * sigmas[:, None, None])  # more narrowly, since slips add up
+        slips = np.einsum("pk,pkc->pc", blends[:, 0], steps)
+        weights = (holds[frames, patches] / sigmas * ~self._pivoting(placed, pairs, blends[:, 0], norm(slips)))[:, None]
+        before, after = (
+            self.patches.rows(state, pairs + end, blends, tangents * way * weights[..., None])
+            for end, way in ((0, -1), (1, 1))
         )
-        before = state.rows(spots[:, used].repeat(2, 1), -directions, shares, slice(-1))
-        after = state.rows(both((blends @ placed.points[second])[:, 0]), directions, shares, slice(1, None))
-        residuals = packed(dot(tangents, steps[:, None]))[:, used].reshape(len(holds), -1)
-        return [StepRows(residuals, before, after, both(norm(steps) * weights), self.outliers[used].repeat(2))]
+        sizes, outliers = (each.repeat(2, 1) for each in (norm(slips)[:, None] * weights, self.outliers[patches, None]))
+        residuals, before, after, sizes, outliers = _packed(
+            placed, pairs, len(holds), slips * weights, before, after, sizes, outliers
+        )
+        return [StepRows(residuals, before, after, sizes, np.maximum(outliers, 1.0))]
 
-    def _pivoting(self, spots: Floats, speeds: Floats) -> Bools:
-        """Which patches turn about a joint on the surface, as a thigh does over a kneeling shin, which holds."""
-        found = np.zeros(speeds.shape, bool)
-        for one, other in self.joined:
-            is_one = norm(spots[:, one] - spots[:, other]) < self.spot
-            found[:, one] |= is_one & (speeds[:, other] < speeds[:, one] / 2)
-            found[:, other] |= is_one & (speeds[:, one] < speeds[:, other] / 2)
+    def _pivoting(self, placed: Placed, pairs: Ints, blends: Floats, slips: Floats) -> Bools:
+        """Which pairs turn about a joint on the surface, as a thigh does over a kneeling shin, which holds."""
+        at, found = (placed.frames[pairs], placed.patches[pairs]), np.zeros(len(pairs), bool)
+        if self.joined:
+            pair_of = np.full((at[0].max() + 1, len(self.sigmas)), -1)
+            pair_of[at] = np.arange(len(pairs))
+            ends = pair_of[:, np.array(self.joined)].reshape(-1, 2)
+            ends, spots = ends[ends.min(1) >= 0], np.einsum("pk,pki->pi", blends, picked(placed.points, pairs))
+            ends = ends[norm(spots[ends[:, 0]] - spots[ends[:, 1]]) < self.spot]
+            found[ends[slips[ends[:, ::-1]] < slips[ends] / 2]] = True
         return found
+
+
+def _packed(placed: Placed, pairs: Ints, frames: int, *arrays: Floats) -> list[Floats]:
+    """`arrays` `(pairs, count, ...)` as `(frames, rows, ...)`, with zeros where a frame has fewer."""
+    at = placed.patches[pairs], placed.frames[pairs]
+    counts = np.zeros((at[0].max(initial=0) + 1, frames), int)
+    counts[at] = 1
+    slots = counts.cumsum(0)[at] - 1
+    found = [np.zeros((frames, slots.max(initial=0) + 1, *each.shape[1:]), each.dtype) for each in arrays]
+    for whole, each in zip(found, arrays, strict=True):
+        whole[at[1], slots] = each
+    return [each.reshape(frames, -1, *each.shape[3:]) for each in found]
 
 
 def _least(values: Floats, sigmas: Floats) -> Floats:
     """Shares along the last axis, for the least of the `values` and those that nearly tie with it."""
     least = np.minimum(values.min(-1, keepdims=True), np.finfo(ROWS).max)
-    shares = np.maximum(least + TIE * sigmas - values, 0.0)
-    return np.asarray(shares / np.maximum(shares.sum(-1, keepdims=True), np.finfo(ROWS).tiny))
+    shares = np.maximum((least + TIE * sigmas).astype(values.dtype, "F") - values, 0.0).astype(ROWS, copy=False)
+    shares /= np.maximum(shares.sum(-1, keepdims=True), np.finfo(ROWS).tiny)
+    return np.asarray(shares)
 
 
 def _ways(placed: Placed, pairs: Ints, points: Ints, slides_off: Bools) -> Floats:

@@ -170,7 +170,7 @@ class Objective:
         shift = np.full(3, CARRIED) if is_carried else np.array([PLACE, PLACE, HEIGHT]) if anatomy.legs else FIXED
         sigmas[SHIFT], sigmas[TURN] = shift * anatomy.size, LEAN
         for each, columns in zip(self.mechanism.nodes[1:], self.mechanism.columns[1:], strict=True):
-            sigmas[columns] = [LIMB, LIMB, TWIST][: each.axes.shape[1]] if each.bone in limbs else SPINE
+            sigmas[columns] = [LIMB, TWIST, LIMB][: each.axes.shape[1]] if each.bone in limbs else SPINE
         return sigmas
 
     def _floor(self) -> Planes:

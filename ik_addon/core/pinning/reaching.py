@@ -20,7 +20,6 @@ from ..body import chains, limb
 from ..measure.intrusion import intrusions
 from ..motion import solve as motion
 from ..motion.holds import InFront
-from ..motion.mechanism import moved
 from ..pose import Pose
 from ..sets import fingers
 from ..sets.barriers import Barriers
@@ -100,8 +99,8 @@ class Reach:
         aims, last, shift = np.zeros((3, *targets.shape))
         for number in range(ROUNDS + 1):
             state = mechanism.state(values)
-            matrices = state.motions[:, mechanism.node_of] @ mechanism.world
-            misses = moved(state.motions[:, node], places) - targets
+            matrices = state.world
+            misses = transform(state.motions[:, node], places) - targets
             offsets, found = self._gaps(matrices, misses), self._exits(ways, matrices)
             earlier, aims = aims, self._aimed(aims, misses) if number else aims
             is_sound = norm(aims - earlier).max() < EXACT * size and norm(offsets).max() < SOUND * size and not found

@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..body import humanoid
 from ..body.binding import Binding, binding_of
 from ..body.figure import Figure, figure_of
-from ..body.legs import with_tips, without_tips
+from ..body.legs import with_tips
 from ..body.reference import Reference, plain, reference_of
 from ..body.volume import Volume, volume_of
 from ..errors import IKError
@@ -49,8 +49,8 @@ class Build:
     def restored(self, solved: Pose, given: Pose) -> Pose:
         """`solved` on the rig's own skeleton, as the pose that was `given` is."""
         if self.binding:
-            return self.binding.undone(without_tips(solved, self.binding.skeleton), given)
-        return without_tips(solved, given.skeleton)
+            return self.binding.undone(solved.of_first(self.binding.skeleton), given)
+        return solved.of_first(given.skeleton)
 
     @property
     def centre(self) -> Floats:

@@ -56,10 +56,7 @@ class _ShortSteps(Mechanism):
 class Limbs:
     def __init__(self, pose: Pose, world: Floats, figure: Figure, limbs: Sequence[Limb], step: float) -> None:
         self._pose, self._limbs, self._size = pose, limbs, figure.anatomy.size
-        nodes, self._sigmas = (
-            [Node(figure.anatomy.carriers[0], -1, np.broadcast_to(np.eye(3), (len(pose), 3, 3)))],
-            [FIXED] * 6,
-        )
+        nodes, self._sigmas = [Node.first(figure.anatomy.carriers[0], len(pose))], [FIXED] * 6
         for each in limbs:
             parent = 0
             for bone in pose.skeleton.chain((*each.girdle, *each.joints)[0], each.joints[-1]):
@@ -142,19 +139,19 @@ class Limbs:
         for own, other, swing in zip(self._limbs, self._limbs[::-1], swings, strict=True):
             start, middle = own.joints[:2]
             node = mechanism.node_of[start]
-            if mechanism.nodes[node].bone == start and (axes := mechanism.nodes[node].axes).shape[1] == 3:
+            if mechanism.nodes[node].bone == start and mechanism.nodes[node].axes.shape[1] == 3:
                 upper, aside = heads[:, middle] - heads[:, start], unit(heads[:, start] - heads[:, other.joints[0]])
                 ahead = across(across(heads[:, own.joints[-1]] - heads[:, start], aside), trunk[..., 2]) * (not apart)
                 ahead += trunk[..., 0] * np.maximum(-dot(upper, aside), 0.0)[:, None]
                 turn = quaternions.between(upper, aside * norm(upper)[:, None] / 2 + ahead)
                 columns = mechanism.columns[node]
-                swing[:, columns] = applied(axes, quaternions.to_vector(turn)) - self._values[:, columns]
+                swing[:, columns] = mechanism.values_for(node, turn) - self._values[:, columns]
         return swings
 
     def unmoved(self, points: Floats, bones: Ints) -> Floats:
         """`points` `(frames, points, 3)` of the solved pose, as each one's bone would have them in the given one."""
         found, nodes = np.swapaxes(points, 1, 2).copy(), self.mechanism.node_of[bones]
-        motions = self.mechanism.state(self._values).motions
+        motions = np.ascontiguousarray(self.mechanism.state(self._values).motions)
         for node in np.unique(nodes):
             motion = motions[:, node, :3]
             found[..., nodes == node] = np.swapaxes(motion[..., :3], 1, 2) @ (

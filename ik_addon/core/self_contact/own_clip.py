@@ -8,7 +8,7 @@ from ..arrays import norm
 from ..body import followers
 from ..body.binding import Solve
 from ..body.figure import Figure, figure_of
-from ..body.legs import with_tips, without_tips
+from ..body.legs import with_tips
 from ..body.reference import reference_of
 from ..body.volume import Volume, volume_of
 from ..errors import IKError
@@ -36,8 +36,8 @@ def with_self_collision(solve: Solve[Any]) -> Solve[Any]:
             return solved, replace(outcome, notes=outcome.notes + (NO_VOLUME,) * constraint.self_collision)
         (figure, volume), cleared, moved = found, pose, 0.0
         if not constraint.only_measures:
-            cleared = without_tips(
-                corrected(with_tips(pose, figure.anatomy.tips), figure, volume, scene.step), pose.skeleton
+            cleared = corrected(with_tips(pose, figure.anatomy.tips), figure, volume, scene.step).of_first(
+                pose.skeleton
             )
             followers.follow(cleared, followers.following(pose))
             joints = [bone for bone in figure.anatomy.joints if bone < len(pose.skeleton)]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints
+from ..arrays import UP, Floats, Ints, transform
 from ..body.volume import PosedVolume
-from ..motion.mechanism import State, moved
+from ..motion.mechanism import State
 from ..motion.residuals import FrameRows, Residuals
 
 DEEPEST = 6  # probes of a limb that count on a frame
@@ -131,12 +131,17 @@ class Attached:
     weights: Floats  # (frames,): one over σ
 
     def linearize(self, state: State) -> list[Residuals]:
-        motions = state.motions[:, state.mechanism.node_of[[self.bone, self.other]]]
-        point, goal = moved(motions[:, 0], state.on(self.point)), moved(motions[:, 1], state.on(self.goal))
+        motions = state.motions_of(state.mechanism.node_of[[self.bone, self.other]])
+        point, goal = transform(motions[:, 0], state.on(self.point)), transform(motions[:, 1], state.on(self.goal))
         # Along the other bone's axes, so that only the motion of one against the other counts.
         directions = np.swapaxes(motions[:, 1, :3, :3], 1, 2) * state.on(self.weights)[:, None, None]
         rows = state.rows(np.repeat(point[:, None], 3, axis=1), directions, _shares(state, self.bone, self.other))
         return [FrameRows((directions @ (point - goal)[..., None])[..., 0], rows, YIELDING)]
+
+
+def _motions(state: State) -> Floats:
+    """Each whole in memory, for products with many points."""
+    return np.ascontiguousarray(state.motions)
 
 
 def _shares(state: State, bones: Ints | int, others: Ints | int) -> Floats:
@@ -147,7 +152,7 @@ def _shares(state: State, bones: Ints | int, others: Ints | int) -> Floats:
 
 def _points(posed: PosedVolume, state: State, rows: Ints, probes: Ints) -> Floats:
     """`(rows, probes, 3)`: each where its part's bone takes it."""
-    found, motions = np.swapaxes(posed.probes, 1, 2).take(probes, 2)[state.frames[rows]], state.motions[rows]
+    found, motions = np.swapaxes(posed.probes, 1, 2).take(probes, 2)[state.frames[rows]], state.shared(_motions)[rows]
     nodes = state.mechanism.node_of[posed.volume.carriers[posed.volume.owners[probes]]]
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(nodes)) + 1, len(nodes)]):
         motion = motions[:, nodes[start], :3]
@@ -159,7 +164,7 @@ def _nearest(posed: PosedVolume, state: State, rows: Ints, probes: Ints, allowed
     """On some `rows` of a state. `allowed` `(probes, parts)` adds to the distances, and infinite to ignore a part."""
     volume, frames = posed.volume, state.frames[rows]
     nodes = state.mechanism.node_of[volume.carriers]
-    points, motions = _points(posed, state, rows, probes), state.motions[rows]
+    points, motions = _points(posed, state, rows, probes), state.shared(_motions)[rows]
     found = Nearest(points, np.full(points.shape[:2], np.inf), np.zeros(points.shape), np.zeros(points.shape[:2], int))
     for part in np.flatnonzero(np.isfinite(allowed).any(0)).tolist():
         chosen = np.flatnonzero(np.isfinite(allowed[:, part]))

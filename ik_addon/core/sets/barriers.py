@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, inverted, transform
 from ..body.sections import Flesh
 from ..motion.holds import Planes
-from ..motion.mechanism import State, moved
+from ..motion.mechanism import State
 from .holding import Floor
 from .ways_out import Exits, WaysOut
 
@@ -38,7 +38,7 @@ class Barriers:
         """The earlier planes that still bear, those of the ways out that were `found`, and the ground's."""
         flesh, size, earlier = self._flesh, self._flesh.anatomy.size, self._planes
         node_of = state.mechanism.node_of[[each.bone for each in flesh.sections]]
-        heights = dot(moved(state.motions[earlier.frames, earlier.nodes], earlier.places), earlier.normals)
+        heights = dot(transform(state.motions[earlier.frames, earlier.nodes], earlier.places), earlier.normals)
         kept = (heights - earlier.levels < SLACK * size) & ~self._stale()
         rows, owners = [earlier.only(kept)], [self._owners[kept]]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import Bools, Floats, Ints, dot, frames_from, norm, runs, smoothstep, windows
+from ..arrays import Bools, Floats, Ints, dot, frames_from, norm, runs, smoothstep, transform, windows
 from ..body import chains
 from ..body.parts import Body
 from ..body.sections import Flesh
@@ -16,7 +16,7 @@ from ..geometry.surface import Surface
 from ..measure.against_set import Resting
 from ..motion import solve as motion
 from ..motion.holds import InFront
-from ..motion.mechanism import State, moved
+from ..motion.mechanism import State
 from ..pose import Pose
 from . import holding, objective
 from .barriers import Barriers
@@ -136,7 +136,7 @@ class Meeting:
                 with progress.part(number, ROUNDS):
                     values = motion.solve(mechanism, asked, values, SETTLED * size, free).values
                 state = mechanism.state(values)
-                matrices = state.motions[:, mechanism.node_of] @ mechanism.world
+                matrices = state.world
                 wrenched = _wrenched(state, flesh, holds)
                 for way in (each for each in ways if each.solid.prop.is_touched):
                     way.give_up(wrenched)
@@ -154,7 +154,7 @@ class Meeting:
         """Also returns the most that a target moves."""
         found, most = [], 0.0
         for hold in holds:
-            places = moved(state.motions[hold.frames, state.mechanism.node_of[hold.bone]], hold.places)
+            places = transform(state.motions[hold.frames, state.mechanism.node_of[hold.bone]], hold.places)
             found.append(holding.aimed(hold, self.flesh, places, matrices, frames))
             most = max(most, float(np.abs(dot(found[-1].targets - hold.targets, hold.normals) * hold.firmness).max()))
         return found, most
@@ -172,7 +172,7 @@ def _wrenched(state: State, flesh: Flesh, holds: list[Hold]) -> Bools:
     is_far = np.pad(angles, ((0, 0), (0, 1)))[:, mechanism.node_of] > WRENCH + meant
     is_far[:, np.setdiff1d(np.arange(len(skeleton)), [node.bone for node in mechanism.nodes])] = False
     for hold in (each for each in holds if each.touch or each.turns is not None):
-        places = moved(state.motions[hold.frames, mechanism.node_of[hold.bone]], hold.places)
+        places = transform(state.motions[hold.frames, mechanism.node_of[hold.bone]], hold.places)
         is_torn = norm(places - hold.targets) > TORN * flesh.anatomy.size
         is_far[hold.frames, hold.bone] |= is_torn & (hold.firmness > 0.9) & (hold.bone not in flesh.anatomy.carriers)
     for top in (*(leg.joints[0] for leg in flesh.anatomy.legs), *(arm.shoulder for arm in flesh.anatomy.arms)):

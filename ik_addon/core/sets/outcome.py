@@ -54,7 +54,7 @@ def on_set(
 
     result = planted
     if met.pose is not tipped:
-        result = legs.without_tips(met.pose, pose.skeleton)
+        result = met.pose.of_first(pose.skeleton)
         needed = LEVER * windows(met.needed, round(2 * STRIDE / step)).max(1)
         guard, kept = Guard(HarmMeter(planted, setting.skin, step), needed=needed, opens=opens), list[Concern]()
         if guards:

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats
 
 LEAF = 16  # unknowns up to which a block is factored whole
+MANY = 100  # blocks from which a loop over their rows is quicker than one over them
 HUGE = 1e30  # above any entry of a block's inverse
 
 
@@ -53,6 +54,8 @@ def inverse_factor(blocks: Floats) -> Floats:
     Its Cholesky does not, and of a block that is bordered by the identity it gives the inverse factor too.
     """
     count, size = blocks.shape[:2]
+    if count >= MANY and size <= 2 * LEAF:
+        return _by_rows(blocks)
     if size <= LEAF:
         bordered = np.empty((count, 2 * size, 2 * size))
         bordered[:] = np.eye(2 * size, k=-size) + np.eye(2 * size) * HUGE
@@ -64,6 +67,18 @@ def inverse_factor(blocks: Floats) -> Floats:
     found[:, half:, half:] = second = inverse_factor(blocks[:, half:, half:] - _transposed(coupling) @ coupling.copy())
     found[:, half:, :half] = -second @ (_transposed(coupling) @ first)
     return found
+
+
+def _by_rows(blocks: Floats) -> Floats:
+    """In place, a row holds the inverse factor up to the diagonal, and after that the factor's transpose."""
+    rows = np.ascontiguousarray(np.moveaxis(blocks, 0, -1))
+    for number, row in enumerate(rows):
+        column = rows[:number, number].copy()
+        pivot, rows[:number, number], row[:number] = row[number] - np.einsum("in,in->n", column, column), 0.0, 0.0
+        row[number] = 1.0
+        row -= np.einsum("in,ikn->kn", column, rows[:number])
+        row /= np.sqrt(pivot)
+    return np.ascontiguousarray(np.moveaxis(rows, -1, 0))
 
 
 def _transposed(blocks: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ..chain import lanes
-from .mechanism import Link, Placed, place, some
+from ..linkage import Kinematics, Link, place, some
 
 HELD = 1e10  # the stiffness that stands for an active limit
 GIVE = 1e-4  # a closure gives this much for its gap, so that one which cannot close still has a solution
@@ -15,7 +15,7 @@ GIVE = 1e-4  # a closure gives this much for its gap, so that one which cannot c
 
 class State(NamedTuple):
     values: Floats
-    placed: Placed
+    placed: Kinematics
     points: Floats  # (3, points, frames)
     errors: Floats  # (3, rows, frames): the tasks, then the closures
 
@@ -23,7 +23,7 @@ class State(NamedTuple):
         values, points, errors, *placed = (
             each.take(frames, axis=-1) for each in (self.values, self.points, self.errors, *self.placed)
         )
-        return State(values, Placed(*placed), points, errors)
+        return State(values, Kinematics(*placed), points, errors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A tree of links, its forward kinematics, and how each coordinate moves it."""
+"""A tree of links, its forward kinematics, and how each coordinate moves it. Full Body and contacts both solve one."""
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ..chain import coordinates, lanes
-from ..chain.coordinates import Limits
+from ..arrays import Floats, Ints
+from .chain import coordinates, lanes
+from .chain.coordinates import Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Link:
         )
 
 
-class Placed(NamedTuple):
+class Kinematics(NamedTuple):
     """A point x on a link moves by `drifts + cross(spins, x)` for each coordinate above it."""
 
     rotations: Floats  # (3, 3, links, frames)
@@ -47,11 +47,13 @@ def some(values: Floats, frames: Ints) -> Floats:
     return values if values.shape[-1] == 1 else values.take(frames, axis=-1)
 
 
-def place(links: list[Link], values: Floats) -> Placed:
+def place(links: list[Link], values: Floats) -> Kinematics:
     frames = values.shape[-1]
-    rotations, positions = np.empty((3, 3, len(links), frames)), np.empty((3, len(links), frames))
-    spins, pivots, drifts = np.zeros((3, 3, *values.shape))
-    mixes = np.stack([np.ones_like(values), np.sin(values), np.cos(values)], axis=1)
+    (rotations, zeros), positions = np.empty((2, 3, 3, len(links), frames)), np.empty((3, len(links), frames))
+    (spins, drifts), owners = np.zeros((2, 3, *values.shape)), np.zeros(len(values), int)
+    balls = [index for index, link in enumerate(links) if link.ball is not None]
+    triples = np.array([links[index].ball for index in balls], int) + np.arange(3)[:, None]
+    swings = iter(np.moveaxis(coordinates.rotation(values[triples]), 2, 0) if balls else ())
     for index, link in enumerate(links):
         frame, position = link.rotation, link.position
         if link.parent >= 0:
@@ -60,24 +62,24 @@ def place(links: list[Link], values: Floats) -> Placed:
         for coordinate, axis in link.slides:
             drifts[:, coordinate] = axis @ frame * link.gain
             position = position + drifts[:, coordinate] * values[coordinate]
-        own = [coordinate for coordinate, _ in link.turns]
-        zero = frame
+        zeros[:, :, index] = zero = frame
         for number, (coordinate, axis) in enumerate(link.turns):
-            spins[:, coordinate] = axis @ frame
-            frame = lanes.compose(frame, (_rodrigues(*axis) @ mixes[coordinate]).reshape(3, 3, -1))
+            spins[:, coordinate], owners[coordinate], angle = axis @ frame, index, values[coordinate]
+            turn = _rodrigues(*axis) @ np.array([np.ones(frames), np.sin(angle), np.cos(angle)])
+            frame = lanes.compose(frame, turn.reshape(3, 3, -1))
             if link.radii is not None and number == 1:
                 stretch, normal = link.radii[:, None] * link.gain, frame[:, 2]
                 position = position + lanes.apply(zero, stretch * (lanes.unapply(zero, normal) - np.eye(3)[:, 2:]))
-                for each in own[:2]:
+                for each, _ in link.turns[:2]:
                     drifts[:, each] = lanes.apply(
                         zero, stretch * lanes.unapply(zero, lanes.cross(spins[:, each], normal))
                     )
-        if link.ball is not None:
-            own = [link.ball, link.ball + 1, link.ball + 2]
-            frame = lanes.compose(zero, coordinates.rotation(values[own]))
-            spins[:, own] = coordinates.axes(values[own], zero, frame)
-        rotations[:, :, index], positions[:, index], pivots[:, own] = frame, position, position[:, None]
-    return Placed(rotations, positions, spins, drifts - lanes.cross(spins, pivots))
+        rotations[:, :, index] = frame if link.ball is None else lanes.compose(zero, next(swings))
+        positions[:, index] = position
+    if balls:
+        spins[:, triples] = coordinates.axes(values[triples], zeros.take(balls, 2), rotations.take(balls, 2))
+        owners[triples] = balls
+    return Kinematics(rotations, positions, spins, drifts - lanes.cross(spins, positions.take(owners, 1)))
 
 
 @lru_cache(maxsize=1024)
