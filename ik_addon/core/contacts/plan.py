@@ -145,7 +145,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             spot = options.spots[take.frames[at], patch] if at in range(take.own.start, take.own.stop) else spot
         if anchor.is_fixed or options.spots is not None:
             offsets[span, patch, :2], anchored[at, patch] = (spot - guessed[at, patch])[:2], True
-        locks[span, patch] = anchor.lock - steadied[span] + steadied[at]
+        locks[span, patch] = anchor.lock - steadied[span] + (steadied[at] if anchored[at, patch] else anchor.shift)
         frames = take.frames[span]
         tilt = shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])
         wanted = quaternions.multiply(quaternions.from_vector(tilt), quaternions.from_vector(anchor.yaw * UP))

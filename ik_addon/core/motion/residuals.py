@@ -5,6 +5,7 @@ Residuals and their rows come divided by their σ, so a cost of one is an error 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ BENDING_AS_TENSION = 2.0
 # for these two shares, with the same factors, leave a quarter of any change undone where one solve leaves three.
 REFINEMENTS = 1.75, 0.33
 SMALL = 100_000  # entries of a Hessian under which calls take the time, so that double precision costs nothing
+ALL = slice(None)
 ROUNDING = 1e-6  # of each diagonal entry is added to it, so that single precision leaves the Hessian positive
 
 
@@ -37,15 +39,12 @@ class NormalEquations:
             part.add_to(self)
         # All rows go into one product, since a product of few costs nearly as much.
         precision: type[np.floating] = np.float64 if frames * unknowns**2 < SMALL else ROWS
-        stops = np.cumsum([0, *(each.rows.shape[1] for each in self.weighed)])
-        rows, residuals = np.zeros((frames, stops[-1], unknowns), precision), np.zeros((frames, stops[-1]), precision)
-        for each, start, stop in zip(self.weighed, stops, stops[1:], strict=False):
-            residuals[each.frames, start:stop] = each.residuals
-            np.multiply(each.rows, each.scales.astype(precision)[..., None], out=rows[each.frames, start:stop])
-        self.gradient += _pulled(residuals, rows)
-        self.own, self.onward = _product(rows, rows), np.zeros((frames - 1, unknowns, unknowns), precision)
-        for after, before, weights in self.couplings:
-            self.onward += _product(after * weights.astype(precision)[..., None], before.astype(precision, copy=False))
+        rows = _joined([(each.frames, each.rows, each.scales) for each in self.weighed], (frames, unknowns), precision)
+        residuals = _joined([(each.frames, each.residuals[..., None], None) for each in self.weighed], (frames, 1), precision)
+        after = _joined([(ALL, each, weights) for each, _, weights in self.couplings], (frames - 1, unknowns), precision)
+        before = _joined([(ALL, each, None) for _, each, _ in self.couplings], (frames - 1, unknowns), precision)
+        self.gradient += _product(residuals, rows)[:, 0]
+        self.own, self.onward = _product(rows, rows), _product(after, before)
 
     def step(self, free: Bools, damping: Floats) -> Floats:
         """The change that minimises the linearised cost on the `free` frames. It uses the equations up."""
@@ -68,7 +67,7 @@ class Weighed(NamedTuple):
     frames: slice
     residuals: Floats
     rows: Floats
-    scales: Floats
+    scales: Floats | None
 
 
 class _Tied:
@@ -124,8 +123,11 @@ class FrameRows(NamedTuple):
         return _huber(np.abs(self.residuals), self.outlier).sum(1)
 
     def add_to(self, equations: NormalEquations) -> None:
-        scales = _huber_weights(np.abs(self.residuals), self.outlier) ** 0.5
-        equations.weighed.append(Weighed(slice(None), self.residuals * scales, self.rows, scales))
+        if self.outlier is np.inf:
+            equations.weighed.append(Weighed(ALL, self.residuals, self.rows, None))
+        else:
+            scales = _huber_weights(np.abs(self.residuals), self.outlier) ** 0.5
+            equations.weighed.append(Weighed(ALL, self.residuals * scales, self.rows, scales))
 
 
 class StepRows(NamedTuple):
@@ -182,7 +184,7 @@ class PathRows:
             equations.onward_diagonal -= onward
             return
         scales = own**0.5
-        equations.weighed.append(Weighed(slice(None), forces / (scales + (own == 0)), self.rows, scales))
+        equations.weighed.append(Weighed(ALL, forces / (scales + (own == 0)), self.rows, scales))
         equations.couplings.append((self.rows[1:], self.rows[:-1], -onward))
 
     def eased(self, step: Floats) -> Floats:
@@ -218,6 +220,19 @@ def _huber(sizes: Floats, outlier: Floats | float) -> Floats:
 
 def _huber_weights(sizes: Floats, outlier: Floats | float) -> Floats:
     return np.asarray(1 / np.maximum(sizes / outlier, 1.0))
+
+
+def _joined(parts: list[tuple[slice, Floats, Floats | None]], shape: tuple[int, int], kind: type[np.floating]) -> Floats:
+    """Rows, each on some frames and times any scales, in one array `(frames, rows, columns)`."""
+    stops = np.cumsum([0, *(rows.shape[1] for _, rows, _ in parts)]).tolist()
+    found = np.empty((shape[0], stops[-1], shape[1]), kind)
+    found[:1] = found[-1:] = 0.0
+    for (frames, rows, scales), (start, stop) in zip(parts, pairwise(stops), strict=True):
+        if scales is None:
+            found[frames, start:stop] = rows
+        else:  # twice as fast as a product that broadcasts
+            np.einsum("frk,fr->frk", rows.astype(kind, copy=False), scales.astype(kind, "C"), out=found[frames, start:stop])
+    return found
 
 
 def _pulled(residuals: Floats, rows: Floats) -> Floats:

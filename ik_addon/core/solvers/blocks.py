@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats
 
-LEAF = 16  # unknowns up to which a block is factored whole
+LEAF = 24  # unknowns up to which a block is factored whole
 MANY = 100  # blocks from which a loop over their rows is quicker than one over them
 HUGE = 1e30  # above any entry of a block's inverse
 
@@ -19,14 +19,15 @@ class Factors:
             # Eliminate the odd blocks. With inverse Cholesky factors, what is left stays symmetric in single precision.
             factor, leaving = inverse_factor(diagonal[1::2]), _transposed(lower[1::2])
             odd, inner = len(factor), len(leaving)
-            coupled = np.zeros((odd, size, 2 * size), diagonal.dtype)
-            coupled[..., :size], coupled[:inner, :, size:] = lower[::2], leaving
-            coupled = factor @ coupled
-            before, diagonal = coupled[..., :size], diagonal[::2].copy()
-            after = _transposed(coupled[:inner, :, size:]) @ coupled[:inner]
-            diagonal[:odd] -= _transposed(before) @ before.copy()
-            diagonal[1:] -= after[..., size:]
-            lower = -after[..., :size]
+            coupled = np.empty((odd, size, 2 * size), diagonal.dtype)
+            coupled[inner:] = 0.0
+            before = np.matmul(factor, lower[::2], out=coupled[..., :size])
+            after = np.matmul(factor[:inner], leaving, out=coupled[:inner, :, size:])
+            diagonal = diagonal[::2].copy()
+            diagonal[:odd] -= _transposed(before) @ before
+            diagonal[1:] -= _transposed(after) @ after
+            lower = _transposed(after) @ before[:inner]
+            lower *= -1
             self._levels.append((factor, coupled))
         self._last = inverse_factor(diagonal)
 
@@ -54,7 +55,7 @@ def inverse_factor(blocks: Floats) -> Floats:
     Its Cholesky does not, and of a block that is bordered by the identity it gives the inverse factor too.
     """
     count, size = blocks.shape[:2]
-    if count >= MANY and size <= 2 * LEAF:
+    if count >= MANY and size <= LEAF:
         return _by_rows(blocks)
     if size <= LEAF:
         bordered = np.empty((count, 2 * size, 2 * size))
