@@ -20,7 +20,7 @@ from ..contacts.anchors import Mark
 from ..contacts.contact import ContactOverrides
 from ..contacts.guard import Guard, mending
 from ..contacts.plan import Options
-from ..contacts.planting import ClipAnalysis, Setting, around_marks, mended, regrounded
+from ..contacts.planting import ClipAnalysis, Setting, mended, regrounded
 from ..contacts.reasons import REASONS, explaining
 from ..contacts.warm import WarmStart
 from ..errors import IKError, suggestion
@@ -194,7 +194,6 @@ class FootPlant:
             start, lost, _ = with_fitted_steps(base, options.root_motion)
 
         travels = options.root_motion and any(each.belt is not None for each in base.detectors)
-        options = around_marks(start, options) if options.marks else options
         plans, goes_elsewhere = start.plans(options), travels or start is not base
         # What the user has placed or keyed by hand is meant, however far it moves the body.
         insists = not self.guard or bool(goes_elsewhere or self.footprints or given.setting.overrides.contacts)

@@ -44,7 +44,6 @@ class Options(NamedTuple):
     root_motion: bool = False
     pinned: bool = False  # the first and last poses stay
     marks: Sequence[Mark] = ()
-    spots: Floats | None = None  # (frames, feet, 3): the middles of the feet, for the stances that have no mark
     only: Bools | None = None  # the frames that need solving
 
     @classmethod
@@ -72,16 +71,14 @@ class Plan:
     offsets: Floats  # (feet, 3): from the guess at each foot's middle to where its stances are
     arcs: Floats  # (feet,): what lifts a swing over the edges in its way
     locks: Floats  # (feet, 3): and on from there, so that it stands still and swings above the floor
-    anchored: Bools  # (feet,): it has to be just there
+    anchored: Bools  # (feet,): it has to be where those three take it
     tilts: Floats  # (feet, 4): its turn from the guess
     hips_lead: bool
     shakes: bool
 
     def met(self) -> "Plan":
         """The same contacts, for a clip that has been solved for them."""
-        zeros = {
-            name: np.zeros_like(getattr(self, name)) for name in ("steadied", "offsets", "arcs", "locks", "anchored")
-        }
+        zeros = {name: np.zeros_like(getattr(self, name)) for name in ("steadied", "offsets", "arcs", "locks")}
         guess, tilts = np.broadcast_to(np.eye(4), self.guess.shape), np.zeros_like(self.tilts) + quaternions.IDENTITY
         return replace(self, travel=None, guess=guess, tilts=tilts, shakes=False, **zeros)
 
@@ -106,7 +103,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     shape = count, len(body.patches)
     touches, holds, clearance = np.zeros((3, *shape), np.float32)
     supports, lacking = np.full(shape, np.nan), np.zeros(shape, bool)
-    (offsets, locks, tilts), anchored = np.zeros((3, count, feet, 3)), np.zeros((count, feet), bool)
+    (offsets, locks, tilts), (anchored, is_fixed) = np.zeros((3, count, feet, 3)), np.zeros((2, count, feet), bool)
     give, down = detector.give, np.zeros((count, feet))  # `down` lays each foot on the clip's own floor
     lift = detector.on_frames(detector.lift) * size
     # What passes low over the floor keeps its height over the ground, as a back does that rolls.
@@ -140,12 +137,12 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         rise += own[contact.flattest - span.start] * (not detector.hips_lead) + down[span, patch]
         offsets[span, patch, 2] = middle[:, 2] + rise - guessed[span, patch, 2]
         at = contact.flattest
-        spot = centres[at, patch] + anchor.shift
-        if options.spots is not None and not anchor.is_marked:
-            spot = options.spots[take.frames[at], patch] if at in range(take.own.start, take.own.stop) else spot
-        if anchor.is_fixed or options.spots is not None:
-            offsets[span, patch, :2], anchored[at, patch] = (spot - guessed[at, patch])[:2], True
-        locks[span, patch] = anchor.lock - steadied[span] + (steadied[at] if anchored[at, patch] else anchor.shift)
+        locks[span, patch] = anchor.lock - steadied[span] + (steadied[at] if anchor.is_fixed else anchor.shift)
+        if anchor.is_fixed:
+            offsets[span, patch, :2] = (centres[at, patch] + anchor.shift - guessed[at, patch])[:2]
+        # Left to the solve, a stance's place would hang on all around it, and on where the steps happen to stop.
+        stands = contact.holds and anchor.onward is None and prone[span].max() < 0.5
+        anchored[at, patch], is_fixed[span, patch] = stands or anchor.is_fixed, anchor.is_fixed
         frames = take.frames[span]
         tilt = shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])
         wanted = quaternions.multiply(quaternions.from_vector(tilt), quaternions.from_vector(anchor.yaw * UP))
@@ -159,7 +156,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             both = smoothest(both, tol.SWING / step, settle=tol.BRIEF / 4 / step, pinned=rests)
             offsets[:, foot], locks[:, foot], tilts[:, foot] = np.split(both[:, :-1], 3, axis=1)
             # A stance that is above the floor is pulled down, and the swings around it are not.
-            kept = np.maximum(-both[:, -1], 0.0) * smoothstep(frames_from(rests), 0.0, tol.BRIEF / step)
+            kept = np.maximum(-both[:, -1], 0.0) * smoothstep(frames_from(rests), 0.0, tol.SWING / step)
             offsets[:, foot, 2] += kept
             # On a clip that was made for this ground they keep all their height, or each round would flatten a hop.
             down[:, foot] = (both[:, -1] + kept) * (not detector.fitted)
@@ -167,9 +164,9 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             path = guessed[:, foot] + offsets[:, foot] + locks[:, foot] - (0.0 if belt is None else belt)
             give[:, foot] -= _stepping(detector, path, foot, touches > 0, holds > 0, clearance[:, foot])
     arcs = np.zeros((count, feet))
-    for foot in np.flatnonzero(anchored.any(0)).tolist():
+    for foot in np.flatnonzero(is_fixed.any(0)).tolist():
         moved = travel.shift(offsets[:, foot]) @ (guess if carried is None else guess @ carried)
-        arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0, anchored[:, foot])
+        arcs[:, foot] = _arcs(survey, terrain, foot, moved, touches[:, foot] > 0, is_fixed[:, foot])
     if feet and detector.grounded:
         lacks = _over_ground(detector, terrain, guessed + offsets, clearance[:, :feet]) * is_over
         locks[..., 2] = np.maximum(lacks, arcs) * (touches[:, :feet] == 0)
@@ -231,15 +228,13 @@ def _over_ground(detector: Detector, terrain: Terrain, middles: Floats, clearanc
     return np.asarray(np.fmax(ground + clearance - lows, 0.0))
 
 
-def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools, anchored: Bools) -> Floats:
+def _arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools, is_fixed: Bools) -> Floats:
     """What a foot rises so that its swings pass over edges and obstacles with a little to spare.
 
-    There are such only beside the stances that are `anchored`.
+    There are such only beside the stances whose place `is_fixed`.
     """
-    needed, leg, beside = np.zeros(len(rests)), survey.body.anatomy.leg, rests.copy()
-    for run in runs(rests):
-        beside[run] = anchored[run].any()
-    swings = [run for run in runs(~rests) if beside[max(run.start - 1, 0) : run.stop + 1].any()]
+    needed, leg = np.zeros(len(rests)), survey.body.anatomy.leg
+    swings = [run for run in runs(~rests) if is_fixed[max(run.start - 1, 0) : run.stop + 1].any()]
     at = np.concatenate([np.zeros(0, int), *(np.arange(run.start, run.stop) for run in swings)])
     for frames in np.array_split(at, len(at) // takes.PART + 1) if len(at) else ():
         sole = transform(moved[frames, None], survey.points(frames)[:, foot])

@@ -198,14 +198,6 @@ def regrounded(given: ClipAnalysis, trusts_steps: bool) -> tuple[ClipAnalysis, l
     return analysis, list(dict.fromkeys(notes))
 
 
-def around_marks(given: ClipAnalysis, options: Options) -> Options:
-    """With the other stances held where they are without the marks, which would else pull them along."""
-    unmarked = options._replace(marks=())
-    pose, feet = given.solved(given.plans(unmarked), unmarked).pose, given.body.only(np.arange(len(given.body.soles)))
-    parts = (pose[at : at + takes.PART].precise() for at in range(0, len(pose), takes.PART))
-    return options._replace(spots=np.concatenate([feet.centres(each.world_matrices(feet.bones)) for each in parts]))
-
-
 def mended(
     given: ClipAnalysis, options: Options, plans: list[Plan] | None = None, is_new: bool = False
 ) -> ClipAnalysis:

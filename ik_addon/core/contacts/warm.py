@@ -70,11 +70,12 @@ class WarmStart:
             patches = np.flatnonzero(survey.body.is_foot | plan.touches.any(0) | (plan.prone.max() > 0))
             for run in runs(around[take.frames]):
                 frames = np.arange(max(run.start - motion.REACH, 0), min(run.stop + motion.REACH, len(take)))
-                values: list[Floats] = []
-                for guide in (self.result.pose, result):
-                    asked = objective(
-                        replace(survey, take=replace(take, clip=guide)), patches, met, self.options, frames
-                    )
+                values, soles = list[Floats](), survey.body.only(np.arange(len(survey.body.soles)))
+                takes = [replace(take, clip=guide) for guide in (self.result.pose, result)]
+                middles = [soles.centres(each.matrices(frames, soles.bones)) for each in takes]
+                for own, places in zip(takes, middles, strict=True):
+                    met.locks[frames] = middles[0] - places  # the stances stay where they were
+                    asked = objective(replace(survey, take=own), patches, met, self.options, frames)
                     free, start = around[take.frames[frames]] & asked.free, values[0] if values else 0 * asked.start
                     values.append(motion.solve(asked.mechanism, asked.terms, start, tolerance, free).values)
                 write(asked.mechanism, values[1] - values[0], np.flatnonzero(free), result, take.frames[frames[free]])
