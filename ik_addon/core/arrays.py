@@ -182,8 +182,24 @@ def runs(mask: Bools) -> list[slice]:
 
 def windows(values: Floats, radius: int) -> Floats:
     """A view with a new last axis that holds each frame's neighbours; the ends are repeated."""
-    padded = np.pad(values, [(radius, radius)] + [(0, 0)] * (values.ndim - 1), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, axis=0)
+    padded, shape = (
+        values.take(np.arange(-radius, len(values) + radius), 0, mode="clip"),
+        (*values.shape, 2 * radius + 1),
+    )
+    return np.lib.stride_tricks.as_strided(padded, shape, (*padded.strides, padded.strides[0]), writeable=False)
+
+
+def median(values: Floats, axis: int = 0) -> Floats:
+    """`np.median` of numbers, which spends most of its time on checks."""
+    ordered, count = np.sort(values, axis), values.shape[axis]
+    return (ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)) / 2
+
+
+def travelled(steps: Floats) -> Floats:
+    """The path from zero that takes these steps."""
+    path = np.zeros((len(steps) + 1, *steps.shape[1:]))
+    np.cumsum(steps, axis=0, out=path[1:])
+    return path
 
 
 def bridged(values: Floats, known: Bools) -> Floats:

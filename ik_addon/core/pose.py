@@ -84,6 +84,12 @@ class Pose:
     def world_matrices(self, bones: Sequence[int] | None = None) -> Floats:
         return self._posed(bones, None, self.to_world)
 
+    def world_matrices_on(self, frames: Ints, bones: Sequence[int]) -> Floats:
+        if self._kept is None:
+            return self[frames].precise().world_matrices(bones)
+        kept, rows = self._kept
+        return kept.T.reshape(4, 4, -1).take(np.array(bones, int)[:, None] * len(kept) + rows[frames], 2).T
+
     def heads(self, bones: Sequence[int] | None = None) -> Floats:
         """Where the bones start, `(frames, bones, 3)` in the world."""
         return self._posed(bones, 3, self.to_world)[..., :3]

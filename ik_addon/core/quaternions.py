@@ -4,7 +4,20 @@ import math
 
 import numpy as np
 
-from .arrays import TINY, Floats, adjugate, applied, cross, determinant, dot, linear, norm, perpendicular, unit
+from .arrays import (
+    TINY,
+    Floats,
+    adjugate,
+    applied,
+    cross,
+    determinant,
+    dot,
+    gathered,
+    linear,
+    norm,
+    perpendicular,
+    unit,
+)
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 
@@ -147,10 +160,13 @@ def twist_angle(q: Floats, axis: Floats) -> Floats:
 
 def from_euler(angles: Floats, order: str) -> Floats:
     """From x, y and z angles; `order` names the axes as Blender does, first turn first."""
-    q = IDENTITY
-    for axis in map("XYZ".index, order):
-        q = multiply(about(np.eye(3)[axis], angles[..., axis]), q)
-    return q
+    i, j, k = map("XYZ".index, order)
+    sign, halves = 1.0 if order in ("XYZ", "YZX", "ZXY") else -1.0, np.moveaxis(angles, -1, 0) / 2
+    cosines, sines = np.cos(halves), np.sin(halves)
+    w, x, y, z = cosines[j] * cosines[i], cosines[j] * sines[i], sines[j] * cosines[i], -sign * sines[j] * sines[i]
+    c, s = cosines[k], sines[k]
+    parts = {i: c * x - sign * s * y, j: c * y + sign * s * x, k: c * z + s * w}
+    return gathered(c * w - s * z, parts[0], parts[1], parts[2])
 
 
 def to_euler(q: Floats, order: str, near: Floats) -> Floats:

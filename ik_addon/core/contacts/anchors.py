@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import progress, quaternions
-from ..arrays import LEVEL, UP, Floats, Ints, applied, cross, dot, frames_from, inverted, transform, unit
+from ..arrays import LEVEL, UP, Floats, Ints, applied, cross, dot, frames_from, inverted, transform, travelled, unit
+from ..body.parts import skinned
 from . import footholds, takes, travel
 from . import tolerances as tol
 from .contact import Contact
@@ -146,7 +147,7 @@ def _lock(detector: Detector, contact: Contact, belt: Floats | None) -> Floats:
         return np.zeros((len(frames), 3))
     moves = detector.reading.seen.moves[:, contact.patch, 0]
     steps = moves[np.minimum(frames[:-1] // survey.lag, len(moves) - 1)] * survey.step * survey.body.size
-    path = np.cumsum(np.pad(steps, ((1, 0), (0, 1))), axis=0) - (0.0 if belt is None else belt[frames])
+    path = travelled(steps @ np.eye(2, 3)) - (0.0 if belt is None else belt[frames])
     return np.asarray(path[contact.flattest - contact.span.start] - path)
 
 
@@ -225,7 +226,7 @@ def _footprint(detector: Detector, anchor: Anchor, forward: Floats, carried: Flo
     stride = max(survey.lag, (span.stop - span.start) // 60)
     frames = np.arange(max(span.start - reach, 0), min(span.stop + reach, len(survey.take)), stride)
     frames = np.append(frames, contact.flattest)
-    points = survey.points(frames)[:, contact.patch, : len(sole.points)]
+    points = skinned(survey.take.matrices(frames, sole.bones), sole.points)
     points = points if carried is None else transform(carried[frames, None], points)
     within = np.clip(frames, span.start, span.stop - 1)
     points = points + (anchor.lock[within - span.start] + anchor.shift)[:, None]
@@ -237,12 +238,14 @@ def _footprint(detector: Detector, anchor: Anchor, forward: Floats, carried: Flo
         points, forward = quaternions.rotate(turn, points - middle) + middle, quaternions.rotate(turn, forward)
     if contact.is_placed:  # it is meant for the tread under its middle, even if it is longer than that
         points = points + (tol.MIDDLE - 1) * (points - points[-1].mean(0)) * LEVEL
-    swept = np.concatenate([points, (points[:, sole.links[:, 0]] + points[:, sole.links[:, 1]]) / 2], axis=1)
+    ends = np.eye(len(sole.points))
+    swept = (np.concatenate([ends, ends[sole.links].mean(1)]) @ points.T).T
     return Footprint(points[-1], forward, swept, np.abs(frames - within) * survey.step)
 
 
 def _tilt(foothold: Foothold, foot: Footprint, fitted: bool) -> Floats:
-    normal, stance = unit(np.array([*-foothold.slope, 1.0])), foot.swept[foot.leeway == 0]
-    raised = (np.quantile((stance @ up).mean(1) - (stance @ up).min(1), 0.3) for up in (normal, UP))
+    normal = unit(np.array([*-foothold.slope, 1.0]))
+    heights = (foot.swept[foot.leeway == 0] @ up for up in (normal, UP))
+    raised = (np.quantile(each.mean(1) - each.min(1), 0.3) for each in heights)
     lies_along = fitted and next(raised) <= next(raised)  # as a foot does that was made for this slope
-    return quaternions.to_vector(quaternions.between(UP, normal)) * (not lies_along)
+    return unit(cross(UP, normal)) * np.arccos(normal[2]) * (not lies_along)

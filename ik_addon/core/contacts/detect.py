@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, dot, norm, runs, smoothstep, windows
+from ..arrays import Bools, Floats, dot, norm, runs, smoothstep, travelled, windows
 from ..geometry.terrain import EDGE
 from ..solvers.smooth import smoothest
 from . import drift, levels, travel
@@ -145,8 +145,7 @@ class Detector:
         if self.survey.take.laps is not None or np.quantile(norm(velocity - usual), 0.8) < tol.SLOW_SHARE * norm(usual):
             velocity = np.tile(usual, (len(velocity), 1))
         velocity = self.on_frames(smoothest(np.vstack([velocity, velocity[-1:]]), tol.DRIFT_WINDOW / 2 / self.seconds))
-        steps = np.pad(velocity[:-1], ((1, 0), (0, 1))) * self.survey.step * self.body.size
-        return np.cumsum(steps, axis=0)
+        return travelled(velocity[:-1] @ np.eye(2, 3)) * self.survey.step * self.body.size
 
     def _stage(self) -> tuple[Floats, Floats]:
         """The height of the object, and that with the rise of the root bone that carries the body."""

@@ -40,10 +40,13 @@ def voted(moves: Floats, heights: Floats, body: Floats, step: float) -> Floats:
         width = (
             np.maximum(norm(sample - body[chunk, None]) * tol.SLOW_SHARE, tol.SLOW_FOOT / 2).astype(np.float32) / 1.5
         )
-        squares = dot(sample, sample)
-        apart = squares[:, :, None] + squares[:, None] - 2 * sample @ np.swapaxes(sample, 1, 2)
-        alike = vote[:, None] / (1 + np.maximum(apart, 0.0) / width[..., None] ** 2) ** 2
-        best = np.take_along_axis(alike, alike.sum(2).argmax(1)[:, None, None], 1)[:, 0]
+        scaled = sample / width[..., None] ** 2
+        ones, squares = np.ones(vote.shape, np.float32), dot(sample, sample)
+        # One plus the squared distance between two votes, in the first one's width, as a single product.
+        first = np.dstack([1 + dot(sample, scaled), -2 * scaled, width**-2])
+        alike = first @ np.dstack([ones, sample, squares]).swapaxes(1, 2)
+        np.reciprocal(np.square(np.maximum(alike, 1, out=alike), out=alike), out=alike)
+        best = alike[np.arange(len(chunk)), (alike @ vote[..., None])[..., 0].argmax(1)] * vote
         modes[start : start + CHUNK] = (sample * best[..., None]).sum(1) / best.sum(1)[:, None]
     return np.column_stack([np.interp(np.arange(len(moves)), centres, column) for column in modes.T])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, applied, cross, dot, inverted, smoothstep, unit
+from ..arrays import Floats, applied, cross, dot, inverted, smoothstep, stacked, unit
 from ..body.sole import Sole
 from ..motion.mechanism import ROWS, Mechanism, State
 from ..motion.posture import TIME_UNIT
@@ -52,18 +52,19 @@ class FlatSoles:
                 pitches[:, column] = -np.maximum(_curl(mechanism, soles[foot], toe), 0.0) * planted[:, foot]
         nodes, axes = (
             [int(mechanism.node_of[bone]) for _, bone in rows],
-            np.stack([side, forward, cross(forward, side)], 2),
+            stacked([side, forward, cross(forward, side)], 2),
         )
-        return cls(nodes, len(feet), turns[:, owners], axes, pitches, planted[:, owners], holds[:, feet], heel_lift)
+        arrays = turns[:, owners], axes, pitches, planted[:, owners], holds[:, feet], heel_lift
+        return cls(nodes, len(feet), *map(np.asfortranarray, arrays))
 
     def linearize(self, state: State) -> list[Residuals]:
         feet, count, axes, planted = self.feet, len(state), state.on(self.axes), state.on(self.planted)
-        errors = quaternions.multiply(state.whole_turns[:, self.nodes], quaternions.inverse(state.on(self.wanted)))[
+        errors = quaternions.multiply(state.turns_of(self.nodes), quaternions.inverse(state.on(self.wanted)))[
             :, :, None
         ]
         angles = 2 * dot(axes, errors[..., 1:])
         angles[..., 0] -= state.on(self.pitches)
-        spins = (errors[..., :1] * axes + cross(errors[..., 1:], axes)).astype(ROWS)
+        spins = (errors[..., :1] * axes + cross(errors[..., 1:], axes)).astype(ROWS, "C")
         rows = (spins.reshape(count, -1, 3) @ state.twists[:, :3]).reshape(*angles.shape, -1)
         rows *= state.mechanism.moved_by[self.nodes][:, None]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, angle_between, bridged, norm, runs, unit, windows
+from ..arrays import LEVEL, UP, Bools, Floats, angle_between, bridged, norm, runs, travelled, unit, windows
 from ..solvers.smooth import smoothest
 from . import tolerances as tol
 from . import travel
@@ -137,7 +137,7 @@ def height_drift(detector: Detector) -> Correction | None:
         return None
 
     def floor(rises: Floats) -> Floats:
-        path = np.interp(np.arange(len(heights)), known, np.cumsum(np.pad(rises, (1, 0))))
+        path = np.interp(np.arange(len(heights)), known, travelled(rises))
         return smoothest(path, tol.DRIFT_WINDOW / 4 / detector.seconds)
 
     found, risen = floor(np.where(is_stair, rate, steps)), floor(rate * np.diff(known))
@@ -201,7 +201,7 @@ def _undone(detector: Detector, path: Floats, note: str, stays: int = 0) -> Corr
 
 
 def _travelled(detector: Detector, velocity: Floats) -> Floats:
-    return np.cumsum(np.pad(velocity, ((1, 0), (0, 0))), axis=0) * detector.seconds
+    return travelled(velocity) * detector.seconds
 
 
 def _is_keyed(detector: Detector, velocity: Floats) -> bool:

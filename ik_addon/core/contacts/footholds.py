@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints, perpendicular
+from ..arrays import UP, Floats, Ints, median, perpendicular
 from . import tolerances as tol
 from .terrain import Terrain
 
@@ -62,12 +62,12 @@ class Site:
     def close_look(self, cells: Floats, heights: Floats, slopes: Floats) -> Floats:
         """The cells to look at, given the ground on those of the `sample`."""
         # Where the slopes at both ends of each step account for its rise, no edge lies between.
-        misfits = [
-            np.diff(heights, axis=axis) - np.diff(cells[..., axis], axis=axis) * ends
-            for axis in (0, 1)
-            for ends in (np.delete(slopes[..., axis], end, axis) for end in (0, -1))
-        ]
-        self._is_smooth = all(np.abs(each).max(initial=0.0) < tol.SMOOTH * self._size for each in misfits)
+        self._is_smooth = True
+        for axis in range(2):
+            rises, runs = (each.swapaxes(0, axis) for each in (heights, cells[..., axis]))
+            ends = slopes[..., axis].swapaxes(0, axis)
+            misfits = rises[1:] - rises[:-1] - (runs[1:] - runs[:-1]) * np.array([ends[1:], ends[:-1]])
+            self._is_smooth &= bool(np.abs(misfits).max(initial=0.0) < tol.SMOOTH * self._size)
         self._reach = SEARCH * (self._search and not self._is_smooth)
         if self._is_smooth:
             return _cells(self._first, self._last, 2)
@@ -155,12 +155,6 @@ def _ground(terrain: Terrain, sites: Sequence[Site], cells: list[Floats]) -> Ite
         yield own, heights[rays].reshape(own.shape[:2]), (slopes[rays] @ site.axes[:, :2].T).reshape(own.shape)
 
 
-def _median(values: Floats) -> Floats:
-    """Along the second axis. `np.median` spends most of its time on checks."""
-    ordered = np.sort(values, axis=1)
-    return (ordered[:, (values.shape[1] - 1) // 2] + ordered[:, values.shape[1] // 2]) / 2
-
-
 def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[Floats, Floats, Floats]:
     """For each candidate's row of ground samples: the sole's slope, its height, and the mean gap under it.
 
@@ -173,7 +167,7 @@ def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[
     whole = np.where(known, heights, 0.0)
     fitted = whole @ design / np.maximum((design**2).sum(0), 1e-300)  # the cells fill a rectangle
     smooth = known.all(1) & (np.abs(whole - fitted @ design.T).max(1) < tol.SMOOTH * size)
-    usual = _median(np.where(known[..., None], slopes, 0.0))
+    usual = median(np.where(known[..., None], slopes, 0.0), 1)
     slope = np.where(smooth[:, None] & (np.ptp(cells, axis=0) > 0), fitted[:, :2], usual)
     levelled = filled - slope @ cells.T
     level = levelled.max(1)

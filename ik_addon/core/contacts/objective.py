@@ -61,7 +61,11 @@ def objective(survey: Survey, patches: Ints, plan: Plan, options: Options, frame
     terms = [*pose, *_contacts(survey, mechanism, body, patches, plan, frames)]
     if plan.anchored[frames].any():
         terms.append(
-            Goal(marks.markers, offsets[:, :feet] + plan.locks[frames], plan.anchored[frames, :, None] * LEVEL / (weights.ANCHOR * size))
+            Goal(
+                marks.markers,
+                offsets[:, :feet] + plan.locks[frames],
+                plan.anchored[frames, :, None] * LEVEL / (weights.ANCHOR * size),
+            )
         )
     pinned = np.isin(frames, [take.own.start, take.own.stop - 1]) & options.pinned
     if options.only is not None:  # elsewhere, the clip stays if the guess finds it on its ground

@@ -14,6 +14,7 @@ from ..arrays import (
     Floats,
     bridged,
     frames_from,
+    median,
     norm,
     runs,
     shortened,
@@ -208,7 +209,7 @@ def _stepping(detector: Detector, path: Floats, foot: int, rests: Bools, holds: 
     for run in runs(~rests[:, foot]):
         seconds = (run.stop - run.start) * survey.step
         is_step = holds[run, :feet].mean(0).max() > 0.25 or lifts[run].max() > tol.LOW_FOOT * leg
-        if (is_step or seconds < tol.BRIEF * 1.5) and np.median(speeds[run]) > 1:  # or a hop
+        if (is_step or seconds < tol.BRIEF * 1.5) and median(speeds[run]) > 1:  # or a hop
             gone = np.cumsum(np.append(travel[run.start - 1] if run.start else np.inf, travel[run]))[:-1]
             left = np.cumsum(travel[run][::-1])[::-1] + (np.inf if run.stop == len(path) else 0.0)
             heights[run] = np.minimum(gone, left) / 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, norm, runs, shortened
+from ..arrays import Bools, Floats, median, norm, runs, shortened
 from . import tolerances as tol
 from .contact import Borrowed, Contact
 from .detect import Detector, slow_spans
@@ -111,7 +111,7 @@ class _RestFinder:
                 down &= self.detector.lying[slow] > 0.5
             spans = [(run, 0.0) for run in runs(down)]
             if is_foot and not down.any() and self.detector.is_held(self.patch, slow):
-                support = float(np.median(lift[slow]))
+                support = float(median(lift[slow]))
                 floats = self.detector.grounded and (support < tol.STOREY * self.scale or self._hovers(slow))
                 spans = [(run, support * (not floats)) for run in runs(np.abs(lift[slow] - support) < band / 2)]
             found += [(slice(slow.start + run.start, slow.start + run.stop), support) for run, support in spans]
@@ -143,7 +143,7 @@ class _RestFinder:
             if (is_habit or self.detector.overrides.nothing_slides) and self._can_hold(span):
                 yield Rest(span, support, is_gross=True)
             else:
-                hovers = is_foot and not support and np.median(lift[span]) > tol.STOREY * self.scale
+                hovers = is_foot and not support and median(lift[span]) > tol.STOREY * self.scale
                 yield from (each._replace(is_gross=bool(hovers)) for each in split)
 
     def _skids(self, slow: Bools) -> Bools:
@@ -179,16 +179,14 @@ class _RestFinder:
         others = np.asarray(np.delete(self.reading.still & (self.lift < tol.LOW_FOOT), self.patch, axis=1).any(1))
         if not others.any():
             return False
-        gap = np.median(view.ground.low[span, self.patch]) - np.median(view.ground.low.min(1)[others])
+        gap = median(view.ground.low[span, self.patch]) - median(view.ground.low.min(1)[others])
         # The pelvis over the floor, there and wherever another part is on that.
         heights = view.body[:, 2] / self.body.size - view.level.low[:, self.patch] + self.lift[:, self.patch]
         is_alone = ~others[span]
-        raised = np.median(heights[span][is_alone] if is_alone.any() else heights[span]) - np.median(heights[others])
+        raised = median(heights[span][is_alone] if is_alone.any() else heights[span]) - median(heights[others])
         is_cut_off = (span.start == 0) != (span.stop == len(others))  # before or after it bears the body
-        bears = (
-            is_alone.sum() * self.seconds > tol.BRIEF or np.median(lift) < tol.SNAP or (is_cut_off and is_alone.any())
-        )
-        return bool(gap > np.median(lift) / 2 > 2 * raised and bears and self.detector.lying[span].max() < 0.5)
+        bears = is_alone.sum() * self.seconds > tol.BRIEF or median(lift) < tol.SNAP or (is_cut_off and is_alone.any())
+        return bool(gap > median(lift) / 2 > 2 * raised and bears and self.detector.lying[span].max() < 0.5)
 
     def _can_hold(self, span: slice) -> bool:
         """Whether the limb reaches as far as the body goes during a contact."""
@@ -235,7 +233,7 @@ class _RestFinder:
                 return
             least, allowed = own, sweep
         speeds = norm(least)
-        is_fast = speeds > max(speeds.max() / 3, 2 * np.median(speeds))
+        is_fast = speeds > max(speeds.max() / 3, 2 * median(speeds))
         shifts = [run for run in runs(is_fast) if run.start <= speeds.argmax() < run.stop]
         if not shifts or speeds[shifts[0]].sum() * self.seconds < allowed / 4:
             yield span, False
@@ -255,7 +253,7 @@ class _RestFinder:
         Under a root that slips they go together, and a low swing is many times as fast as the foot that stands.
         """
         body, speeds = self.body, norm(moves)[:, None]
-        walks = self.reading.is_steady or np.median(self.reading.gait[steps]) > 2 * tol.SLOW_FOOT
+        walks = self.reading.is_steady or median(self.reading.gait[steps]) > 2 * tol.SLOW_FOOT
         if len(body.soles) != 2 or not self.is_foot or walks:
             return np.zeros(len(moves), bool)
         own, other = (self.reading.seen.moves[steps, each, :1] for each in (self.patch, 1 - self.patch))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, applied, bridged, cross, transform, unit
 from ..body.parts import Body
-from ..geometry.surface import carrying
+from ..geometry.surface import bearing_moves, carrying
 from . import nearness, takes
 from . import tolerances as tol
 from .takes import Take
@@ -42,7 +42,7 @@ class Survey:
     terrain: Terrain | None
     step: float
 
-    @property
+    @cached_property
     def lag(self) -> int:
         return max(1, min(round(tol.SAMPLE / self.step), len(self.take) - 1))
 
@@ -123,8 +123,4 @@ class Survey:
 
 def _bearing(moves: Floats, heights: Floats) -> Floats:
     bears = heights <= heights.min(2, keepdims=True) + tol.BEARING
-    bears = bears[1:] | bears[:-1]
-    x, y = moves[..., 0], moves[..., 1]
-    extremes = np.stack([np.where(bears, each, np.inf).argmin(2) for each in (x * x + y * y, x, -x, y, -y)], -1)
-    mean = np.einsum("fpki,fpk->fpi", moves, bears / bears.sum(2, keepdims=True))
-    return np.concatenate([mean[:, :, None], np.take_along_axis(moves, extremes[..., None], 2)], 2).astype(np.float32)
+    return bearing_moves(moves, bears[1:] | bears[:-1])

@@ -32,12 +32,13 @@ class Take:
         return slice(int(self.frames[self.own.start]), int(self.frames[self.own.stop - 1]) + 1)
 
     def pose(self, frames: slice | Ints) -> Pose:
-        pose = self.clip[self.frames[frames]].precise()
+        at = self.frames[frames]
+        pose = self.clip[slice(at[0], at[-1] + 1) if len(at) and (np.diff(at) == 1).all() else at].precise()
         return pose if self.laps is None else replace(pose, to_world=self.laps[frames] @ pose.to_world)
 
     def matrices(self, frames: Ints, bones: list[int]) -> Floats:
         """In the world."""
-        found = self.clip[self.frames[frames]].precise().world_matrices(bones)
+        found = self.clip.world_matrices_on(self.frames[frames], bones)
         return found if self.laps is None else composed(picked(self.laps, frames)[:, None], found)
 
 

@@ -6,8 +6,8 @@ from ..arrays import LEVEL, UP, Floats, Ints, dot, unit
 from .surface import Proximity, Surface
 from .terrain import EDGE
 
-SECTIONS = 8  # into which a segment is cut, twice over, to find the edge under it
-NEAR = 0.12  # sizes: an edge further from a segment is not sought
+SECTIONS, CUTS = 4, 3  # into which a segment is cut, and how often, to find the edge under it
+NEAR = 0.06  # sizes: an edge further from a segment is not sought
 
 
 def heights_under(points: Floats, near: Proximity) -> Floats:
@@ -22,8 +22,12 @@ def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, 
     `segments` are rows of a cluster and two of its points, between which the skin runs straight.
     """
     (cluster, one, other), edge, grounds = segments.T, EDGE * size, heights_under(points, near)
-    swap = grounds[cluster, one] < grounds[cluster, other]
-    upper, lower = np.where(swap, other, one), np.where(swap, one, other)
+    first, second = grounds[cluster, one], grounds[cluster, other]
+    rows = np.flatnonzero((first > second + edge) | (second > first + edge))
+    cluster, (upper, lower) = (
+        cluster[rows],
+        np.where((first < second)[rows], (other[rows], one[rows]), (one[rows], other[rows])),
+    )
     top, start, stop, normal = (
         grounds[cluster, upper],
         points[cluster, upper],
@@ -39,7 +43,7 @@ def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, 
         each[rows] for each in (cluster, upper, lower, top, start, stop, onward)
     )
     along, length = np.zeros(len(rows)), 1.0
-    for _ in range(2):
+    for _ in range(CUTS):
         length /= SECTIONS
         shares = along[:, None] + length * np.arange(1, SECTIONS)
         places = start[:, None] + shares[..., None] * (stop - start)[:, None]

@@ -73,3 +73,17 @@ def carrying(surface: Surface, pieces: Ints, start: Ints, end: Ints) -> Floats:
             own = pieces == piece
             onward[own] = motion[end[own]] @ inverted(motion[start[own]])
     return onward
+
+
+def bearing_moves(moves: Floats, bears: Bools) -> Floats:
+    """`(..., 6, axes)`: the mean, the slowest and the four outermost of the `moves` of the points that bear."""
+    own = np.moveaxis(moves, -1, 0).astype(np.float32, "C").reshape(moves.shape[-1], -1, bears.shape[-1])
+    shares, (x, y) = bears.astype(np.float32, "C").reshape(own.shape[1:]), own[:2]
+    others = (1 - shares) * np.float32(1e30)
+    chosen = np.array(
+        [each.argmin(1) for each in (others + x * x + y * y, others + x, others - x, others + y, others - y)]
+    )
+    found = np.empty((len(own), 6, len(x)), np.float32)
+    found[:, 0] = np.einsum("irk,rk->ir", own, shares) / np.einsum("rk->r", shares)
+    found[:, 1:] = own.reshape(len(own), -1).take(chosen + np.arange(len(x)) * x.shape[1], 1)
+    return found.T.reshape(*bears.shape[:-1], 6, len(own))

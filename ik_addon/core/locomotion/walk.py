@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Floats, Ints, dot, norm
+from ..arrays import LEVEL, UP, Floats, Ints, dot, norm, travelled
 from ..body import legs
 from ..body.anatomy import Anatomy, anatomy_of
 from ..body.legs import Leg
@@ -67,7 +67,7 @@ def gait(cycle: Pose, skin: Skin | None, given: Sequence[Leg], pelvis: str, step
     # A foot has come as far as its slowest point, so rolling on heel or toes is no progress.
     points = body.points(legs.with_tips(in_place, anatomy.tips))
     moves = np.maximum(dot(np.diff(points, axis=0) + velocity * step, velocity).min(2), 0.0) + 1e-12
-    leads = np.cumsum(np.pad(moves / moves.mean(0) - 1, ((1, 0), (0, 0))), axis=0) * step
+    leads = travelled(moves / moves.mean(0) - 1) * step
     leads -= leads[:-1].mean(0)
     apart = np.ptp(leads[:-1], axis=1)
     passing = np.flatnonzero((apart <= np.minimum(np.roll(apart, 1), np.roll(apart, -1))) & (apart <= apart.mean()))

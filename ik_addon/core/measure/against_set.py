@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, across, norm, runs, unit, windows
+from ..arrays import Floats, Ints, across, norm, runs, travelled, unit, windows
 from ..body.sections import BARE_LIMB, DIRECTIONS, Flesh
 from ..geometry.solid import Solid
 from ..inspection import FLOAT, PENETRATION, SLIDE, Finding, Inspection
@@ -129,7 +129,7 @@ class SetInspector:
         normals = unit(own - solid.local(points - offsets, frames[at, None]))[rows, distances.argmin(1)]
         steps = across(np.diff(own, axis=0), normals[:-1, None])
         least = steps[rows[:-1], np.where(bears[1:] | bears[:-1], norm(steps), np.inf).argmin(1)]
-        path = np.cumsum(np.pad(least, ((1, 0), (0, 0))), axis=0)
+        path = travelled(least)
         return (
             distances.min(1),
             float(np.ptp(path @ DIRECTIONS.T, axis=0).max()),

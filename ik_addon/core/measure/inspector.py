@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, norm, runs, unit, windows
+from ..arrays import Bools, Floats, Ints, norm, runs, travelled, unit, windows
 from ..body.anatomy import Anatomy
 from ..geometry.surface import Level, Surface
 from ..inspection import FLOAT, NO_GROUND, PENETRATION, SLIDE, Finding, Inspection, Limits, Profile
@@ -118,7 +118,7 @@ class Inspector:
 
         for samples, own, is_marked in stretches(self.intent.sliding) if support.is_held else ():
             if len(slips := found.slips[samples.start : samples.stop - 1, part]):
-                path = np.cumsum(np.pad(slips, ((1, 0), (0, 0))), axis=0)
+                path = travelled(slips)
                 yield Finding(SLIDE, name, own, float(np.ptp(path @ HEADINGS.T, axis=0).max()) * size, is_marked)
         for samples, own, is_marked in stretches(self.intent.airborne):
             # A height has to last, or a foot that bounces as it lands would float.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, bridged, dot, norm, runs, windows
+from ..arrays import Bools, Floats, bridged, dot, median, norm, runs, windows
 from ..solvers.smooth import smoothest
 from .flesh import Part
 from .tracks import SEAT_HEIGHT, SEAT_REACH, Tracks
@@ -104,7 +104,7 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
             is_cut = run.start == 0 or run.stop == len(down)
             if seeds[run].sum() * seconds > STANCE / 2 or (is_cut and is_held[run, part].all()):
                 is_slow, is_down = is_held[run, part].mean() > 0.5, touches[run, part].any()
-                glides = is_foot[part] and _is_steady(slips[run, part])
+                glides = is_foot[part] and not (is_down or is_slow) and _is_steady(slips[run, part])
                 is_firm = is_down or ((is_slow or glides) and _is_straight(lows[run, part]))
                 supports.append(Support(part, run, bool(is_down or is_slow or glides), bool(is_firm)))
     return Bearing(supports, slips, belt is not None)
@@ -124,7 +124,7 @@ def _on_steps(values: Floats) -> Floats:
 
 def _calm(values: Floats) -> Floats:
     """Without dips and peaks of one step, which a shaky capture is full of."""
-    return np.minimum(values, np.median(windows(values, 1), axis=-1))
+    return np.minimum(values, median(windows(values, 1), axis=-1))
 
 
 def _lasting(marked: Bools, steps: Floats) -> Bools:
@@ -146,14 +146,14 @@ def _falls(tracks: Tracks) -> Bools:
 
 def _is_steady(velocities: Floats) -> bool:
     """Whether a part glides, as one does under a root at the wrong speed. One that dangles swings to and fro."""
-    usual = np.median(velocities, axis=0)
-    return bool(np.median(norm(velocities - usual)) < HELD * norm(usual))
+    usual = median(velocities, axis=0)
+    return bool(median(norm(velocities - usual)) < HELD * norm(usual))
 
 
 def _is_straight(heights: Floats) -> bool:
     """Whether they stay or creep, as under a drifting root. A swimmer's bob."""
-    level = heights - np.arange(len(heights)) * np.median(np.diff(heights, prepend=heights[0]))
-    return bool(np.median(np.abs(level - np.median(level))) < TOUCH / 3)
+    level = heights - np.arange(len(heights)) * median(np.diff(heights, prepend=heights[0]))
+    return bool(median(np.abs(level - median(level))) < TOUCH / 3)
 
 
 def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, stands: Bools) -> Bools:
@@ -188,11 +188,11 @@ def _treadmill(tracks: Tracks, moves: Floats, heights: Floats, is_foot: Bools) -
         return None
     steps, path = moves[np.arange(len(moves)), lowest], tracks.pelvis[:, :2]
     steps = np.column_stack([bridged(each, is_down) for each in steps.T])
-    usual = np.median(steps[is_down], axis=0)
-    if np.median(norm(steps - usual)[is_down]) < HELD * norm(usual):
+    usual = median(steps[is_down], axis=0)
+    if median(norm(steps - usual)[is_down]) < HELD * norm(usual):
         belt = np.tile(usual, (len(steps), 1))
     else:  # a capture whose travel was taken out starts, stops and turns
-        belt = smoothest(np.median(windows(steps, 2), axis=-1), STANCE / tracks.seconds)
+        belt = smoothest(median(windows(steps, 2), axis=-1), STANCE / tracks.seconds)
     travel, gone = norm(belt).sum(), norm(np.ptp(np.cumsum(belt, axis=0), axis=0))
     stays = norm(path[-1] - path[0]) < 0.1 * travel and norm(np.ptp(path, axis=0)) < min(0.5, float(gone) / 3)
     # Feet that only sway with the body go no further than they come back.

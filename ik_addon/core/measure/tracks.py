@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, bridged, dot, norm, transform
 from ..geometry.edges import heights_under, mind_edges
-from ..geometry.surface import Proximity, Surface, carrying
+from ..geometry.surface import Proximity, Surface, bearing_moves, carrying
 from ..pose import Pose
 from .flesh import Part
 
@@ -78,7 +78,7 @@ def _near(parts: Sequence[Part], matrices: Floats, frames: Ints, surface: Surfac
     """`(samples, parts)`: which may touch the ground, may be lower than the feet, or are over a seat."""
     if not parts:
         return np.zeros((len(frames), 0), bool)
-    boxes, axes = np.array([part.box for part in parts]), matrices[:, [part.bone for part in parts]]
+    boxes, axes = np.array([part.box for part in parts]), matrices.T.take([part.bone for part in parts], 2).T
     centres, halves = transform(axes, boxes.mean(1)), np.ptp(boxes, axis=1) / 2
     near = surface.closest(centres.reshape(-1, 1, 3), frames.repeat(len(parts)))
     normals, heights = near.normals.reshape(centres.shape), near.distances.reshape(centres.shape[:2])
@@ -140,13 +140,11 @@ def _read(
     if surface.moves:
         start = transform(carrying(surface, near.pieces[before], frames[at[before]], frames[at[after]])[:, None], start)
     moves, shares, steps = (end - start) / size, bears / bears.sum(1, keepdims=True), np.arange(len(before))
-    x, y = moves[:, :count, 0], moves[:, :count, 1]
-    chosen = np.stack([np.where(bears, each, np.inf).argmin(1) for each in (x * x + y * y, x, -x, y, -y)], 1)
-    mean, spot = (np.einsum("fki,fk->fi", each[:, :count], shares)[:, None] for each in (moves, start))
+    found, spot = bearing_moves(moves[:, :count], bears), np.einsum("fki,fk->fi", start[:, :count], shares)[:, None]
     apart = norm(start[:, count:] - spot)
     is_pivot = (apart.min(1) < FLESH * size) & (not part.is_foot)
-    pivot = np.where(is_pivot[:, None, None], moves[steps, count + apart.argmin(1)][:, None], mean)
-    slips[at[before] // lag, column] = np.concatenate([mean, moves[steps[:, None], chosen], pivot], 1)
+    pivot = np.where(is_pivot[:, None, None], moves[steps, count + apart.argmin(1)][:, None], found[:, :1])
+    slips[at[before] // lag, column] = np.concatenate([found, pivot], 1)
 
 
 def _across_edges(points: Floats, near: Proximity, clusters: Ints, size: float) -> Ints:

@@ -47,7 +47,7 @@ class Turned:
     weights: Floats  # (frames, nodes): one over σ
 
     def linearize(self, state: State) -> list[Residuals]:
-        turns = quaternions.multiply(state.whole_turns[:, self.nodes], quaternions.inverse(state.on(self.wanted)))
+        turns = quaternions.multiply(state.turns_of(self.nodes), quaternions.inverse(state.on(self.wanted)))
         weights = state.on(self.weights)[..., None]
         rows = state.twists[:, None, :3] * state.mechanism.moved_by[self.nodes, None] * weights[..., None].astype(ROWS)
         residuals = (quaternions.to_vector(turns) * weights).reshape(len(state), -1)

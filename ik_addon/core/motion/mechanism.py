@@ -128,7 +128,10 @@ class State:
     @cached_property
     def whole_turns(self) -> Floats:
         """`(frames, nodes, 4)`: each node's turn from the guide, with those above it, the short way round."""
-        found = quaternions.from_matrix(self.motions[:, :-1])
+        return self.turns_of(list(range(len(self.mechanism.nodes))))
+
+    def turns_of(self, nodes: Ints | list[int]) -> Floats:
+        found = quaternions.from_matrix(self.motions_of(nodes))
         return found * np.copysign(1.0, found[..., :1])
 
     def turn(self, node: int) -> Floats:

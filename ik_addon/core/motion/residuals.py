@@ -40,8 +40,12 @@ class NormalEquations:
         # All rows go into one product, since a product of few costs nearly as much.
         precision: type[np.floating] = np.float64 if frames * unknowns**2 < SMALL else ROWS
         rows = _joined([(each.frames, each.rows, each.scales) for each in self.weighed], (frames, unknowns), precision)
-        residuals = _joined([(each.frames, each.residuals[..., None], None) for each in self.weighed], (frames, 1), precision)
-        after = _joined([(ALL, each, weights) for each, _, weights in self.couplings], (frames - 1, unknowns), precision)
+        residuals = _joined(
+            [(each.frames, each.residuals[..., None], None) for each in self.weighed], (frames, 1), precision
+        )
+        after = _joined(
+            [(ALL, each, weights) for each, _, weights in self.couplings], (frames - 1, unknowns), precision
+        )
         before = _joined([(ALL, each, None) for _, each, _ in self.couplings], (frames - 1, unknowns), precision)
         self.gradient += _product(residuals, rows)[:, 0]
         self.own, self.onward = _product(rows, rows), _product(after, before)
@@ -222,7 +226,9 @@ def _huber_weights(sizes: Floats, outlier: Floats | float) -> Floats:
     return np.asarray(1 / np.maximum(sizes / outlier, 1.0))
 
 
-def _joined(parts: list[tuple[slice, Floats, Floats | None]], shape: tuple[int, int], kind: type[np.floating]) -> Floats:
+def _joined(
+    parts: list[tuple[slice, Floats, Floats | None]], shape: tuple[int, int], kind: type[np.floating]
+) -> Floats:
     """Rows, each on some frames and times any scales, in one array `(frames, rows, columns)`."""
     stops = np.cumsum([0, *(rows.shape[1] for _, rows, _ in parts)]).tolist()
     found = np.empty((shape[0], stops[-1], shape[1]), kind)
@@ -231,7 +237,9 @@ def _joined(parts: list[tuple[slice, Floats, Floats | None]], shape: tuple[int, 
         if scales is None:
             found[frames, start:stop] = rows
         else:  # twice as fast as a product that broadcasts
-            np.einsum("frk,fr->frk", rows.astype(kind, copy=False), scales.astype(kind, "C"), out=found[frames, start:stop])
+            np.einsum(
+                "frk,fr->frk", rows.astype(kind, copy=False), scales.astype(kind, "C"), out=found[frames, start:stop]
+            )
     return found
 
 

@@ -78,7 +78,9 @@ class Patches:
         for own, (start, stop) in zip(self.shares, pairwise(starts), strict=True):
             if stop > start:
                 np.matmul(blends[start:stop].swapaxes(0, 1), own, out=shares[start:stop].swapaxes(0, 1))
-        spots = placed.points[pairs, :1] + np.einsum("pck,pki->pci", blends, picked(placed.spread, pairs))
+        spots = picked(placed.points[:, :1], pairs) + np.einsum(
+            "pck,pki->pci", np.asfortranarray(blends), picked(placed.spread, pairs), order="F"
+        )
         return state.rows(spots, directions, shares, placed.frames[pairs])
 
 

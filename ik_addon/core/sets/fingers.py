@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import quaternions
-from ..arrays import Floats, Ints, applied, cross, dot, inverted, norm, perpendicular, transform, unit
+from ..arrays import Floats, Ints, applied, cross, dot, inverted, norm, perpendicular, transform, travelled, unit
 from ..body import humanoid
 from ..body.arms import fingers_of
 from ..body.figure import Limb
@@ -40,7 +40,7 @@ def closed(pose: Pose, flesh: Flesh, wrist: int, solid: Solid, hands: Floats, fr
     path = solid.local(
         transform(hands[:, None], np.eye(4, 3) * norm(rest[wrist] - rest[arm.elbow]) / 2), frames[:, None]
     )
-    travel = np.cumsum(np.pad(norm(np.diff(path, axis=0)).max(1), (1, 0)))
+    travel = travelled(norm(np.diff(path, axis=0)).max(1))
     keys = np.unique(travel // (TRAVEL * anatomy.size), return_index=True)[1]
     motions, found = hands[keys] @ inverted(world[wrist]), {}
     for number, finger in enumerate(fingers if turns else ()):

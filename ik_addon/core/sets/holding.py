@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints, across, applied, cross, dot, norm, perpendicular, smoothstep, windows
+from ..arrays import UP, Floats, Ints, across, applied, cross, dot, norm, perpendicular, smoothstep, travelled, windows
 from ..body.sections import Flesh
 from ..geometry.surface import Surface
 from ..solvers.smooth import smoothest
@@ -162,7 +162,7 @@ def _steps(touch: Touch, points: Floats, distances: Floats, frames: Ints, size: 
 
 
 def _slip(steps: Floats, sticks: Floats) -> Floats:
-    path = np.cumsum(np.pad(steps, ((1, 0), (0, 0))) * sticks[:, None], axis=0)
+    path = travelled(steps * sticks[1:, None])
     return np.asarray(path - path.mean(0))
 
 
