@@ -99,7 +99,7 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
         if is_foot[part]:
             # A guessed sole leaves in doubt how high a foot is, and not how far it rises.
             paths = np.array([np.where(known[:, part], rows.gaps[:, part].clip(max=1e3), 1e3), lows[:, part]])
-            down = _until_lifted(seeds, paths, np.abs(gaps[:, part]) < TOUCH, tilts[:, part], stands[:, part])
+            down = _until_lifted(seeds, paths, np.abs(gaps[:, part]) < TOUCH, tilts[:, part], stands[:, part], round(2 * STANCE / seconds))
         for run in runs(down):
             is_cut = run.start == 0 or run.stop == len(down)
             if seeds[run].sum() * seconds > STANCE / 2 or (is_cut and is_held[run, part].all()):
@@ -156,11 +156,11 @@ def _is_straight(heights: Floats) -> bool:
     return bool(median(np.abs(level - median(level))) < TOUCH / 3)
 
 
-def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, stands: Bools) -> Bools:
+def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, stands: Bools, span: int) -> Bools:
     """A foot's `seeds`, and the steps beside them on which it has not lifted.
 
     `paths` `(2, samples)` are its heights over the ground and in the world. Off the ground, one that stays is enough,
-    since the clip may have been made for another floor.
+    since the clip may have been made for another floor. A `span` of samples shows where it stands.
     """
     down = seeds.copy()
     for run in runs(~seeds & stands):
@@ -170,7 +170,10 @@ def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, st
         has_ends = [run.start > 0 and seeds[run.start - 1], run.stop < len(seeds) and seeds[run.stop]]
         if all(has_ends):
             ends = [0, -1]
-            stays = (own.max(1) < own[:, ends].max(1) + LIFT) & (np.abs(np.diff(own[:, ends]))[:, 0] < LIFT)
+            # A foot that lifts before it moves on is still slow as it rises, so it rises from where it was before that.
+            stood = paths[: len(own), max(run.start - span, 0) : run.start + 1], paths[: len(own), run.stop :][:, : span + 1]
+            level = np.minimum(np.maximum(*(median(each, 1) for each in stood)), own[:, ends].max(1))
+            stays = (own.max(1) < level + LIFT) & (np.abs(np.diff(own[:, ends]))[:, 0] < LIFT)
             if stays.any() and tilt.max() < tilt[ends].min() + LIFT:
                 down[run] = True
         for way, has_end in zip((1, -1), has_ends, strict=True):
