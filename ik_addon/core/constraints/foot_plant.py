@@ -167,7 +167,7 @@ class FootPlant:
             return draft
         anatomy = anatomy_of(pose, scene.skin, self.legs, self.pelvis, needs_legs=self.parts == "feet")
         options = self._options(anatomy.named, pose, scene)
-        tipped = legs.with_tips(pose, anatomy.tips)
+        tipped = legs.with_tips(pose, anatomy.tips).frozen()
         stage = staging.Stage(scene.grounds.get(self.ground_choice), tipped, anatomy, scene.step)
         given = ClipAnalysis(tipped, self._setting(pose, scene, anatomy, stage))
         if self.only_measures:
@@ -230,7 +230,7 @@ class FootPlant:
         )
         reason = explaining(start.detectors, plans, len(pose))
         outcome = outcome.with_faults(Fault(each, reason(each)) for each in result.inspection.faults)
-        if solids := self._solids(stage, result.pose):
+        if solids := self._solids(stage, result.frozen):
             (scene.earlier or {}).pop(FootPlant, None)  # a draft knows only the ground
             return on_set(given, pose, planted, outcome, reason, solids, pinned=options.pinned, guards=self.guard)
         if scene.earlier is not None:
@@ -251,7 +251,7 @@ class FootPlant:
             None if self.ends == "auto" else self.ends == "loop",
         )
         left_out = self.leave_out if self.parts == "body" else None
-        if ground and not _is_under(ground, legs.with_tips(pose, anatomy.tips), anatomy):
+        if ground and not _is_under(ground, stage.pose, anatomy):
             if self.ground:
                 raise IKError(
                     f'the ground "{self.ground}" is nowhere under the feet. '

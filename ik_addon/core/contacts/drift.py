@@ -26,7 +26,7 @@ def voted(moves: Floats, heights: Floats, body: Floats, step: float) -> Floats:
     """The level velocity that low patches `(samples, patches, 2)` most often share around each sample."""
     raised = np.maximum(heights - without_jumps(heights.min(1), step)[:, None], 0.0)
     weights = (1 + (np.maximum(raised[1:], raised[:-1]) / (tol.STOREY / 2)) ** 2) ** -1.5
-    radius, stride = max(1, round(tol.DRIFT_WINDOW / 2 / step)), max(1, round(tol.BRIEF / step))
+    radius, stride = max(1, round(tol.DRIFT_WINDOW / 2 / step)), max(1, round(tol.DRIFT_WINDOW / 8 / step))
     votes = np.lib.stride_tricks.sliding_window_view(np.pad(weights, ((radius, radius), (0, 0))), 2 * radius + 1, 0)
     taper, samples = np.hanning(2 * radius + 3)[1:-1] ** 0.5, np.moveaxis(windows(moves, radius), 2, -1)
     centres = np.arange(0, len(moves), stride)

@@ -165,12 +165,14 @@ def glide(detector: Detector) -> Correction | None:
     glides = (norm(moves - velocity[:, None]).max(1) < tol.SLOW_FOOT / 2) & stands[1:] & stands[:-1]
     glides &= ~detector.is_marked(detector.overrides.slides)[1:]
     carried = np.diff(survey.take.clip.to_world[survey.take.frames[survey.sampled], :2, 3], axis=0)
+    ride = tol.DRIFT * detector.seconds * survey.body.size
     for run in runs(glides):
-        is_ride = np.median(norm(carried[run])) > tol.DRIFT * detector.seconds * survey.body.size
-        is_brief = (run.stop - run.start) < min(GLIDE / detector.seconds, len(glides))
-        is_near = norm(np.ptp(_travelled(detector, velocity[run]), axis=0)) < tol.SLIP
-        is_keyed = _is_keyed(detector, velocity[run])
-        glides[run] = not (is_brief or is_near or is_keyed or (is_ride and not detector.overrides.nothing_slides))
+        glides[run] = (
+            run.stop - run.start >= min(GLIDE / detector.seconds, len(glides))
+            and norm(np.ptp(_travelled(detector, velocity[run]), axis=0)) >= tol.SLIP
+            and not _is_keyed(detector, velocity[run])
+            and (detector.overrides.nothing_slides or np.median(norm(carried[run])) <= ride)
+        )
     if not glides.any():
         return None
     path = np.pad(_travelled(detector, velocity * glides[:, None]), ((0, 0), (0, 1)))

@@ -167,7 +167,7 @@ def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[
     whole = np.where(known, heights, 0.0)
     fitted = whole @ design / np.maximum((design**2).sum(0), 1e-300)  # the cells fill a rectangle
     smooth = known.all(1) & (np.abs(whole - fitted @ design.T).max(1) < tol.SMOOTH * size)
-    usual = median(np.where(known[..., None], slopes, 0.0), 1)
+    usual = median(np.where(known[:, None], np.swapaxes(slopes, 1, 2), 0.0).astype(np.float32, "C"), 2)
     slope = np.where(smooth[:, None] & (np.ptp(cells, axis=0) > 0), fitted[:, :2], usual)
     levelled = filled - slope @ cells.T
     level = levelled.max(1)

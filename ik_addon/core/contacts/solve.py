@@ -62,7 +62,7 @@ def _minimised(asked: Objective, survey: Survey, lies: bool) -> Floats:
     stages = [(asked.guess, tol.GUESSED, tol.COARSE * survey.lag if is_long else 1)] * bool(asked.guess)
     # The guess places only the feet, so a body that lies starts far off, and its first steps are taken coarsely too.
     spacing = max(survey.lag, tol.COARSE * lies)
-    stages += [(asked.terms, (6 if lies else 2) * tol.SETTLED, spacing)] * (spacing > 1 and is_long)
+    stages += [(asked.terms, 6 * tol.SETTLED, spacing)] * (spacing > 1 and is_long)
     stages += [(asked.terms, tol.SETTLED, 1)]
     for number, (terms, tolerance, spacing) in enumerate(stages):
         with progress.part(number, len(stages)):

@@ -12,8 +12,9 @@ SLOTS = 2**17
 STRIDE = 81_007  # slots from one row of cells to the next: by the golden ratio, so that nearby cells never share one
 ROW = 2**31 + STRIDE  # the same for keys, which are unique
 CORNERS = np.array([0, 1, ROW, ROW + 1])
-# A cell has an edge or a hole; a plane over other surfaces; or one alone. The kind is negative for an underside.
-UNEVEN, OVER_MORE, ONLY_SURFACE = range(3)
+# A cell has an edge or a hole; a plane over other surfaces; one alone; or one under which no ray has gone yet.
+# The kind is negative for an underside.
+UNEVEN, OVER_MORE, ONLY_SURFACE, UNSOUNDED = range(4)
 
 
 class PlaneTable:
@@ -48,6 +49,9 @@ class PlaneTable:
         normals[0], normals[1], normals[2] = along_x, along_y, -self._cell
         normals *= -np.sign(kinds) / np.sqrt(np.einsum("ir,ir->r", normals, normals))
         normals, is_under = normals.T, origins[:, 2] < heights
+        if len(rays := np.flatnonzero(is_under & (np.abs(kinds) == UNSOUNDED))):
+            self._sound(np.unique(slots[rays]))
+            kinds[rays] = self._kinds.take(slots[rays])
         heights[is_under] = np.nan
         if len(rays := np.flatnonzero(np.abs(kinds) <= is_under)):
             heights[rays], normals[rays], _ = self._ground.cast(origins[rays], frames[rays])
@@ -69,11 +73,16 @@ class PlaneTable:
             / np.copysign(np.abs(hits.normals[:count, 2:]) + 1e-9, hits.normals[:count, 2:])
         )
         misfit = np.abs([twist / 2, corners.mean(1) - centre, (along_x - rise[:, 0]) / 2, (along_y - rise[:, 1]) / 2])
-        flat = np.flatnonzero(misfit.max(0) < self._flatness)
-        origins[flat, 2] = centre[flat] - self._flatness
-        kinds = np.full(count, UNEVEN)
-        kinds[flat] = np.where(np.isnan(self._ground.cast(origins[flat], 0 * flat).heights), ONLY_SURFACE, OVER_MORE)
+        kinds = np.where(misfit.max(0) < self._flatness, UNSOUNDED, UNEVEN)
         kinds[hits.normals[:count, 2] < 0] *= -1
         planes = np.nan_to_num([centre - (along_x + along_y) / 2, along_x, along_y])
         slots, kept = np.unique(keys & (SLOTS - 1), return_index=True)
         self._keys[slots], self._kinds[slots], self._planes[:, slots] = keys[kept], kinds[kept], planes[:, kept]
+
+    def _sound(self, slots: Ints) -> None:
+        (rows, columns), depths = np.divmod(self._keys[slots], ROW), [1.0, 0.5, 0.5] @ self._planes[:, slots]
+        origins = np.column_stack(
+            [(np.column_stack([columns, rows]) + 0.5 - ORIGIN) * self._cell, depths - self._flatness]
+        )
+        is_only = np.isnan(self._ground.cast(origins, 0 * slots).heights)
+        self._kinds[slots] = np.sign(self._kinds[slots]) * np.where(is_only, ONLY_SURFACE, OVER_MORE)

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints, inverted, norm, transform, unit
+from ..arrays import UP, Floats, Ints, inverted, norm, unit
 from ..body import sole
 from ..body.anatomy import CLOTH_WORDS, Anatomy
 from ..body.legs import LegBones
@@ -48,8 +48,9 @@ class Part:
     @cached_property
     def box(self) -> Floats:
         """`(8, 3)` around the part at rest, in its bone's space."""
-        places = transform(inverted(self.skeleton.rest[self.bone]), self.skin.positions[self.vertices])
-        return places.min(0) + BOX * np.ptp(places, axis=0)
+        rest = self.skeleton.rest[self.bone]
+        places = np.linalg.inv(rest[:3, :3]) @ (self.skin.positions[self.vertices] - rest[:3, 3]).T
+        return np.where(BOX, places.max(1), places.min(1))
 
     @cached_property
     def skinning(self) -> tuple[list[int], Floats, Ints]:

@@ -13,7 +13,7 @@ from ..inspection import FLOAT, NO_GROUND, PENETRATION, SLIDE, Finding, Inspecti
 from ..pose import Pose
 from ..skin import Skin
 from .flesh import Part, parts_of
-from .supports import STANCE, Bearing, Support, bearing
+from .supports import STANCE, Bearing, bearing
 from .tracks import CHUNK, Tracks, tracks_of
 
 # Lengths are in sizes.
@@ -73,8 +73,7 @@ class Inspector:
             found = bearing(tracks, parts, gaps)
             is_supported = any(each.is_held for each in found.supports) and np.isfinite(floor)
             notes += [IN_PLACE] * found.in_place if is_supported else [UNSUPPORTED]
-            for support in found.supports if is_supported else ():
-                findings += self._of_support(support, parts[support.part].name, shot, tracks, found, gaps)
+            findings += self._of_supports(parts, shot, tracks, found, gaps) if is_supported else ()
             profiles += _profiles(parts, frames, tracks, found, height, anatomy.size)
             for part, own in zip(parts, depths.T, strict=True):
                 for run in runs(own < 0):
@@ -100,43 +99,49 @@ class Inspector:
         floor = float(np.median(heights[heights < np.quantile(heights, 0.02) + STOREY]))
         return 0.0 if on_origin and ON_ORIGIN[0] < floor < ON_ORIGIN[1] else floor
 
-    def _of_support(
-        self, support: Support, name: str, shot: slice, tracks: Tracks, found: Bearing, gaps: Floats
+    def _of_supports(
+        self, parts: Sequence[Part], shot: slice, tracks: Tracks, found: Bearing, gaps: Floats
     ) -> Iterator[Finding]:
-        part, size = support.part, self.anatomy.size
-        start, stop = _landed(support.steps, gaps[:, part], tracks.rows.tilts[:, part], norm(found.slips[:, part]))
-        frames = shot.start + tracks.lag * np.arange(start, stop + 1)
+        radius, size = round(STANCE / 3 / tracks.seconds), self.anatomy.size
+        lasting = windows(gaps, radius).min(-1)  # or a foot that bounces as it lands would float
+        for support in found.supports:
+            part, name = support.part, parts[support.part].name
+            steps = _landed(support.steps, gaps[:, part], tracks.rows.tilts[:, part], found.slips[:, part])
+            for samples, own, is_marked in self._stretches(self.intent.sliding, name, steps, shot.start, tracks.lag):
+                if support.is_held and len(slips := found.slips[samples.start : samples.stop - 1, part]):
+                    reach = travelled(slips) @ HEADINGS.T
+                    yield Finding(SLIDE, name, own, float((reach.max(0) - reach.min(0)).max()) * size, is_marked)
+            for samples, own, is_marked in self._stretches(self.intent.airborne, name, steps, shot.start, tracks.lag):
+                heights = gaps[samples, part]
+                height = lasting[samples, part][radius : len(heights) - radius].max(initial=heights.min())
+                if np.count_nonzero(tracks.groundless[samples, part]) > len(heights) / 2:
+                    yield Finding(NO_GROUND, name, own, 0.0, is_marked)
+                else:
+                    yield Finding(FLOAT, name, own, max(float(height), 0.0) * size, is_marked)
 
-        def stretches(marks: Bools | None) -> Iterator[tuple[slice, slice, bool]]:
-            """Samples of the support and frames of the clip, apart where the user's marks change."""
-            marked = np.zeros(len(frames), bool) if marks is None else marks[frames].copy()
-            marked |= self.intent.free[name][frames] if name in self.intent.free else False
-            for is_marked in (False, True):
-                for run in runs(marked == is_marked):
-                    span = slice(int(frames[run.start]), int(frames[run.stop - 1]) + 1)
-                    yield slice(start + run.start, start + run.stop), span, is_marked
-
-        for samples, own, is_marked in stretches(self.intent.sliding) if support.is_held else ():
-            if len(slips := found.slips[samples.start : samples.stop - 1, part]):
-                path = travelled(slips)
-                yield Finding(SLIDE, name, own, float(np.ptp(path @ HEADINGS.T, axis=0).max()) * size, is_marked)
-        for samples, own, is_marked in stretches(self.intent.airborne):
-            # A height has to last, or a foot that bounces as it lands would float.
-            heights, radius = gaps[samples, part], round(STANCE / 3 / tracks.seconds)
-            height = windows(heights, radius).min(-1)[radius : len(heights) - radius].max(initial=heights.min())
-            if tracks.groundless[samples, part].mean() > 0.5:
-                yield Finding(NO_GROUND, name, own, 0.0, is_marked)
-            else:
-                yield Finding(FLOAT, name, own, max(float(height), 0.0) * size, is_marked)
+    def _stretches(
+        self, marks: Bools | None, part: str, ends: tuple[int, int], first: int, lag: int
+    ) -> Iterator[tuple[slice, slice, bool]]:
+        """The samples between a support's `ends` and their frames of the clip, apart where the user's marks change."""
+        frames = range(first + lag * ends[0], first + lag * ends[1] + 1, lag)
+        marked = np.zeros(len(frames), bool)
+        for each in (marks, self.intent.free.get(part)):
+            marked |= False if each is None else each[frames.start : frames.stop : lag]
+        for start, stop in pairwise([0, *((marked[1:] != marked[:-1]).nonzero()[0] + 1).tolist(), len(marked)]):
+            yield (
+                slice(ends[0] + start, ends[0] + stop),
+                slice(frames[start], frames[stop - 1] + 1),
+                bool(marked[start]),
+            )
 
 
 def _landed(steps: slice, gaps: Floats, tilts: Floats, slips: Floats) -> tuple[int, int]:
     """The first and last samples of a support, without the steps in which it lands and leaves."""
     if not len(slips):
         return 0, 0
-    own, trims = np.arange(steps.start, steps.stop + 1), []
-    for way, is_inside in ((1, steps.start > 0), (-1, steps.stop < len(slips))):
-        heights, moves, trim = gaps[own[::way]], slips[own[:-1][::way]], int(is_inside)
+    own, trims, count, slips = np.arange(steps.start, steps.stop + 1), [], len(slips), norm(slips[steps])
+    for way, is_inside in ((1, steps.start > 0), (-1, steps.stop < count)):
+        heights, moves, trim = gaps[own[::way]], slips[::way], int(is_inside)
         is_tipped = tilts[own[::way]] > tilts[own].min() + FLAT
         if len(own) > 3 and abs(heights[0] - heights[1]) < FLAT and not is_tipped[0]:
             trim = 0  # a sole that is flat on the ground has landed
@@ -147,7 +152,7 @@ def _landed(steps: slice, gaps: Floats, tilts: Floats, slips: Floats) -> tuple[i
             trim += 1
         trims.append(trim)
     start, stop = steps.start + trims[0], steps.stop - trims[1]
-    return (start, stop) if stop > start else (steps.start + int(slips[steps].argmin()),) * 2
+    return (start, stop) if stop > start else (steps.start + int(slips.argmin()),) * 2
 
 
 def _profiles(

@@ -57,7 +57,7 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
     tilts = (tilts - np.quantile(tilts, 0.1, axis=1, keepdims=True)).min(0)
     above = heights - heights.min(1, keepdims=True)
 
-    moves = np.nan_to_num(tracks.slips[..., :2].astype(float), nan=1e3)
+    moves = np.fmin(tracks.slips[..., :2], 1e3, dtype=float)
     belt = _treadmill(tracks, moves[:, :, 0], np.where(is_level, above + _on_steps(tilts), np.inf), is_foot)
     moves -= 0.0 if belt is None else belt[:, None, None]
     slips = moves[:, :, 0].copy()
@@ -99,7 +99,14 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
         if is_foot[part]:
             # A guessed sole leaves in doubt how high a foot is, and not how far it rises.
             paths = np.array([np.where(known[:, part], rows.gaps[:, part].clip(max=1e3), 1e3), lows[:, part]])
-            down = _until_lifted(seeds, paths, np.abs(gaps[:, part]) < TOUCH, tilts[:, part], stands[:, part], round(2 * STANCE / seconds))
+            down = _until_lifted(
+                seeds,
+                paths,
+                np.abs(gaps[:, part]) < TOUCH,
+                tilts[:, part],
+                stands[:, part],
+                round(2 * STANCE / seconds),
+            )
         for run in runs(down):
             is_cut = run.start == 0 or run.stop == len(down)
             if seeds[run].sum() * seconds > STANCE / 2 or (is_cut and is_held[run, part].all()):
@@ -112,7 +119,7 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
 
 def _least(moves: Floats) -> Floats:
     """The shortest of `moves` `(count, points, 2)`, or of those between two of them: a part may pivot anywhere."""
-    first, second = (moves[:, each] for each in np.triu_indices(moves.shape[1], 1))
+    first, second = (np.ascontiguousarray(moves.T).take(each, 1).T for each in np.triu_indices(moves.shape[1], 1))
     apart = second - first
     between = first - np.clip(dot(first, apart) / np.maximum(dot(apart, apart), 1e-20), -1.0, 0.0)[..., None] * apart
     return np.asarray(between[np.arange(len(moves)), dot(between, between).argmin(1)])
@@ -171,7 +178,10 @@ def _until_lifted(seeds: Bools, paths: Floats, touches: Bools, tilts: Floats, st
         if all(has_ends):
             ends = [0, -1]
             # A foot that lifts before it moves on is still slow as it rises, so it rises from where it was before that.
-            stood = paths[: len(own), max(run.start - span, 0) : run.start + 1], paths[: len(own), run.stop :][:, : span + 1]
+            stood = (
+                paths[: len(own), max(run.start - span, 0) : run.start + 1],
+                paths[: len(own), run.stop :][:, : span + 1],
+            )
             level = np.minimum(np.maximum(*(median(each, 1) for each in stood)), own[:, ends].max(1))
             stays = (own.max(1) < level + LIFT) & (np.abs(np.diff(own[:, ends]))[:, 0] < LIFT)
             if stays.any() and tilt.max() < tilt[ends].min() + LIFT:

@@ -69,8 +69,8 @@ class Grid:
 
     def _runs(self, rays: Floats) -> tuple[Ints, Ints]:
         """Where the triangles that a ray may hit start, and how many they are: two runs `(2 * levels, rays)`."""
-        places = np.nan_to_num(rays[:2] - self._origin)[:, None] / self._cells[..., None] + 1
-        x, y = np.clip(places, 1, self._counts[..., None] - 1).astype(np.int64)
+        places = (rays[:2] - self._origin)[:, None] / self._cells[..., None] + 1
+        x, y = np.fmin(np.fmax(places, 1), self._counts[..., None] - 1).astype(np.int64)
         row = self._firsts[:, None] + y * self._counts[0, :, None]
         keys = np.concatenate([(each & self._mask) + x for each in (row, row - self._counts[0, :, None])])
         starts = self._starts.take(keys - 1)
