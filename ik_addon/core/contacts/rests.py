@@ -241,7 +241,7 @@ class _RestFinder:
         start, stop = span.start + shifts[0].start, span.start + shifts[0].stop
         is_step = self.is_foot and (stop - start) * self.seconds < tol.SWING and others[shifts[0]].any()
         if is_step:  # which takes its time to lift and land, however sudden the shift was
-            more = max(round((2 * tol.BRIEF / self.seconds - (stop - start)) / 2), 0)
+            more = max(round((1.5 * tol.BRIEF / self.seconds - (stop - start)) / 2), 0)
             start, stop = max(start - more, span.start), min(stop + more, span.stop - 1)
         yield from self._within_reach(slice(span.start, start + 1))
         yield from [(slice(start, stop + 1), False)] * (not is_step)
