@@ -209,7 +209,8 @@ def _stepping(detector: Detector, path: Floats, foot: int, rests: Bools, holds: 
     for run in runs(~rests[:, foot]):
         seconds = (run.stop - run.start) * survey.step
         is_step = holds[run, :feet].mean(0).max() > 0.25 or lifts[run].max() > tol.LOW_FOOT * leg
-        if (is_step or seconds < tol.BRIEF * 1.5) and median(speeds[run]) > 1:  # or a hop
+        is_cut = run.start == 0 or run.stop == len(path)  # so the other foot's stance may be too short to be found
+        if (is_step or seconds < (tol.SWING if is_cut else tol.BRIEF * 1.5)) and median(speeds[run]) > 1:  # or a hop
             gone = np.cumsum(np.append(travel[run.start - 1] if run.start else np.inf, travel[run]))[:-1]
             left = np.cumsum(travel[run][::-1])[::-1] + (np.inf if run.stop == len(path) else 0.0)
             heights[run] = np.minimum(gone, left) / 2
