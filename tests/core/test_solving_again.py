@@ -8,7 +8,6 @@ from support import feet
 from support.kinematics import distance, heads, joints
 
 from ik_addon.core import FootPlant, GroundChoice, HeightField, Keys, Scene, Stack, quaternions
-from ik_addon.core.contacts import tolerances
 from ik_addon.examples import walker
 
 POSE = walker.walk(12.5, speed=1.15)
@@ -37,11 +36,8 @@ def with_key(angle, at=MIDDLE, bone="Thigh.L"):
 
 @pytest.fixture(scope="module")
 def first():
-    """Solves go on for longer than usual here. Two that stop as usual can be 16 mm apart."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tolerances, "SETTLED", tolerances.SETTLED / 8)
-        earlier = {}
-        yield Job().solved(earlier)[0], earlier
+    earlier = {}
+    return Job().solved(earlier)[0], earlier
 
 
 @pytest.mark.parametrize(

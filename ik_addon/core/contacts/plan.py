@@ -72,7 +72,7 @@ class Plan:
     offsets: Floats  # (feet, 3): from the guess at each foot's middle to where its stances are
     arcs: Floats  # (feet,): what lifts a swing over the edges in its way
     locks: Floats  # (feet, 3): and on from there, so that it stands still and swings above the floor
-    anchored: Bools  # (feet,): it has to be where those three take it
+    anchored: Floats  # (feet,): how firmly it has to be where those three take it
     tilts: Floats  # (feet, 4): its turn from the guess
     hips_lead: bool
     shakes: bool
@@ -104,7 +104,7 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     shape = count, len(body.patches)
     touches, holds, clearance = np.zeros((3, *shape), np.float32)
     supports, lacking = np.full(shape, np.nan), np.zeros(shape, bool)
-    (offsets, locks, tilts), (anchored, is_fixed) = np.zeros((3, count, feet, 3)), np.zeros((2, count, feet), bool)
+    (offsets, locks, tilts), anchored, is_fixed = np.zeros((3, count, feet, 3)), np.zeros((count, feet)), np.zeros((count, feet), bool)
     give, down = detector.give, np.zeros((count, feet))  # `down` lays each foot on the clip's own floor
     lift = detector.on_frames(detector.lift) * size
     # What passes low over the floor keeps its height over the ground, as a back does that rolls.
@@ -143,7 +143,8 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
             offsets[span, patch, :2] = (centres[at, patch] + anchor.shift - guessed[at, patch])[:2]
         # Left to the solve, a stance's place would hang on all around it, and on where the steps happen to stop.
         stands = contact.holds and anchor.onward is None and prone[span].max() < 0.5
-        anchored[at, patch], is_fixed[span, patch] = stands or anchor.is_fixed, anchor.is_fixed
+        doubt = 1 + (norm(np.ptp(anchor.lock, axis=0)) / (tol.SLIP * size)) ** 2  # after a long slide, reach has a say
+        anchored[at, patch], is_fixed[span, patch] = anchor.is_fixed or stands / doubt, anchor.is_fixed
         frames = take.frames[span]
         tilt = shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])
         wanted = quaternions.multiply(quaternions.from_vector(tilt), quaternions.from_vector(anchor.yaw * UP))

@@ -82,7 +82,7 @@ def parts_of(pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str, sur
     reach, guessed = _reach(skeleton, skin), set[int]()
     for number, (foot, leg) in enumerate(zip(feet, anatomy.legs, strict=True)):
         if is_bare or not reach[skeleton.bones[foot].parent]:
-            skin = skin.joined(_bare_foot(sampled, frames, leg, anatomy.leg, surface))
+            skin = skin.joined(_bare_foot(pose, frames, leg, anatomy.leg, surface))
             guessed.add(foot)
         elif not reach[foot]:  # it stands on the skin of the bone above
             feet[number] = skeleton.bones[foot].parent
@@ -131,11 +131,15 @@ def _bare_joints(skeleton: Skeleton, anatomy: Anatomy, size: float) -> Skin:
     return Skin(positions, np.arange(len(bones)), bones, np.ones(len(bones)))
 
 
-def _bare_foot(pose: Pose, frames: Ints, leg: LegBones, length: float, surface: Surface) -> Skin:
-    """A sole of ordinary proportions, which is flat as the foot usually is while its ankle is low."""
-    near = surface.closest(pose.heads([leg.ankle]), frames)
-    heights = np.nan_to_num(near.distances[:, 0], posinf=1e30)
-    found = sole.measure(pose, leg, None, heights <= np.quantile(heights, 0.4), near.normals[:, 0], length)
+def _bare_foot(whole: Pose, frames: Ints, leg: LegBones, length: float, surface: Surface) -> Skin:
+    """A sole of ordinary proportions, which is flat as the foot usually is while its ankle is low and steady."""
+    pose, later = whole[frames].precise(), whole[np.minimum(frames + 1, len(whole) - 1)].precise()
+    near = surface.closest(ankles := pose.heads([leg.ankle]), frames)
+    heights, steps = np.nan_to_num(near.distances[:, 0], posinf=1e30), (later.heads([leg.ankle]) - ankles)[:, 0]
+    is_low = heights <= np.quantile(heights, 0.4)
+    # A runner's ankle is as low while the foot comes in with its toes up. On a treadmill, one that stands moves too.
+    unsteady = norm(steps - np.median(steps[is_low], axis=0))
+    found = sole.measure(pose, leg, None, is_low & (unsteady <= np.median(unsteady[is_low])), near.normals[:, 0], length)
     positions = np.einsum("bij,kbj->ki", pose.skeleton.rest[found.bones, :3], found.points)
     vertices, columns = np.nonzero(found.points[..., 3])
     return Skin(positions, vertices, np.array(found.bones)[columns], found.points[vertices, columns, 3])

@@ -106,7 +106,7 @@ class Inspector:
         lasting = windows(gaps, radius).min(-1)  # or a foot that bounces as it lands would float
         for support in found.supports:
             part, name = support.part, parts[support.part].name
-            steps = _landed(support.steps, gaps[:, part], tracks.rows.tilts[:, part], found.slips[:, part])
+            steps = _landed(support.steps, tracks.rows.gaps[:, part], tracks.rows.tilts[:, part], found.slips[:, part])
             for samples, own, is_marked in self._stretches(self.intent.sliding, name, steps, shot.start, tracks.lag):
                 if support.is_held and len(slips := found.slips[samples.start : samples.stop - 1, part]):
                     reach = travelled(slips) @ HEADINGS.T
@@ -141,7 +141,8 @@ def _landed(steps: slice, gaps: Floats, tilts: Floats, slips: Floats) -> tuple[i
         return 0, 0
     own, trims, count, slips = np.arange(steps.start, steps.stop + 1), [], len(slips), norm(slips[steps])
     for way, is_inside in ((1, steps.start > 0), (-1, steps.stop < count)):
-        heights, moves, trim = gaps[own[::way]], slips[::way], int(is_inside)
+        heights, moves = gaps[own[::way]], slips[::way]
+        trim = int(is_inside or heights[0] > heights[1] + 2 * FLAT)  # at a cut, only if it is seen to land
         is_tipped = tilts[own[::way]] > tilts[own].min() + FLAT
         if len(own) > 3 and abs(heights[0] - heights[1]) < FLAT and not is_tipped[0]:
             trim = 0  # a sole that is flat on the ground has landed
