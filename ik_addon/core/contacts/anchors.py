@@ -110,6 +110,11 @@ def anchors(
     return _on_footholds(detector, terrain, found, points, carried, belt is None, marks), carried
 
 
+def centring(lock: Floats) -> Floats:
+    """The shift that spreads a correction over both ends of a stance."""
+    return np.asarray(-(lock.max(0) + lock.min(0)) / 2)
+
+
 def _with_passes(detector: Detector, contacts: list[Contact]) -> list[Contact]:
     """Where nothing rests for longer than a jump lasts, a body that stays low still follows the ground."""
     survey, rests = detector.survey, np.zeros(len(detector.survey.take), bool)
@@ -174,10 +179,8 @@ def _on_footholds(
         (anchor, surface), contact = found[number], placed[number].contact
         forward = matrices[contact.patch, :3, :3] @ body.soles[contact.patch].forward
         forward = unit(forward if carried is None else carried[contact.flattest, :3, :3] @ forward)
-        # The correction is spread over both ends of the stance.
         is_fixed = detector.hips_lead or contact.is_placed
-        centring = -(anchor.lock.max(0) + anchor.lock.min(0)) / 2 * (not (detector.fitted or is_fixed))
-        anchor = replace(anchor, shift=centring, is_fixed=is_fixed)
+        anchor = replace(anchor, shift=centring(anchor.lock) * (not (detector.fitted or is_fixed)), is_fixed=is_fixed)
         for mark in marks:
             if mark.foot == contact.patch and mark.frame in take.frames[contact.span]:
                 at = contact.span.start + int(np.flatnonzero(take.frames[contact.span] == mark.frame)[0])

@@ -11,6 +11,7 @@ from ..inspection import Inspection
 from ..motion import solve as motion
 from ..pose import Pose
 from . import tolerances as tol
+from .anchors import centring
 from .objective import objective
 from .plan import Options, Plan
 from .planting import ClipAnalysis
@@ -72,10 +73,20 @@ class WarmStart:
                 frames = np.arange(max(run.start - motion.REACH, 0), min(run.stop + motion.REACH, len(take)))
                 values, soles = list[Floats](), survey.body.only(np.arange(len(survey.body.soles)))
                 takes = [replace(take, clip=guide) for guide in (self.result.pose, result)]
-                middles = [soles.centres(each.matrices(frames, soles.bones)) for each in takes]
-                for own, places in zip(takes, middles, strict=True):
-                    met.locks[frames] = middles[0] - places  # the stances stay where they were
-                    asked = objective(replace(survey, take=own), patches, met, self.options, frames)
+                edits = np.zeros(plan.locks.shape)
+                edits[frames] = np.subtract(*(soles.centres(each.matrices(frames, soles.bones)) for each in takes[::-1]))
+                for own, locks in zip(takes, (met.locks, _relocked(plan, edits)), strict=True):
+                    asked = objective(replace(survey, take=own), patches, replace(met, locks=locks), self.options, frames)
                     free, start = around[take.frames[frames]] & asked.free, values[0] if values else 0 * asked.start
                     values.append(motion.solve(asked.mechanism, asked.terms, start, tolerance, free).values)
                 write(asked.mechanism, values[1] - values[0], np.flatnonzero(free), result, take.frames[frames[free]])
+
+
+def _relocked(plan: Plan, edits: Floats) -> Floats:
+    """From feet that `edits` have moved to where a new plan would have their stances."""
+    locks = -edits
+    for anchor in plan.anchors:
+        at = anchor.contact.span, anchor.contact.patch
+        if at[1] in range(edits.shape[1]) and edits[at].any() and anchor.shift.any() and not anchor.is_fixed:
+            locks[at] += centring(anchor.lock - edits[at]) - centring(anchor.lock)
+    return locks
