@@ -1,7 +1,7 @@
 """What an edit costs: the warm solve beside a full one, and the longest time for which the window is blocked."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -17,6 +17,10 @@ from ik_addon.blender.baking.bake import read_work, write_work
 from ik_addon.blender.live import remote, schedule, state
 from ik_addon.blender.worker import calls
 from ik_addon.core.arrays import norm
+from ik_addon.core.body.anatomy import anatomy_of
+from ik_addon.core.contacts.soles import body_of
+from ik_addon.core.outcome import Step
+from ik_addon.core.skin import Skin
 from ik_addon.core.stack import Report
 
 from . import scenes
@@ -39,13 +43,14 @@ def _warm(count: int) -> Table:
         "draft",
         "whole clip",
         "faster by",
-        "resting feet apart by",
+        "contacts apart by",
         "joints apart by",
         "target",
     ]
     table = Table(f"Planting {count:,} frames again", columns)
     rig, pose = scenes.human(scenes.start(count))
     scenes.hills(-pose.to_world[-1, 1, 3], 200_000)
+    skin = read_work(rig, Stack.of(FootPlant()), None).scene.skin
     steps = _solved(rig, earlier := dict[object, Any]())[2].outcome.steps
     stances = [step.frames for step in steps if step.foot == "Foot.L" and step.frames[-1] > count // 2]
     middles = {"in a swing": (stances[0][-1] + stances[1][0]) // 2, "in a stance": stances[0][len(stances[0]) // 2]}
@@ -55,10 +60,19 @@ def _warm(count: int) -> Table:
         edit_key(rig, int(frame), -TURN)
         (again, draft, _), (whole, full, report) = (min(own, key=itemgetter(0)) for own in zip(*trials, strict=True))
         apart = 1000 * norm(draft.heads() - full.heads())
-        resting = max(apart[step.frames, full.skeleton.index(step.foot)].max() for step in report.outcome.steps)
+        resting = 1000 * _contacts_apart(draft, full, skin, report.outcome.steps)
         cells = _ms(again), _ms(whole), f"{whole / again:.1f}x", f"{resting:.1f} mm", f"{apart.max():.1f} mm"
         table.add(name, *cells, f"{FASTER}x, {NEAR} mm", met=whole / again >= FASTER and resting <= NEAR)
     return table
+
+
+def _contacts_apart(draft: Pose, full: Pose, skin: Skin | None, steps: Sequence[Step]) -> float:
+    """The furthest that the lowest point of a resting sole is from its place in the `full` solve."""
+    body = body_of(full, anatomy_of(full, skin), skin, None, 1 / 30)
+    drafted, solved = body.points(draft), body.points(full)
+    apart = np.take_along_axis(norm(drafted - solved), solved[..., 2].argmin(2)[..., None], 2)
+    names = [patch.name for patch in body.patches]
+    return float(max(apart[step.frames, names.index(step.foot)].max() for step in steps))
 
 
 def _solved(rig: Any, earlier: dict[object, Any] | None) -> tuple[float, Pose, Report]:

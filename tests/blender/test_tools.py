@@ -131,14 +131,14 @@ def test_a_footprint_is_drawn_and_can_be_moved_and_turned():
     drawn = overlay.lines(rig)["planted"].reshape(-1, 3)
     assert np.allclose(np.ptp(drawn, axis=0), [0.09, 0.26, 0], atol=0.005)
     ops.move_footprint(index=0)
-    assert distance(scenes.soles(rig)["L"], before).max() < 0.01
+    assert distance(scenes.soles(rig)["L"], before).max() < 0.002
     bpy.context.object.location.x += 0.1
     bpy.context.object.rotation_euler.z += 0.3
     after = scenes.soles(rig)
     feet.assert_planted(after, feet.flat)
     assert after["L"][41].mean(0) - before[41].mean(0) == pytest.approx([0.1, 0, 0], abs=0.01)
     assert angle(*(each[41, 2] - each[41, 0] for each in (after["L"], before))) == pytest.approx(17.2, abs=1)
-    assert distance(after["L"][8], before[8]).max() < 0.005
+    assert distance(after["L"][8], before[8]).max() < 0.002
 
 
 @pytest.mark.parametrize("travel", ["OBJECT", "ROOT"])
@@ -170,7 +170,7 @@ def test_walk_along_runs_headless_on_a_real_cycle(tmp_path):
     assert bake(data("characters/knight.glb"), *options, "--out", tmp_path / "out.blend") == 0
     toes = path_of(opened(tmp_path / "out.blend"), "toes.l")
     assert toes[0, 1] - toes[-1, 1] > 1.5
-    assert np.quantile(distance(np.diff(toes, axis=0)), 0.15) < 0.003
+    assert np.quantile(distance(np.diff(toes, axis=0)), 0.15) < 0.001
 
 
 def test_moved_and_duplicated_entries_keep_their_keys():
@@ -218,7 +218,7 @@ def test_the_playground_arm_reaches_with_any_links_and_resets(solver):
 def test_the_stair_example_is_live_at_once():
     ops.add_example(example="stairs")
     assert path_of(bpy.context.object, "Toe.L", [160])[0, 2] > 0.5
-    assert state.of(bpy.context.object).entries[0].report.after["penetration"] < 0.004
+    assert state.of(bpy.context.object).entries[0].report.after["penetration"] < 0.002
 
 
 def test_hand_targets_repeat_with_a_walk():

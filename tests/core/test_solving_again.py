@@ -48,10 +48,9 @@ def test_an_edit_is_solved_where_it_is(first, job):
     assert report.outcome.is_draft
     assert 0 < (distance(joints(draft), joints(first[0])).max(0) > 0).mean() < 0.2
     feet.assert_planted(feet.soles(draft), feet.hills)
-    # A full solve chooses anew where each stance goes, and a draft keeps the stances where they were.
     for side, sole in feet.soles(draft).items():
         stands = feet.standing(side, len(sole))
-        assert distance(sole, feet.soles(whole)[side]).min(1)[stands].max() < 0.006
+        assert distance(sole, feet.soles(whole)[side]).min(1)[stands].max() < 0.003
     assert distance(*(heads(each, "Hips", "Head") for each in (draft, whole))).max() < 0.03
     assert report.after == pytest.approx(true.after, abs=0.002)
     assert report.before == pytest.approx(true.before, abs=0.002)

@@ -26,10 +26,11 @@ def placed(terrain: Terrain, body: Body, points: Floats, frames: Ints, is_near: 
     patch, frame = np.divmod(pairs, len(frames))
     own, surface = flat if is_near.all() else picked(flat, pairs), terrain.solid(body.size, body.anatomy.headroom)
     near = surface.closest(own, frames[frame])
-    if len(on_edge := np.flatnonzero(near.on_edge)):
-        pair, link = np.nonzero(patch[on_edge, None] == body.links[:, 0])
-        mind_edges(surface, own, frames[frame], near, np.column_stack([on_edge[pair], body.links[link, 1:]]), body.size)
-    return Placed(frame, patch, own, near)
+    if not len(on_edge := np.flatnonzero(near.on_edge)):
+        return Placed(frame, patch, own, near)
+    pair, link = np.nonzero(patch[on_edge, None] == body.links[:, 0])
+    segments = np.column_stack([on_edge[pair], body.links[link, 1:]])
+    return Placed(frame, patch, own, near, mind_edges(surface, own, frames[frame], near, segments, body.size))
 
 
 def gaps(terrain: Terrain, body: Body, points: Floats, frames: Ints) -> tuple[Floats, Ints]:

@@ -26,7 +26,7 @@ from ..arrays import (
 from ..solvers.smooth import smoothest
 from . import takes, travel, weights
 from . import tolerances as tol
-from .anchors import Anchor, Mark, anchors
+from .anchors import Anchor, Mark, anchors, centring
 from .contact import Contact
 from .detect import Detector
 from .rests import eases
@@ -104,7 +104,11 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
     shape = count, len(body.patches)
     touches, holds, clearance = np.zeros((3, *shape), np.float32)
     supports, lacking = np.full(shape, np.nan), np.zeros(shape, bool)
-    (offsets, locks, tilts), anchored, is_fixed = np.zeros((3, count, feet, 3)), np.zeros((count, feet)), np.zeros((count, feet), bool)
+    (offsets, locks, tilts), anchored, is_fixed = (
+        np.zeros((3, count, feet, 3)),
+        np.zeros((count, feet)),
+        np.zeros((count, feet), bool),
+    )
     give, down = detector.give, np.zeros((count, feet))  # `down` lays each foot on the clip's own floor
     lift = detector.on_frames(detector.lift) * size
     # What passes low over the floor keeps its height over the ground, as a back does that rolls.
@@ -138,9 +142,11 @@ def plan(detector: Detector, contacts: list[Contact], terrain: Terrain, options:
         rise += own[contact.flattest - span.start] * (not detector.hips_lead) + down[span, patch]
         offsets[span, patch, 2] = middle[:, 2] + rise - guessed[span, patch, 2]
         at = contact.flattest
-        locks[span, patch] = anchor.lock - steadied[span] + (steadied[at] if anchor.is_fixed else anchor.shift)
-        if anchor.is_fixed:
-            offsets[span, patch, :2] = (centres[at, patch] + anchor.shift - guessed[at, patch])[:2]
+        locks[span, patch] = anchor.lock + anchor.shift - steadied[span]
+        if anchor.is_fixed:  # the pose follows it there
+            locks[span, patch] += (centres[at, patch] + steadied[at] - guessed[at, patch]) * LEVEL
+            offsets[span, patch] -= (back := centring(locks[span, patch]))
+            locks[span, patch] += back
         # Left to the solve, a stance's place would hang on all around it, and on where the steps happen to stop.
         stands = contact.holds and anchor.onward is None and prone[span].max() < 0.5
         doubt = 1 + (norm(np.ptp(anchor.lock, axis=0)) / (tol.SLIP * size)) ** 2  # after a long slide, reach has a say

@@ -74,9 +74,13 @@ class WarmStart:
                 values, soles = list[Floats](), survey.body.only(np.arange(len(survey.body.soles)))
                 takes = [replace(take, clip=guide) for guide in (self.result.pose, result)]
                 edits = np.zeros(plan.locks.shape)
-                edits[frames] = np.subtract(*(soles.centres(each.matrices(frames, soles.bones)) for each in takes[::-1]))
+                edits[frames] = np.subtract(
+                    *(soles.centres(each.matrices(frames, soles.bones)) for each in takes[::-1])
+                )
                 for own, locks in zip(takes, (met.locks, _relocked(plan, edits)), strict=True):
-                    asked = objective(replace(survey, take=own), patches, replace(met, locks=locks), self.options, frames)
+                    asked = objective(
+                        replace(survey, take=own), patches, replace(met, locks=locks), self.options, frames
+                    )
                     free, start = around[take.frames[frames]] & asked.free, values[0] if values else 0 * asked.start
                     values.append(motion.solve(asked.mechanism, asked.terms, start, tolerance, free).values)
                 write(asked.mechanism, values[1] - values[0], np.flatnonzero(free), result, take.frames[frames[free]])

@@ -1,5 +1,7 @@
 """Edges of the ground that lie between the points of a cluster, as a stair's nose does under a sole."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import LEVEL, UP, Floats, Ints, dot, unit
@@ -10,13 +12,34 @@ SECTIONS, CUTS = 4, 3  # into which a segment is cut, and how often, to find the
 NEAR = 0.06  # sizes: an edge further from a segment is not sought
 
 
+class Crossings(NamedTuple):
+    """Each is a point of a cluster that answers for an edge, which is a share of the way toward another."""
+
+    clusters: Ints
+    points: Ints
+    others: Ints
+    shares: Floats
+
+    def among(self, clusters: Ints) -> "Crossings":
+        """Numbered as these `clusters` are, which are in order."""
+        own = np.isin(self.clusters, clusters)
+        return Crossings(
+            np.searchsorted(clusters, self.clusters[own]), self.points[own], self.others[own], self.shares[own]
+        )
+
+
+NO_CROSSINGS = Crossings._make(np.zeros((4, 0), int))
+
+
 def heights_under(points: Floats, near: Proximity) -> Floats:
     """Of the ground under each point; infinite for one that is at a wall."""
     upward = near.normals[..., 2]
     return np.where(upward > 0.5, points[..., 2] - near.distances / np.maximum(upward, 0.5), np.inf)
 
 
-def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, segments: Ints, size: float) -> None:
+def mind_edges(
+    surface: Surface, points: Floats, frames: Ints, near: Proximity, segments: Ints, size: float
+) -> Crossings:
     """Where an edge comes nearer to a segment than the ground does to its ends, the next end answers for it in `near`.
 
     `segments` are rows of a cluster and two of its points, between which the skin runs straight.
@@ -38,7 +61,7 @@ def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, 
     is_step = (grounds[cluster, lower] < onward - edge) & (start[:, 2] > top - edge)
     rows = np.flatnonzero(is_step & (stop[:, 2] - onward < np.minimum(start[:, 2] - top, NEAR * size)))
     if not len(rows):
-        return
+        return NO_CROSSINGS
     cluster, upper, lower, top, start, stop, onward = (
         each[rows] for each in (cluster, upper, lower, top, start, stop, onward)
     )
@@ -53,7 +76,9 @@ def mind_edges(surface: Surface, points: Floats, frames: Ints, near: Proximity, 
     along, way = along + length / 2, unit(stop - start)
     across, point = unit(UP - way[:, 2:] * way), np.where(along < 0.5, upper, lower)
     distances = ((start + along[:, None] * (stop - start))[:, 2] - top - along * (onward - top)) * across[:, 2]
-    order = np.argsort(-distances)
+    order = np.argsort(distances)
+    order = order[np.unique((cluster * points.shape[1] + point)[order], return_index=True)[1]]
     order = order[distances[order] < near.distances[cluster, point][order]]
     near.distances[cluster[order], point[order]] = distances[order]
     near.normals[cluster[order], point[order]] = across[order]
+    return Crossings(*(each[order] for each in (cluster, point, upper + lower - point, np.minimum(along, 1 - along))))

@@ -139,7 +139,9 @@ def _bare_foot(whole: Pose, frames: Ints, leg: LegBones, length: float, surface:
     is_low = heights <= np.quantile(heights, 0.4)
     # A runner's ankle is as low while the foot comes in with its toes up. On a treadmill, one that stands moves too.
     unsteady = norm(steps - np.median(steps[is_low], axis=0))
-    found = sole.measure(pose, leg, None, is_low & (unsteady <= np.median(unsteady[is_low])), near.normals[:, 0], length)
+    found = sole.measure(
+        pose, leg, None, is_low & (unsteady <= np.median(unsteady[is_low])), near.normals[:, 0], length
+    )
     positions = np.einsum("bij,kbj->ki", pose.skeleton.rest[found.bones, :3], found.points)
     vertices, columns = np.nonzero(found.points[..., 3])
     return Skin(positions, vertices, np.array(found.bones)[columns], found.points[vertices, columns, 3])

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import UP, Bools, Floats, Ints, composed, cross, norm, picked, stacked, transform, unit
 from ..body.parts import skinned
+from ..geometry.edges import NO_CROSSINGS, Crossings
 from ..geometry.surface import Proximity, Surface, carrying
 from .mechanism import ROWS, Mechanism, State
 from .posture import TIME_UNIT
@@ -26,6 +27,16 @@ class Placed:
     patches: Ints
     points: Floats  # (pairs, points, 3)
     near: Proximity
+    crossings: Crossings = NO_CROSSINGS
+
+    def onto_edges(self, pairs: Ints, blends: Floats) -> Floats:
+        """`blends` `(pairs, count, points)`, where a point that answers for an edge stands for the spot over that."""
+        if len(self.crossings.shares):
+            rows, points, others, shares = self.crossings.among(pairs)
+            passed = blends[rows, :, points] * shares[:, None]
+            blends[rows, :, points] -= passed
+            np.add.at(np.swapaxes(blends, 1, 2), (rows, others), passed)
+        return blends
 
     @cached_property
     def bearing(self) -> Floats:
@@ -108,7 +119,7 @@ class NoPenetration:
         quarters = (x * a + y * b > 0) + 2 * (y * a - x * b > 0).view(np.int8)
         within = stacked([np.where(quarters == corner, distances, np.inf) for corner in range(CORNERS)])
         depths, sigmas = within.min(2) + give[pairs, None], self.sigmas[placed.patches[pairs], None]
-        blends = _least(within, sigmas[..., None])
+        blends = placed.onto_edges(pairs, _least(within, sigmas[..., None]))
         directions = (
             _ways(placed, pairs, within.argmin(2), self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
         )
@@ -141,7 +152,7 @@ class Touch:
         patches = placed.patches[pairs, None]
         weights = self.firmness[at][pairs, None] / self.sigmas[patches]
         directions = _ways(placed, pairs, placed.nearest[pairs, None], self.slides_off) * weights[..., None]
-        blends = _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None])
+        blends = placed.onto_edges(pairs, _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None]))
         rows = self.patches.rows(state, pairs, blends, directions)
         residuals, rows, outliers = _packed(
             placed, pairs, len(state), off[pairs, None] * weights, rows, self.outliers[patches]
@@ -182,8 +193,11 @@ class NoSlip:
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
         tangents, sigmas = stacked([aside, cross(normals, aside)]), self.sigmas[patches] * state.seconds / TIME_UNIT
         steps = np.einsum("pci,pki->pkc", tangents.astype(ROWS), steps, order="F")
-        lengths = np.where(picked(bears[:-1] | bears[1:], pairs), norm(steps), np.inf)
-        blends = _least(lengths[:, None], 0.75 * sigmas[:, None, None])  # more narrowly, since slips add up
+        own, (rows, points, others, shares) = steps.copy("F"), placed.crossings.among(pairs)
+        own[rows, points] += shares[:, None] * (steps[rows, others] - steps[rows, points])
+        lengths = np.where(picked(bears[:-1] | bears[1:], pairs), norm(own), np.inf)
+        # Ties are narrower here, since slips add up.
+        blends = placed.onto_edges(pairs, _least(lengths[:, None], 0.75 * sigmas[:, None, None]))
         slips = np.einsum("pk,pkc->pc", blends[:, 0], steps)
         weights = (holds[frames, patches] / sigmas * ~self._pivoting(placed, pairs, blends[:, 0], norm(slips)))[:, None]
         before, after = (
