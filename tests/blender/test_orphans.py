@@ -39,7 +39,11 @@ def remove_entry():
 
 
 LOSSES = {
-    "stack and capture": lambda capture: (ops.remove_stack(), bpy.data.objects.remove(capture), ops.plant_feet()),
+    "stack and capture": lambda capture: (
+        ops.remove_stack(),
+        bpy.data.batch_remove([*capture.children, capture]),
+        ops.plant_feet(),
+    ),
     "the entry": lambda capture: (remove_entry(), ops.plant_feet()),
     "the entry of two": lambda capture: (ops.add(type="foot_plant"), ops.bake(), remove_entry()),
     "the capture": lambda capture: (
@@ -70,7 +74,7 @@ def test_the_command_line_takes_such_a_bake_of_release_1_1_as_the_clip(tmp_path,
     rig, capture = retargeted()
     del rig.animation_data.action["ik_stack_bake"]["captures"]
     rig.property_unset("ik_stack")
-    bpy.data.batch_remove([capture.animation_data.action, capture])
+    bpy.data.batch_remove([capture.animation_data.action, *capture.children, capture])
     assert bake(exported(tmp_path / "in.blend"), "--out", tmp_path / "out.blend", *more) == 0
     assert travel(opened(tmp_path / "out.blend")) == pytest.approx(0.5, abs=0.05)
 
@@ -122,7 +126,7 @@ def polished(request):
     assert rig.animation_data.action_blend_type == "COMBINE"
     if request.param == "pushed down":
         push_down(rig).extrapolation = "HOLD"
-    assert 0.04 < apart(skeleton(rig, FRAMES), baked) < 0.12
+    assert 0.04 < apart(skeleton(rig, FRAMES), baked) < 0.125  # the hips' 5 cm, and a turn of 0.28 on a foot of 26
     return rig
 
 

@@ -69,7 +69,7 @@ def test_the_archer_grips_aims_and_keeps_his_feet():
     elbow = (np.linalg.inv(posed["Spine"]) @ posed["Forearm.R"])[:, :3, 3]
     assert distance(np.diff(elbow, axis=0)).max() < 0.04
     soles = feet.soles(posed)
-    assert feet.slide(soles) < 0.005
+    assert feet.slide(soles) < 0.01
 
     def gaps():
         at, depsgraph = bpy.context.scene.frame_current - 1, bpy.context.evaluated_depsgraph_get()

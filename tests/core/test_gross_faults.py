@@ -198,12 +198,13 @@ def test_a_root_that_never_moves_is_rebuilt_from_the_feet():
 
 
 def test_the_figures_are_those_of_the_clip_after_root_motion():
+    def slope(x, y):
+        return 1.4 * feet.slope(x, y)
+
     pose = faults.walk(4.0)
-    scene = Scene(
-        np.arange(121.0), 30, grounds={GroundChoice(): HeightField(feet.slope)}, skin=feet.skin(pose.skeleton)
-    )
+    scene = Scene(np.arange(121.0), 30, grounds={GroundChoice(): HeightField(slope)}, skin=feet.skin(pose.skeleton))
     solved, (report, _) = Stack.of(FootPlant(), RootMotion("in_place")).solve(pose, scene)
-    gaps = feet.gaps(feet.soles(solved), feet.slope)
+    gaps = feet.gaps(feet.soles(solved), slope)
     lasting = np.lib.stride_tricks.sliding_window_view(np.minimum(gaps["L"], gaps["R"]), 3).min(1)  # for 0.1 s
     assert (highest := lasting.max()) > 0.015
     assert report.after["float"] == pytest.approx(highest, rel=0.25, abs=0.01)

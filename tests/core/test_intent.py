@@ -166,4 +166,4 @@ def test_a_stance_that_hovers_over_the_ground_it_was_made_for_comes_down_without
     pose = Stack.of(TwoBone("Foot.L", heads(once, "Foot.L") + np.array([0, 0, 0.03]))).solve(once)[0]
     before, after = left_sole(pose, height), left_sole(bodies.plant(pose, height)[0], height)
     assert before[34] > 0.03 > 0.003 > after[34]
-    assert np.abs(after - before)[53:66].mean() < 0.0055
+    assert np.abs(after - before)[53:63].mean() < 0.0055  # in its last tenth of a second, it has to come down

@@ -90,6 +90,15 @@ def test_the_guard_keeps_the_input_where_harm_is_done_and_blends_at_the_ends():
     assert np.abs(np.diff(change)).max() < 0.003
 
 
+def test_a_pop_that_rough_ground_excuses_is_still_reported():
+    pose = walker.walk(2.0)
+    meter, result = HarmMeter(pose, bodies.skin(pose.skeleton), 1 / 30), pose.copy()
+    result.shift(0, (np.arange(len(pose)) == 30)[:, None] * [0, 0, 0.1])
+    guard = Guard(meter, relief=0.5)
+    assert guard.accept(result)[0] is result
+    assert {each.what for each in guard.reviewer([], meter)(result).concerns} == {"a joint pops"}
+
+
 def test_a_clip_that_planting_would_move_too_far_is_kept_and_reported(monkeypatch):
     monkeypatch.setitem(LIMITS, "strayed", 0.005)
     pose = walker.walk(3.0, speed=1.1)

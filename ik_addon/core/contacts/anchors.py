@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -203,11 +204,13 @@ def _on_footholds(
             search = may_move and contact.holds and not anchor.is_fixed and not detector.fitted
             sites[number] = Site(footprint, contact.flattest, surface.ceiling, terrain.size, search)
     footholds.survey(terrain, list(sites.values()))
+    for onward, site in pairwise(reversed(sites.values())):
+        site.look_ahead(onward)
 
     latest = dict[int, tuple[Contact, Floats]]()
     previous: Floats = np.zeros(3)
     for number, site in sites.items():
-        anchor, contact, pulls = placed[number], placed[number].contact, [(previous, 0.5)]
+        anchor, contact, pulls = placed[number], placed[number].contact, [(previous, 1.0)]
         if before := latest.get(contact.patch):
             swing = (contact.span.start - before[0].span.stop + 1) * survey.step
             pulls.append((before[1], (tol.SWING / max(swing, tol.SAMPLE)) ** 4))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints, median, perpendicular
+from ..arrays import UP, Floats, Ints, dot, median, perpendicular
 from . import tolerances as tol
 from .terrain import Terrain
 
@@ -93,18 +93,25 @@ class Site:
             obstacles = np.fmax(np.fmax.reduce(above, axis=1), 0.0)
         cost = (gap / (tol.TREAD_GAP * size)) ** 2 + (np.minimum(obstacles, size) / (tol.OBSTACLE * size)) ** 2
         self._moves, self._slopes, self._levels = shifts @ self.axes, slope, level
-        self._costs = np.where(np.isfinite(level), cost, np.inf)
+        self._costs = np.where(np.isfinite(level), cost, np.inf) + self._away(np.zeros(3))
+
+    def look_ahead(self, onward: "Site") -> None:
+        """Add to each place what it costs the steps after it, so that a stride changes over several and not in one."""
+        if len(self._costs) > 1 and np.isfinite(onward._costs).any():
+            self._costs = self._costs + (onward._costs + onward._away(self._moves[:, None])).min(1)
 
     def best(self, pulls: list[tuple[Floats, float]]) -> Foothold | None:
         """The best place, once weighed. `pulls` are shifts to stay near, each with its weight."""
-        cost = self._costs
-        for wanted, weight in [(np.zeros(3), 1.0), *pulls] if len(cost) > 1 else ():
-            cost = cost + weight * ((self._moves - wanted) ** 2).sum(1) / (tol.SHIFT * self._size) ** 2
+        cost = self._costs + sum(weight * self._away(wanted) for wanted, weight in pulls if len(self._costs) > 1)
         best = int(cost.argmin())
         if np.isinf(cost[best]):
             return None
         point = np.array([*(self.centre + self._moves[best])[:2], self._levels[best]])
         return Foothold(self._moves[best], point, self._to_cells[:2] @ self._slopes[best])
+
+    def _away(self, shifts: Floats) -> Floats:
+        apart = (self._moves - shifts) / (tol.SHIFT * self._size)
+        return dot(apart, apart)
 
     def _envelope(self, shape: tuple[int, ...]) -> Floats:
         """Per cell, how high the ground may be without getting in the foot's way."""

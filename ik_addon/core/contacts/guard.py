@@ -86,6 +86,8 @@ class Guard:
         found = []
         for name, limit in LIMITS.items():
             allowed = {"strayed": 2 * self.relief + self.needed, "stretch": 0.0}.get(name, 2 * self.relief)
+            if name == "pop" and share < 1 and self.relief < np.inf:  # rough ground may force one, but it still shows
+                allowed = min(allowed, limit * self.meter.span)
             allowed += np.inf if name == "seam" and self.opens else 0.0
             found += [
                 Concern(span.start, span.stop - 1, WORDS[name], float(harm[name][span].max()), kept)
