@@ -26,19 +26,19 @@ from ..core.arrays import Floats
 from ..core.errors import within
 from . import inputs, merging, previews, stacks
 from .calls import AHEAD, Job, Result
-from .guard import Guard
+from .guard import OutputGuard
 from .inputs import Extras
 
 
 def bake_input(job: Job, out: Path) -> Result:
-    guard = Guard(job)
+    guard = OutputGuard(job)
     with drafts.inspected(guard.inspect), notices.collected() as said:
         result = _bake(job, out, guard)
     result["clips"][-1]["warnings"] += said
     return result | ({"files": guard.files(job.folder)} if job.folder else {})
 
 
-def _bake(job: Job, out: Path, guard: Guard) -> Result:
+def _bake(job: Job, out: Path, guard: OutputGuard) -> Result:
     previews.check(job)
     if job.carry and job.all_actions:
         raise IKError("a prop gets keys for one clip. Give --action in place of --all-actions.")

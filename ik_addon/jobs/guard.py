@@ -19,7 +19,7 @@ class ClashError(IKError):
     """An output is one of the inputs, which makes the call a wrong one."""
 
 
-class Guard:
+class OutputGuard:
     def __init__(self, job: Job) -> None:
         self._job = job
         # Dates are taken before the reading, so that a change during the job shows as one.

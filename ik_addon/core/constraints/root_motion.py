@@ -13,7 +13,7 @@ from ..body.controls import ControlRig
 from ..body.legs import with_tips
 from ..body.reference import orient_in_world
 from ..errors import IKError
-from ..locomotion.root_path import Body, RootPath, root_path
+from ..locomotion.root_path import Landmarks, RootPath, root_path
 from ..outcome import Outcome
 from ..pose import Pose
 from ..retargeting.transfer import place
@@ -106,8 +106,8 @@ class RootMotion:
         followers.follow(solved, followers.following(pose))
         return solved, replace(outcome, carried=back) if self.mode == "in_place" or is_moved else outcome
 
-    def _body(self, pose: Pose, scene: Scene) -> tuple[Pose, list[int], Body]:
-        """Also the pose with the bones that `Body` counts, and the bones that move the whole body."""
+    def _body(self, pose: Pose, scene: Scene) -> tuple[Pose, list[int], Landmarks]:
+        """Also the pose with the bones that `Landmarks` counts, and the bones that move the whole body."""
         skeleton, stage = pose.skeleton, pose.to_world[0]
         try:
             anatomy = anatomy_of(pose, scene.skin, needs_legs=False)
@@ -125,7 +125,7 @@ class RootMotion:
         aside = (transform(stage, skeleton.rest[carriers[0], :3, 3]) - stage[:3, 3]) * LEVEL
         origin = stage[:3, 3] + aside * (norm(aside) < 1.5 * size)
         origin -= UP * stage[2, 3] * (not rests_on_origin(pose, joints, size))
-        return pose, carriers, Body(carriers[0], feet, joints, size, origin)
+        return pose, carriers, Landmarks(carriers[0], feet, joints, size, origin)
 
     def _counted(self, path: RootPath, pose: Pose) -> RootPath:
         """The part of the path that the settings ask for. What is left out stays as it is at the start."""

@@ -14,7 +14,7 @@ from . import footholds, takes, travel
 from . import tolerances as tol
 from .contact import Contact
 from .detect import Detector
-from .footholds import Foothold, Footprint, Site
+from .footholds import Foothold, Site, SweptSole
 from .storeys import Walker
 from .terrain import Storey, Terrain
 
@@ -200,9 +200,9 @@ def _on_footholds(
                     surface = under or surface
         placed[number] = anchor
         if surface is not None:
-            footprint = _footprint(detector, anchor, forward, carried)
+            swept = _swept_sole(detector, anchor, forward, carried)
             search = may_move and contact.holds and not anchor.is_fixed and not detector.fitted
-            sites[number] = Site(footprint, contact.flattest, surface.ceiling, terrain.size, search)
+            sites[number] = Site(swept, contact.flattest, surface.ceiling, terrain.size, search)
     footholds.survey(terrain, list(sites.values()))
     for onward, site in pairwise(reversed(sites.values())):
         site.look_ahead(onward)
@@ -225,7 +225,7 @@ def _on_footholds(
     return placed
 
 
-def _footprint(detector: Detector, anchor: Anchor, forward: Floats, carried: Floats | None) -> Footprint:
+def _swept_sole(detector: Detector, anchor: Anchor, forward: Floats, carried: Floats | None) -> SweptSole:
     """The stance as it would be when held still on a floor at zero, with a moment of the swings around it."""
     survey, contact = detector.survey, anchor.contact
     sole, span, reach = survey.body.soles[contact.patch], contact.span, round(tol.APPROACH / survey.step)
@@ -246,10 +246,10 @@ def _footprint(detector: Detector, anchor: Anchor, forward: Floats, carried: Flo
         points = points + (tol.MIDDLE - 1) * (points - points[-1].mean(0)) * LEVEL
     ends = np.eye(len(sole.points))
     swept = (np.concatenate([ends, ends[sole.links].mean(1)]) @ points.T).T
-    return Footprint(points[-1], forward, swept, np.abs(frames - within) * survey.step)
+    return SweptSole(points[-1], forward, swept, np.abs(frames - within) * survey.step)
 
 
-def _tilt(foothold: Foothold, foot: Footprint, fitted: bool) -> Floats:
+def _tilt(foothold: Foothold, foot: SweptSole, fitted: bool) -> Floats:
     normal = unit(np.array([*-foothold.slope, 1.0]))
     heights = (foot.swept[foot.leeway == 0] @ up for up in (normal, UP))
     raised = (np.quantile(each.mean(1) - each.min(1), 0.3) for each in heights)

@@ -229,8 +229,8 @@ class Detector:
     def is_held(self, patch: int, span: slice, or_still: bool = True) -> bool:
         """Whether a patch is much stiller than the body, which nothing that dangles is."""
         steps = slice(span.start, span.stop - 1)
-        if (steps.stop - steps.start) * self.seconds < tol.BRIEF:
-            return len(self.pelvis) * self.seconds < tol.BRIEF
+        if (steps.stop - steps.start) * self.seconds < tol.SHORTEST:
+            return len(self.pelvis) * self.seconds < tol.SHORTEST
         floor = self.reading.drift[steps] * (self.reading.in_place and or_still)
         rising = np.diff(self.reading.seen.low[span, patch]) / self.seconds
         speed = np.median(np.hypot(norm(self.reading.seen.moves[steps, patch] - floor[:, None]).min(1), rising))
@@ -244,11 +244,11 @@ def slow_spans(relative: Floats, low: Floats, seconds: float) -> Iterator[slice]
     slow = relative < 1
     for gap in runs(~slow):
         # A brief skid is the fault that we are here to mend, not a step.
-        is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * seconds < tol.BRIEF
+        is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * seconds < tol.SHORTEST
         if is_inside and relative[gap].max() < 2.5 and np.ptp(low[gap.start - 1 : gap.stop + 2]) < tol.LOW_FOOT:
             slow[gap] = True
     for run in runs(slow):
-        is_brief = (run.stop - run.start) * seconds < 1.5 * tol.BRIEF
+        is_brief = (run.stop - run.start) * seconds < 1.5 * tol.SHORTEST
         around = low[[max(run.start - 1, 0), min(run.stop + 1, len(low) - 1)]]
         if not (is_brief and low[run.start : run.stop + 1].max() > around.max() + tol.BEARING):  # a jump's top
             yield slice(run.start, run.stop + 1)

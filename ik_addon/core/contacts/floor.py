@@ -180,7 +180,7 @@ def glide(detector: Detector) -> Correction | None:
     sound = max(runs(~glides), key=lambda run: run.stop - run.start, default=slice(0, 0))
     stays = (sound.start + sound.stop) // 2 if sound.stop - sound.start > glides.sum() else 0
     note = "The body glided on still legs, and now stays where it stands."
-    return _undone(detector, smoothest(path, tol.BRIEF / detector.seconds), note, stays * survey.lag)
+    return _undone(detector, smoothest(path, tol.EASE / detector.seconds), note, stays * survey.lag)
 
 
 def root_speed(detector: Detector) -> Correction | None:

@@ -22,7 +22,7 @@ class Foothold:
 
 
 @dataclass(frozen=True, eq=False)
-class Footprint:
+class SweptSole:
     """A stance as it would be on a level floor at height zero."""
 
     flat: Floats  # (points, 3): the sole at its flattest
@@ -34,7 +34,7 @@ class Footprint:
 class Site:
     """The ground around one stance, in cells along the foot and across it. Only with `search` may the foot move."""
 
-    def __init__(self, foot: Footprint, frame: int, ceiling: float, size: float, search: bool) -> None:
+    def __init__(self, foot: SweptSole, frame: int, ceiling: float, size: float, search: bool) -> None:
         self.frame, self.ceiling, self.foot, self._size, self._search = frame, ceiling, foot, size, search
         x, y, _ = perpendicular(UP, foot.forward)
         self.axes = np.array([[x, y, 0.0], [-y, x, 0.0]]) * (CELL * size)[:, None]
@@ -133,7 +133,7 @@ def survey(terrain: Terrain, sites: Sequence[Site]) -> None:
 
 
 def choose(
-    terrain: Terrain, foot: Footprint, frame: int, ceiling: float, pulls: list[tuple[Floats, float]], search: bool
+    terrain: Terrain, foot: SweptSole, frame: int, ceiling: float, pulls: list[tuple[Floats, float]], search: bool
 ) -> Foothold | None:
     """The best place for one foot."""
     site = Site(foot, frame, ceiling, terrain.size, search)

@@ -41,7 +41,7 @@ def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) ->
     known = np.flatnonzero(np.isfinite(resting[:, 0]))
     if not len(known):
         return None
-    heights, radius = resting[known], max(1, round(tol.BRIEF / step))
+    heights, radius = resting[known], max(1, round(tol.SHORTEST / step))
     if len(heights) > 2 * radius:
         heights = np.median(windows(heights, radius), axis=-1)
     heights, usual = heights.T

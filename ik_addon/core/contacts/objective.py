@@ -142,13 +142,10 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
 
 
 def _start(mechanism: Mechanism, guess: Floats, pinned: Bools) -> Floats:
-    """Hinges start bent, and `pinned` frames take the `guess` back."""
+    """`pinned` frames take the `guess` back."""
     values = np.zeros((len(pinned), len(mechanism.owners)))
-    for node, columns in zip(mechanism.nodes, mechanism.columns, strict=True):
-        if node.bend is not None:
-            values[:, columns.start] = np.clip(tol.UNLOCK - node.bend, 0.0, tol.UNLOCK)
     if pinned.any():
-        back, pelvis, values[pinned] = inverted(guess[pinned]), mechanism.heads[pinned, 0], 0.0
+        back, pelvis = inverted(guess[pinned]), mechanism.heads[pinned, 0]
         values[pinned, SHIFT] = transform(back, pelvis) - pelvis
         values[pinned, TURN] = mechanism.values_for(0, quaternions.from_matrix(back), pinned)
     return values

@@ -20,7 +20,8 @@ from . import floor, soles, takes
 from . import tolerances as tol
 from .contact import ContactOverrides
 from .detect import Detector
-from .plan import Options, Plan, plan
+from .plan import Options, Plan
+from .planning import plan_of
 from .reasons import explaining, planned
 from .rests import contacts_of
 from .solve import solve
@@ -137,11 +138,6 @@ class ClipAnalysis:
         total = sum(np.log2(times) / 2 for each, times in self.flaws if counts(each))
         return float(total / (tol.FORGIVEN + tol.FORGIVEN_EACH * len(self.mendable.of(FLOAT))))
 
-    @property
-    def worst(self) -> float:
-        """The greatest flaw, and one for a clip that has none."""
-        return max((times for _, times in self.flaws), default=1.0)
-
     def to_mend(self, leeway: float, is_first: bool) -> list[Finding]:
         """What is worth a round. Each takes a body that lies further from its pose, so there it has to be plain."""
         found, feet = self.mendable, {leg.foot for leg in self.setting.anatomy.named}
@@ -156,7 +152,7 @@ class ClipAnalysis:
 
     def plans(self, options: Options) -> list[Plan]:
         return [
-            plan(detector, contacts_of(detector), survey.on, options)
+            plan_of(detector, contacts_of(detector), survey.on, options)
             for detector, survey in zip(self.detectors, self.surveys, strict=True)
         ]
 
@@ -225,8 +221,7 @@ def mended(
             result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
         before, after = (len(each.to_mend(np.inf, is_first=False)) for each in (best, result))
         needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned), tol.GAIN / 3 * result.excess())
-        is_relieved = best.worst > tol.RELIEF * max(leeway, tol.LEEWAY) * result.worst
-        if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)) and not is_relieved:
+        if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)):
             break
         best = result
     return best

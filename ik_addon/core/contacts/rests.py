@@ -123,10 +123,10 @@ class _RestFinder:
                 for other in (number - 1, number + 1)
                 if 0 <= other < len(found)
                 and max(found[other][0].start - span.stop, span.start - found[other][0].stop) * self.seconds
-                < 2 * tol.BRIEF
+                < 2 * tol.SHORTEST
             ]
             # A brief touch just before or after a real stance is a scuff. Only feet run.
-            is_scuff = lengths[number] < tol.BRIEF and (not is_foot or (lengths[beside] > 2 * lengths[number]).any())
+            is_scuff = lengths[number] < tol.SHORTEST and (not is_foot or (lengths[beside] > 2 * lengths[number]).any())
             is_cut_off = span.start == 0 or span.stop == len(lift)
             if lengths[number] > 0 and (not is_scuff or (is_cut_off and not beside)):
                 kept.append((span, support))
@@ -161,7 +161,7 @@ class _RestFinder:
             samples, has_rests = np.arange(run.start, run.stop + 1), (run.start > 0, run.stop < len(slow))
             is_down = (low[samples] < low[samples[[0, -1]]].min() + lift) & stands[samples]
             if all(has_rests) and is_down.all() and tilt[samples].max() < tilt[samples[[0, -1]]].min() + lift:
-                found[run] = travel[run].sum() < longest + self.reading.gait[run].mean() * tol.BRIEF * 1.5
+                found[run] = travel[run].sum() < longest + self.reading.gait[run].mean() * tol.SHORTEST * 1.5
                 continue
             for way, has_rest in zip((1, -1), has_rests, strict=True):
                 own = samples[::way]
@@ -185,7 +185,9 @@ class _RestFinder:
         is_alone = ~others[span]
         raised = median(heights[span][is_alone] if is_alone.any() else heights[span]) - median(heights[others])
         is_cut_off = (span.start == 0) != (span.stop == len(others))  # before or after it bears the body
-        bears = is_alone.sum() * self.seconds > tol.BRIEF or median(lift) < tol.SNAP or (is_cut_off and is_alone.any())
+        bears = (
+            is_alone.sum() * self.seconds > tol.SHORTEST or median(lift) < tol.SNAP or (is_cut_off and is_alone.any())
+        )
         return bool(gap > median(lift) / 2 > 2 * raised and bears and self.detector.lying[span].max() < 0.5)
 
     def _can_hold(self, span: slice) -> bool:
@@ -241,7 +243,7 @@ class _RestFinder:
         start, stop = span.start + shifts[0].start, span.start + shifts[0].stop
         is_step = self.is_foot and (stop - start) * self.seconds < tol.SWING and others[shifts[0]].any()
         if is_step:  # which takes its time to lift and land, however sudden the shift was
-            more = max(round((1.5 * tol.BRIEF / self.seconds - (stop - start)) / 2), 0)
+            more = max(round((1.5 * tol.SHORTEST / self.seconds - (stop - start)) / 2), 0)
             start, stop = max(start - more, span.start), min(stop + more, span.stop - 1)
         yield from self._within_reach(slice(span.start, start + 1))
         yield from [(slice(start, stop + 1), False)] * (not is_step)

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, applied, dot, inverted, norm, transform, unit
 from ..pose import Pose
 from ..skin import Skin
-from .solid import CORNERS, Prop, Solid, Tree
+from .solid import CORNERS, Prop, Solid, Triangles
 
 SWELL = 1.25  # by which a pose may take skin further from its patch's centre
 KEPT_TREES = 1000
@@ -47,7 +47,7 @@ class Character(Prop):
 class PosedSkin:
     """A frame gets a tree when it is asked about, of just the patches that are near the question."""
 
-    def __init__(self, pose: Pose, skin: Skin, size: float, tree_of: Callable[[Floats], Tree]) -> None:
+    def __init__(self, pose: Pose, skin: Skin, size: float, tree_of: Callable[[Floats], Triangles]) -> None:
         assert skin.triangles is not None
         scale = float(norm(pose.to_world[0, :3, :3].T).mean())
         kept, merged = _clusters(skin.positions, skin.heaviest, SPACING * size / scale)
@@ -65,13 +65,13 @@ class PosedSkin:
         table = np.array([self.weights[own].T @ places[own] / len(own) for own in members])
         self.centres = np.einsum("fbij,pbj->fpi", self.deformations[:, :, :3], table, optimize=True)
         self.radii = np.array([norm(self.rest[own] - self.rest[own].mean(0)).max() for own in members]) * scale * SWELL
-        self._trees: dict[int, tuple[Bools, Tree]] = {}
+        self._trees: dict[int, tuple[Bools, Triangles]] = {}
 
     def points(self, frame: int, vertices: Ints) -> Floats:
         blended = self.weights[vertices] @ self.deformations[frame, :, :3].reshape(-1, 12)
         return transform(blended.reshape(-1, 3, 4), self.rest[vertices])
 
-    def trees(self, low: Floats, high: Floats, frames: Ints) -> Iterator[tuple[Ints, Tree]]:
+    def trees(self, low: Floats, high: Floats, frames: Ints) -> Iterator[tuple[Ints, Triangles]]:
         """For boxes, each on its frame: the rows of one frame, with a tree of at least the faces that are in those."""
         order = np.argsort(frames, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(frames[order])) + 1) if len(order) else ():

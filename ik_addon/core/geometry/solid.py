@@ -58,7 +58,7 @@ class Prop:
         return [self.matrices, *(array for piece in self.pieces for array in piece)]
 
 
-class Tree(Protocol):
+class Triangles(Protocol):
     """Triangles, ready for many queries."""
 
     def crossing(self, starts: Floats, steps: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +77,7 @@ class Furnished(Protocol):
     def only(self, names: Collection[str]) -> Ground:
         """The ground of just these objects."""
 
-    def tree(self, corners: Floats) -> Tree:
+    def tree(self, corners: Floats) -> Triangles:
         """Of triangles `(count, 3, 3)`."""
 
 
@@ -156,7 +156,7 @@ class Solid(ABC):
 
 @dataclass(frozen=True, eq=False)
 class _Rigid(Solid):
-    tree: Tree
+    tree: Triangles
 
     def beyond_box(self, points: Floats, frames: Ints) -> Floats:
         own = self.local(points, frames)

@@ -46,7 +46,7 @@ def _offsets(detector: Detector, blending: Bools) -> Floats:
     up = np.zeros(lift.shape, bool)
     for foot in range(feet):
         for run in runs(lift[:, foot] > LIFTED):
-            up[run, foot] = (run.stop - run.start) * survey.step > tol.BRIEF
+            up[run, foot] = (run.stop - run.start) * survey.step > tol.SHORTEST
     slips, length = np.zeros((count, feet, 3)), max(round(tol.SWING / survey.step), 2)
     for run in runs(blending & (detector.prone < 0.5)):
         frames = np.arange(max(run.start - 2 * length, 0), min(run.stop + 2 * length, count))

@@ -29,7 +29,7 @@ CHUNK = 2000  # frames whose joints are held at once
 
 
 @dataclass(frozen=True)
-class Body:
+class Landmarks:
     pelvis: int
     feet: Sequence[int]  # the pelvis, if it has none
     joints: Sequence[int]
@@ -61,7 +61,7 @@ class RootPath:
         return matrices
 
 
-def root_path(pose: Pose, body: Body, step: float, jumps: bool = False) -> RootPath:
+def root_path(pose: Pose, body: Landmarks, step: float, jumps: bool = False) -> RootPath:
     """With `jumps`, the height is that of the lowest joint on every frame, and not only where the body climbs."""
     rest = replace(Pose.at_rest(pose.skeleton), to_world=pose.to_world[:1])
     places = (pose.heads([body.pelvis, *body.feet]) - body.origin) / body.size
@@ -94,7 +94,7 @@ class _Lap:
     rise: float
 
 
-def _lap(pose: Pose, body: Body) -> _Lap | None:
+def _lap(pose: Pose, body: Landmarks) -> _Lap | None:
     ends = pose[np.array([0, -1])].precise()
     first, last = ends.world_matrices([body.pelvis])[:, 0]
     motion, heads = last @ inverted(first), ends.heads(body.joints)
@@ -232,7 +232,7 @@ def _line(values: Floats) -> Floats:
     return np.asarray(line + (values - line).mean())
 
 
-def _front(start: Pose, rest: Pose, body: Body, level: Floats, heading: Floats) -> float:
+def _front(start: Pose, rest: Pose, body: Landmarks, level: Floats, heading: Floats) -> float:
     """The heading with which a take starts. Hips are seldom square to it, so a straight course has the last word."""
     left = _level(rest.to_world[0, :3, :3].T)
     left = left[np.abs(left).argmax()]  # any level axis of the rig serves, since courses count in quarter turns
@@ -264,12 +264,12 @@ def _twist(pose: Pose, rest: Pose, bone: int) -> Floats:
     return np.asarray((turn[:, 0] + 1j * turn[:, 3]) ** 2)
 
 
-def _lowest(pose: Pose, body: Body) -> Floats:
+def _lowest(pose: Pose, body: Landmarks) -> Floats:
     chunks = (pose[at : at + CHUNK].heads(body.joints)[..., 2].min(1) for at in range(0, len(pose), CHUNK))
     return (np.concatenate(list(chunks)) - body.origin[2]) / body.size
 
 
-def _standing_height(rest: Pose, body: Body) -> float:
+def _standing_height(rest: Pose, body: Landmarks) -> float:
     """Of the lowest joint over the floor. A capture's rest pose hangs below its origin, and tells nothing."""
     return float(np.clip(_lowest(rest, body)[0], 0.0, None))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import LEVEL, UP, Bools, Floats, Ints, cross, dot, inverted, norm, resampled, smoothstep, transform, unit
 from ..contacts import footholds
-from ..contacts.footholds import Footprint
+from ..contacts.footholds import SweptSole
 from ..contacts.storeys import Walker
 from ..contacts.terrain import Terrain
 
@@ -62,10 +62,10 @@ def steps(neutral: Floats, phase: Floats, duty: float, height: Floats, terrain: 
             )
             continue
         surface, pad = walker.step(spot + PAD * size, frame), spot * LEVEL + PAD * size
-        print_ = Footprint(
+        sole = SweptSole(
             pad, unit(neutral[min(frame + 1, frames[-1])] - neutral[max(frame - 1, 0)]), pad[None], np.zeros(1)
         )
-        found = surface and footholds.choose(terrain, print_, frame, surface.ceiling, [(np.zeros(3), 3.0)], True)
+        found = surface and footholds.choose(terrain, sole, frame, surface.ceiling, [(np.zeros(3), 3.0)], True)
         kept[index, 2] += walker.offset
         lost[index] = not found
         if surface and found:

@@ -57,7 +57,7 @@ def fit(detector: Detector, terrain: Terrain, into: Pose, stances: dict[str, Bor
         return lost, walked
     middles = [(contacts[each].span.start + contacts[each].span.stop - 1) / 2 for each in leading]
     order = np.argsort(middles)
-    lag = smoothest(np.interp(np.arange(count), np.array(middles)[order], moves[order]), tol.BRIEF / survey.step)
+    lag = smoothest(np.interp(np.arange(count), np.array(middles)[order], moves[order]), tol.EASE / survey.step)
     shifts = np.array([lag[each.span].mean() for each in contacts])
     shifts[leading] = moves
 
@@ -94,7 +94,7 @@ def room(hips: Floats, ankles: Floats, after: Floats, step: float) -> Floats:
     # A foot that is high in the air may fall short.
     lifted = smoothstep((ankles[..., 2] - ankles[..., 2].min(0)) / norm(before).max(0), *AIRBORNE)
     least = (allowed - lifted * np.minimum(allowed, 0.0)).min(1)
-    return smoothest(windows(least, max(round(tol.SAMPLE / step), 1)).min(1), tol.BRIEF / 2 / step)
+    return smoothest(windows(least, max(round(tol.SAMPLE / step), 1)).min(1), tol.EASE / 2 / step)
 
 
 def _footfalls(

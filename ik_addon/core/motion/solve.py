@@ -16,7 +16,6 @@ ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
 DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
 REFUSED = 5.0  # a factor on that where a step has raised the cost
-MOST_REFUSALS = 4  # after which a frame is at a kink of the cost, such as an edge, and gets no further
 LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
 AROUND = 0.25  # seconds around a frame that has not converged in which the steps go on
@@ -90,7 +89,6 @@ def solve(
         moves[at] = state.furthest(change[at]) / tolerance
         is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
         is_moving = (moves > LINEAR) | (moves > 1) & (is_gaining | refused)
-        is_moving &= damping < DAMPING * REFUSED**MOST_REFUSALS
         for run in runs(refused):
             is_moving[run] = is_moving[run].any()
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()

@@ -123,6 +123,6 @@ def _lower(posed: Pose, study: ClipAnalysis, borrowed: dict[str, Borrowed], own:
         rise = bridged(-np.nan_to_num(gaps), np.isfinite(gaps)) if np.isfinite(gaps).any() else np.zeros(len(gaps))
         # A large head or belly is lifted most of the way, and the solve bends it out of the floor from there.
         least = floor - lows.min(1) - tol.NEAR * body.size
-        rise = smoothest(np.maximum(rise, least), tol.BRIEF / step)[take.own]
+        rise = smoothest(np.maximum(rise, least), tol.EASE / step)[take.own]
         for carrier in own.body.anatomy.carriers:
             place(posed[take.span], carrier, rise[:, None] * UP)

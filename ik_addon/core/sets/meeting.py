@@ -38,7 +38,7 @@ TORN = 0.05  # a limb that is pushed so far from what it holds had better stay i
 SETTLED = 0.001
 
 
-class Take(NamedTuple):
+class Shot(NamedTuple):
     span: slice
     loops: bool
 
@@ -62,7 +62,7 @@ class Meeting:
     step: float
     pinned: bool = False  # the first and last poses stay
 
-    def met(self, pose: Pose, takes: Sequence[Take], only_finds: bool = False) -> Met:
+    def met(self, pose: Pose, takes: Sequence[Shot], only_finds: bool = False) -> Met:
         """The pose has the anatomy's tips. It is handed back if there is nothing to do."""
         blocked = {each.prop.name: np.zeros(len(pose), bool) for each in self.solids}
         met, stretches = Met(pose, np.zeros(len(pose)), blocked), list[tuple[Ints, int, bool]]()

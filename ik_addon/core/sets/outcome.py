@@ -20,7 +20,7 @@ from ..measure.against_set import Resting, SetInspector
 from ..measure.harm import HarmMeter
 from ..outcome import Concern, Fault, Outcome, Reason, Review, Step
 from ..pose import Pose
-from .meeting import Meeting, Take
+from .meeting import Meeting, Shot
 
 REASONS = {SLIDE: Reason.SLIDING, FLOAT: Reason.OUT_OF_REACH, PENETRATION: Reason.INSIDE_THE_SET}
 SEAM = 0.01  # sizes
@@ -48,7 +48,7 @@ def on_set(
     loops = [each.take.span for each in given.surveys if each.take.laps is not None and each.take.repeats]
     # A clip that ends as it began is no loop among things that do not.
     opens = not (setting.loops or all(_returns(each, tipped, anatomy) for each in solids))
-    takes = [Take(span, span in loops and not opens) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
+    takes = [Shot(span, span in loops and not opens) for span in unbroken(tipped, anatomy.joints, anatomy.size)]
     ground = GroundSurface(given.ground, anatomy.size, anatomy.headroom)
     met = Meeting(flesh, given.body, ground, solids, step, pinned).met(tipped, takes, only_measures)
 

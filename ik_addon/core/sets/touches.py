@@ -53,7 +53,7 @@ MUST = 1.4  # times as far goes a foot that bears the body alone: half of the wi
 FOLLOWS = 0.75  # of the offset of one step, the next expects so much
 
 
-class Limb(NamedTuple):
+class Effector(NamedTuple):
     """What may rest."""
 
     kind: str
@@ -64,7 +64,7 @@ class Limb(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Touch:
-    limb: Limb
+    limb: Effector
     solid: Solid
     frames: Ints  # indices in the matrices
     normal: Floats  # (3,) in the solid's space
@@ -116,7 +116,7 @@ class Finder:
                         found[:] = [*(each for each in found if each not in rivals), touch]
         return [each for each in found if not any(self._hovers(each, other) for other in found)]
 
-    def _in_parts(self, limb: Limb, solid: Solid, at: Ints, found: list[Touch]) -> Iterator[Touch]:
+    def _in_parts(self, limb: Effector, solid: Solid, at: Ints, found: list[Touch]) -> Iterator[Touch]:
         """A limb that creeps may be over something for only a part of its rest."""
         if touch := self._touch(limb, solid, at, found):
             yield touch
@@ -135,10 +135,10 @@ class Finder:
         return is_same and len(touch.frames) < len(other.frames) and touch.gap > other.gap + SHEET * size
 
     @cached_property
-    def limbs(self) -> list[Limb]:
+    def limbs(self) -> list[Effector]:
         return list(self._limbs())
 
-    def _limbs(self) -> Iterator[Limb]:
+    def _limbs(self) -> Iterator[Effector]:
         flesh, anatomy = self.flesh, self.flesh.anatomy
         skeleton, pelvis = anatomy.sample.skeleton, anatomy.carriers[0]
         limbs = [(HAND, arm.wrist, arm.shoulder) for arm in anatomy.arms]
@@ -148,22 +148,22 @@ class Finder:
             is_near = norm(self.centres[0] - hips) < BUTTOCKS * anatomy.size + flesh.radii / 2
             if len(seat := np.flatnonzero(np.isin(flesh.parts, skeleton.above(anatomy.hips)) & is_near)):
                 part = pelvis if pelvis in flesh.parts[seat] else flesh.parts[seat[0]]
-                yield Limb(SEAT, part, seat, pelvis)
+                yield Effector(SEAT, part, seat, pelvis)
         for kind, part, base in limbs:
             if len(sections := np.flatnonzero(flesh.parts == part)):
-                yield Limb(kind, part, sections, base)
+                yield Effector(kind, part, sections, base)
         if len(anatomy.legs) == 2 and len(anatomy.arms) == 2:
             chest = skeleton.common_ancestor([arm.shoulder for arm in anatomy.arms])
             spine = [bone for bone in skeleton.lineage(chest) if bone in flesh.names and bone not in anatomy.carriers]
             if spine:
-                yield Limb(BACK, spine[-1], np.flatnonzero(np.isin(flesh.parts, spine)), pelvis)
+                yield Effector(BACK, spine[-1], np.flatnonzero(np.isin(flesh.parts, spine)), pelvis)
 
-    def _middle(self, limb: Limb) -> Floats:
+    def _middle(self, limb: Effector) -> Floats:
         if limb.kind == SEAT:
             return np.asarray(self.matrices[:, self.flesh.anatomy.hips][..., :3, 3].mean(1))
         return np.asarray(self.centres[:, limb.sections].mean(1))
 
-    def rests(self, limb: Limb, solid: Solid) -> Iterator[Ints]:
+    def rests(self, limb: Effector, solid: Solid) -> Iterator[Ints]:
         anatomy, middle, lag = self.flesh.anatomy, self._middle(limb), max(round(GLANCE / self.step), 1)
         path = windows(solid.local(middle, self.frames), lag)
         may_rest = norm(path[..., -1] - path[..., 0]) < SLOW * anatomy.size * 2 * lag * self.step
@@ -180,7 +180,7 @@ class Finder:
             if (run.stop - run.start) * self.step >= min(BRIEF, len(may_rest) * self.step):
                 yield np.arange(run.start, run.stop)
 
-    def _touch(self, limb: Limb, solid: Solid, at: Ints, found: list[Touch]) -> Touch | None:
+    def _touch(self, limb: Effector, solid: Solid, at: Ints, found: list[Touch]) -> Touch | None:
         size = self.flesh.anatomy.size
         seats = [each for each in found if each.limb.kind == SEAT and overlap(each.frames, at)]
         if limb.kind == BACK and seats:
@@ -218,7 +218,7 @@ class Finder:
             return touch
         return None
 
-    def _bears(self, foot: Limb, at: Ints) -> bool:
+    def _bears(self, foot: Effector, at: Ints) -> bool:
         """Whether another foot takes a step while this one rests."""
         others = (self._middle(each)[at] for each in self.limbs if each.kind == FOOT and each is not foot)
         return any(norm(np.ptp(each, axis=0)) > REACH[FOOT] * self.flesh.anatomy.size for each in others)
@@ -231,7 +231,7 @@ class Finder:
             FOLLOWS * norm(touch.offset - lead) + (1 - FOLLOWS) * touch.distance + COVER * max(float(aside), 0.0)
         )
 
-    def _approaches(self, limb: Limb, solid: Solid, probes: Ints, sits: bool) -> Iterator[tuple[Floats, Floats]]:
+    def _approaches(self, limb: Effector, solid: Solid, probes: Ints, sits: bool) -> Iterator[tuple[Floats, Floats]]:
         """Normals to try, the likeliest first, each with shifts across it. They are in the solid's space."""
         anatomy, at = self.flesh.anatomy, probes[PROBES // 2]
         frame, middle, none = self.frames[[at]], self._middle(limb)[at], np.zeros((1, 3))
@@ -275,7 +275,7 @@ class Finder:
             yield unit(UP @ turn), np.outer(SEARCH * size, ahead) @ turn
 
     def _facing(
-        self, limb: Limb, solid: Solid, at: Ints, probes: Ints, points: Floats, normal: Floats, shift: Floats
+        self, limb: Effector, solid: Solid, at: Ints, probes: Ints, points: Floats, normal: Floats, shift: Floats
     ) -> Touch | None:
         size, frames = self.flesh.anatomy.size, self.frames[probes]
         turns, reach = solid.at(frames)[:, :3, :3], REACH[limb.kind] * size

@@ -1,0 +1,88 @@
+"""A first guess at the body: one rigid motion on each frame, which takes it over its supports."""
+
+import numpy as np
+
+from .. import quaternions
+from ..arrays import (
+    LEVEL,
+    UP,
+    Floats,
+    bridged,
+    norm,
+    shortened,
+    unit,
+    windows,
+)
+from ..solvers.smooth import smoothest
+from . import tolerances as tol
+from . import travel
+from .anchors import Anchor
+from .detect import Detector
+from .terrain import Terrain
+
+
+def first_guess(
+    detector: Detector, placed: list[Anchor], centres: Floats, terrain: Terrain, body_tilt: Floats
+) -> Floats:
+    """The body's rigid motion onto a plane through its supports."""
+    survey = detector.survey
+    body, step, size, sampled = survey.body, survey.step, survey.body.size, survey.sampled
+    count, feet = len(survey.take), len(body.soles)
+    # How far the ground lies above the clip's floor: under each contact, and between those as they lead on.
+    rises = np.full((count, len(body.patches) + 1), np.nan)
+    for anchor in placed:
+        span, patch = anchor.contact.span, anchor.contact.patch
+        ground = anchor.heights(centres[span, patch] + anchor.shift)
+        rises[span, patch] = ground - anchor.level + detector.too_high[anchor.contact.flattest]
+    known = np.isfinite(rises)
+    usual = bridged(np.nan_to_num(rises).sum(1) / np.maximum(known.sum(1), 1), known.any(1))
+    for foot in range(feet):
+        if known[:, foot].any():
+            swings = windows(known[:, foot].astype(float), round(tol.SWING / step)).max(1)
+            first, last = np.flatnonzero(known[:, foot])[[0, -1]]
+            swings[:first] = swings[last + 1 :] = 0  # the clip cuts these off, so their other end is not known
+            rises[:, foot] = np.where(swings > 0, bridged(rises[:, foot], known[:, foot]), usual)
+        else:
+            rises[:, foot] = usual
+    rise = rises[:, :feet].mean(1) if feet else usual
+
+    share = np.maximum(detector.prone, feet != 2) * body_tilt * (not detector.fitted)
+    if not share.any():
+        return travel.shift((smoothest(rise, tol.SETTLE / step) - detector.too_high)[:, None] * UP)
+
+    spots, floor = centres[sampled], detector.floor * size + usual[sampled, None]
+    under = (
+        terrain.below(spots, sampled[:, None], floor + body.anatomy.headroom + 0 * spots[..., 0])[0]
+        - detector.floor * size
+    )
+    is_near = (
+        np.abs(under - usual[sampled, None])
+        < tol.STEEPEST * norm((spots - spots.mean(1)[:, None]) * LEVEL) + tol.SNAP * size
+    )
+    under = np.where(
+        known[sampled, :-1] | (body.is_foot & (feet > 2)), rises[sampled, :-1], np.where(is_near, under, np.nan)
+    )
+    shares = np.isfinite(under) / (1 + (np.maximum(detector.lift, 0.0) / (2 * tol.PRONE)) ** 4) + 1e-9
+    under, shares = np.where(np.isfinite(under), under, usual[sampled, None]), shares / shares.sum(1, keepdims=True)
+    middle, height = np.einsum("gp,gpi->gi", shares, spots[..., :2]), (shares * under).sum(1)
+    apart = spots[..., :2] - middle[:, None]
+    spread = np.einsum("gp,gpi,gpj->gij", shares, apart, apart) + np.eye(2) * (tol.NARROW * size) ** 2
+    (a, b), (_, d) = spread.transpose(1, 2, 0)
+    x, y = np.einsum("gp,gpi->ig", shares * (under - height[:, None]), apart)
+    slope = shortened(np.column_stack([d * x - b * y, a * y - b * x]) / (a * d - b * b)[:, None], tol.STEEPEST)
+    fitted = smoothest(detector.on_frames(np.column_stack([middle, height, slope])), tol.EASE / step)
+    normal = unit(np.column_stack([-fitted[:, 3:], np.ones(count)]))
+    tilt = quaternions.to_vector(quaternions.between(UP, normal)) * share[:, None]
+    rise = smoothest(rise, tol.SETTLE / step) * (1 - share) + fitted[:, 2] * share
+    pivot = np.column_stack([fitted[:, :2], detector.floor * size + detector.too_high])
+    return travel.rigid(quaternions.from_vector(tilt), pivot, (rise - detector.too_high)[:, None] * UP)
+
+
+def steadying(placed: list[Anchor], count: int, feet: int, step: float) -> Floats:
+    """`(frames, 3)`: what takes back a drift over long stances, which is too slow for a frame's slip to show."""
+    locks, held = np.zeros((count, 3)), np.zeros((count, 1))
+    for anchor in placed:
+        if anchor.contact.patch in range(feet):
+            locks[anchor.contact.span] += anchor.lock - anchor.lock.mean(0)
+            held[anchor.contact.span] += 1
+    return smoothest(locks / np.maximum(held, 1), tol.DRIFT_WINDOW / step)
