@@ -74,12 +74,15 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
             plan.tilts[:, foot] = quaternions.from_vector(swings.bridge(plan, detector, foot, tilts, down))
             path = guessed[:, foot] + plan.offsets[:, foot] + plan.locks[:, foot] - (0.0 if belt is None else belt)
             plan.give[:, foot] -= swings.least_heights(plan, detector, foot, path)
-        if spans := [each.contact.span for each in stances if each.contact.is_placed]:
+        if spans := [each.contact.span for each in stances if each.is_fixed]:
             moved = travel.shift(plan.offsets[:, foot]) @ (guess if carried is None else guess @ carried)
             plan.arcs[:, foot] = swings.arcs(survey, terrain, foot, moved, plan.touches[:, foot] > 0, spans)
     if feet and detector.grounded:
         lacks = swings.over_ground(detector, terrain, guessed + plan.offsets, plan.clearance[:, :feet]) * is_over
-        plan.locks[..., 2] = np.maximum(lacks - plan.arcs, 0.0) * (plan.touches[:, :feet] == 0)
+        plan.locks[..., 2] = np.maximum(lacks, plan.arcs) * (plan.touches[:, :feet] == 0)
+    # Steps that were placed keep their arcs. The others only start from them, on the right side of each riser.
+    plan.arcs[:] *= np.isin(range(feet), [each.patch for each in contacts if each.is_placed])
+    plan.locks[..., 2] = np.maximum(plan.locks[..., 2] - plan.arcs, 0.0)
     if options.pinned:
         away = np.minimum(np.arange(count) - take.own.start, take.own.stop - 1.0 - np.arange(count))
         plan.touches[:] *= smoothstep(away, 0.0, tol.SWING / step)[:, None] ** 4

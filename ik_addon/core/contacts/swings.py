@@ -75,13 +75,13 @@ def over_ground(detector: Detector, terrain: Terrain, middles: Floats, clearance
     return np.asarray(np.fmax(ground + clearance - lows, 0.0))
 
 
-def arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools, placed: list[slice]) -> Floats:
+def arcs(survey: Survey, terrain: Terrain, foot: int, moved: Floats, rests: Bools, fixed: list[slice]) -> Floats:
     """What a foot rises so that its swings pass over edges and obstacles with a little to spare.
 
-    That is for those beside the `placed` stances, whose steps were made for this ground.
+    There are such only beside the stances whose place is `fixed`.
     """
     needed, leg = np.zeros(len(rests)), survey.body.anatomy.leg
-    ends = {end for span in placed for end in (span.start, span.stop)}
+    ends = {end for span in fixed for end in (span.start, span.stop)}
     swings = [run for run in runs(~rests) if {run.start, run.stop} & ends]
     at = np.concatenate([np.zeros(0, int), *(np.arange(run.start, run.stop) for run in swings)])
     for frames in np.array_split(at, len(at) // takes.PART + 1) if len(at) else ():

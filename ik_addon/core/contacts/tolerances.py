@@ -75,6 +75,7 @@ STEP_UP = 0.7  # leg lengths: anything higher above the surface being walked on 
 NEAR = 0.12  # sizes: a part further from the ground is not solved for
 CLEAR = 0.005  # sizes that points keep from a wall: a toe that grazes a riser is a stair deep in it
 GIVE = 0.002  # sizes that flesh stays in the ground where the clip has it there
+RECALL = 0.05  # sizes that a point moves before a wall or an edge that it has hit is forgotten
 
 # The solve
 COARSE = 2  # samples from one frame of the first guess to the next: a stance has at least two

@@ -47,7 +47,7 @@ def solve(
     active = may_move.copy() if unsettled is None else may_move & (frames_from(unsettled)[frames] <= radius * spacing)
     damping, by_term = np.full(len(frames), DAMPING), defaultdict[str, Floats](lambda: np.zeros(len(frames)))
     costs, previous, stepped = np.zeros(len(frames)), values.copy(), np.zeros(len(frames), bool)
-    ends: list[int] = []
+    ends, is_moving = list[int](), active.copy()
     for iteration in range(MOST_ITERATIONS + 1):
         if not active.any():
             break
@@ -88,12 +88,12 @@ def solve(
         moves = np.zeros(len(frames))
         moves[at] = state.furthest(change[at]) / tolerance
         is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
-        is_moving = (moves > LINEAR) | (moves > 1) & (is_gaining | refused)
-        for run in runs(refused):
-            is_moving[run] = is_moving[run].any()
+        is_moving = np.where(refused, is_moving, (moves > LINEAR) | (moves > 1) & is_gaining)
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
         stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
-        values[refused & ~is_moving] = previous[refused & ~is_moving]
+        # If even a short step raises the cost, that jumps at an edge. The rest starts anew, with those frames damped.
+        for run in (run for run in runs(refused) if moves[run].max() <= 1):
+            values[run], stepped[run] = previous[run], False
 
     if spacing > 1:
         between = start + resampled(values - start[frames], np.arange(len(start)) / spacing)
