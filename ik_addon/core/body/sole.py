@@ -186,9 +186,7 @@ def _links(places: Floats, size: float) -> Ints:
     sector = np.floor(np.arctan2(steps[..., 1], steps[..., 0]) / (np.pi / 3) + 0.37).astype(int) % 6
     # Height counts extra, so that links run along the underside and not up to the instep.
     apart = np.where(norm(steps * LEVEL) > 0.01 * size, norm(steps * [1.0, 1.0, 3.0]), np.inf)
-    links = set()
-    for direction in range(6):
-        within = np.where(sector == direction, apart, np.inf)
-        for point in np.flatnonzero(np.isfinite(within.min(1))):
-            links.add(tuple(sorted((int(point), _largest(-within[point] / size)))))
-    return np.array(sorted(links), int).reshape(-1, 2)
+    within = np.where(sector == np.arange(6)[:, None, None], apart / size, np.inf)
+    least = within.min(2, keepdims=True)
+    _, points = found = np.nonzero(np.isfinite(least[..., 0]))
+    return np.unique(np.sort(np.column_stack([points, (within < least + 1e-6).argmax(2)[found]])), axis=0)

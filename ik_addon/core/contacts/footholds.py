@@ -98,7 +98,7 @@ class Site:
     def look_ahead(self, onward: "Site") -> None:
         """Add to each place what it costs the steps after it, so that a stride changes over several and not in one."""
         if len(self._costs) > 1 and np.isfinite(onward._costs).any():
-            self._costs = self._costs + (onward._costs + onward._away(self._moves[:, None])).min(1)
+            self._costs = self._costs + (onward._costs + onward._away(self._moves)).min(1)
 
     def best(self, pulls: list[tuple[Floats, float]]) -> Foothold | None:
         """The best place, once weighed. `pulls` are shifts to stay near, each with its weight."""
@@ -110,8 +110,9 @@ class Site:
         return Foothold(self._moves[best], point, self._to_cells[:2] @ self._slopes[best])
 
     def _away(self, shifts: Floats) -> Floats:
-        apart = (self._moves - shifts) / (tol.SHIFT * self._size)
-        return dot(apart, apart)
+        """`(..., places)`: the cost of each place's distance from `shifts` `(..., 3)`."""
+        squares = dot(self._moves, self._moves) - 2 * shifts @ self._moves.T + dot(shifts, shifts)[..., None]
+        return np.asarray(squares / (tol.SHIFT * self._size) ** 2)
 
     def _envelope(self, shape: tuple[int, ...]) -> Floats:
         """Per cell, how high the ground may be without getting in the foot's way."""

@@ -22,10 +22,9 @@ class Crossings(NamedTuple):
 
     def among(self, clusters: Ints) -> "Crossings":
         """Numbered as these `clusters` are, which are in order."""
-        own = np.isin(self.clusters, clusters)
-        return Crossings(
-            np.searchsorted(clusters, self.clusters[own]), self.points[own], self.others[own], self.shares[own]
-        )
+        rows = np.searchsorted(clusters, self.clusters)
+        own = np.append(clusters, -1)[rows] == self.clusters
+        return Crossings(rows[own], self.points[own], self.others[own], self.shares[own])
 
 
 NO_CROSSINGS = Crossings._make(np.zeros((4, 0), int))
@@ -65,17 +64,21 @@ def mind_edges(
     cluster, upper, lower, top, start, stop, onward = (
         each[rows] for each in (cluster, upper, lower, top, start, stop, onward)
     )
-    along, length = np.zeros(len(rows)), 1.0
+    along, length, rows = np.zeros(len(rows)), np.ones(len(rows)), np.arange(len(rows))
+    over, drop = start[:, 2] - top, start[:, 2] - top - (stop[:, 2] - onward)
     for _ in range(CUTS):
-        length /= SECTIONS
-        shares = along[:, None] + length * np.arange(1, SECTIONS)
-        places = start[:, None] + shares[..., None] * (stop - start)[:, None]
-        places[..., 2] = top[:, None] + shares * (onward - top)[:, None] + edge
-        gaps = surface.closest(places.reshape(-1, 1, 3), frames[cluster].repeat(SECTIONS - 1)).distances
-        along += length * np.logical_and.accumulate(gaps.reshape(shares.shape) < 1.5 * edge, axis=1).sum(1)
+        length[rows] /= SECTIONS
+        shares = along[rows, None] + length[rows, None] * np.arange(1, SECTIONS)
+        places = start[rows, None] + shares[..., None] * (stop - start)[rows, None]
+        places[..., 2] = top[rows, None] + shares * (onward - top)[rows, None] + edge
+        gaps = surface.closest(places.reshape(-1, 1, 3), frames[cluster[rows]].repeat(SECTIONS - 1)).distances
+        along[rows] += length[rows] * np.logical_and.accumulate(gaps.reshape(shares.shape) < 1.5 * edge, axis=1).sum(1)
+        # Its place is sought further only where that may change the distance by much of it.
+        if not len(rows := np.flatnonzero(length * drop > np.maximum(over - along * drop, edge) / SECTIONS**2)):
+            break
     along, way = along + length / 2, unit(stop - start)
     across, point = unit(UP - way[:, 2:] * way), np.where(along < 0.5, upper, lower)
-    distances = ((start + along[:, None] * (stop - start))[:, 2] - top - along * (onward - top)) * across[:, 2]
+    distances = (over - along * drop) * across[:, 2]
     order = np.argsort(distances)
     order = order[np.unique((cluster * points.shape[1] + point)[order], return_index=True)[1]]
     order = order[distances[order] < near.distances[cluster, point][order]]

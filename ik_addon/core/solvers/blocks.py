@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats
 
 LEAF = 24  # unknowns up to which a block is factored whole
-MANY = 100  # blocks from which a loop over their rows is quicker than one over them
+MANY = 40  # blocks from which a loop over their rows is quicker than one over them
 HUGE = 1e30  # above any entry of a block's inverse
 
 
