@@ -68,6 +68,9 @@ def markers(mechanism: Mechanism, body: Body) -> Weighted:
     rest = transform(mechanism.guide.to_world[0], mechanism.guide.skeleton.rest[riders, :3, 3])
     for place in spread(rest, [0], body.size / 2, 3)[1:]:
         rows.append((heads[:, riders[place]], mechanism.node_of[riders[place]], 0.0, 1.0))
+    for arm in body.anatomy.arms if any(node.bone not in legs for node in nodes[1:]) else ():
+        if (node := mechanism.node_of[arm.wrist]) < len(nodes) and nodes[node].bone == arm.elbow:
+            rows.append((heads[:, arm.wrist], node, 0.0, 1.0))
     places, owners, posings, movings = zip(*rows, strict=True)
     return Weighted(Markers(stacked(places), np.array(owners)), np.array(posings), np.array(movings))
 
