@@ -7,7 +7,7 @@ import pytest
 from support import bodies, feet
 from support.kinematics import bend, distance, heads, joints
 
-from ik_addon.core import Keys, Pose, Skeleton, Stack, TwoBone, quaternions
+from ik_addon.core import FootPlant, Keys, Pose, Scene, Skeleton, Stack, TwoBone, quaternions
 from ik_addon.examples import walker
 
 
@@ -167,3 +167,12 @@ def test_a_stance_that_hovers_over_the_ground_it_was_made_for_comes_down_without
     before, after = left_sole(pose, height), left_sole(bodies.plant(pose, height)[0], height)
     assert before[34] > 0.03 > 0.003 > after[34]
     assert np.abs(after - before)[53:63].mean() < 0.0055  # in its last tenth of a second, it has to come down
+
+
+def test_a_bare_foot_that_swivels_on_its_heel_is_not_pinned_by_its_guessed_toe():
+    pose, time = Pose.at_rest(walker.skeleton(), 90), np.arange(90) / 30
+    foot, share = pose.skeleton.index("Foot.L"), np.clip(np.minimum(time - 1, 2 - time) * 6, 0, 1)
+    pose.turn(foot, quaternions.about(np.eye(3)[0], 0.035 * share))
+    pose.turn(foot, quaternions.about(np.eye(3)[2], 0.12 * share * np.sin(12 * time)))
+    solved, _ = Stack.of(FootPlant(guard=False)).solve(pose, Scene(np.arange(90.0), 30))
+    assert distance(heads(solved, "Foot.L"), heads(pose, "Foot.L")).max() < 0.005

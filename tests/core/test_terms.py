@@ -157,3 +157,21 @@ class Misleading:
 def test_a_step_that_raises_the_cost_is_refused():
     values = solve(MECHANISM, [Misleading()], np.zeros((FRAMES, UNKNOWNS)), 1e-3).values
     assert distance(values).max() < 1e-9
+
+
+@dataclass(frozen=True)
+class Cliff:
+    """All frames are to turn by 0.1, and the cost of the first jumps as soon as it does."""
+
+    def linearize(self, state):
+        is_over = (state.frames == 0)[:, None] & (state.values[:, 3:4] > 0.0005)
+        wanted = 0.1 * (np.arange(state.values.shape[1]) == 3)
+        rows = np.zeros((len(state), 1, len(wanted)), np.float32)
+        return [FrameRows(1e3 * is_over, rows), PathRows(state.values - wanted, None, weights=400.0)]
+
+
+def test_a_jump_in_the_cost_of_one_frame_does_not_stop_the_others():
+    mechanism = rigging.mechanism_of(FALL[:40], BODY, FALL, 1 / 30)
+    values = solve(mechanism, [Cliff()], np.zeros((40, UNKNOWNS)), 3e-3).values
+    assert values[0, 3] <= 0.0005
+    assert values[20:, 3] == pytest.approx(0.1, abs=0.01)

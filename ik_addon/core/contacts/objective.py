@@ -114,7 +114,7 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
         mechanism, np.array(body.bones), body.table, terrain.solid(body.size, body.anatomy.headroom), probe.locate
     )
     slides_off, outliers = body.is_foot & (len(body.soles) == 2), by_kind(weights.OUTLIER_FOOT, weights.OUTLIER_PART)
-    touches = own(plan.touches)
+    touches, is_bare = own(plan.touches), [bool(each.sole and not each.sole.is_skin) for each in body.patches]
     return [
         NoPenetration(skin, own(plan.give), weights.SINK * body.sizes, slides_off, tol.NEAR * body.size / 2),
         Touch(
@@ -134,7 +134,8 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
             belt=plan.belt[frames],
             sigmas=by_kind(weights.HOLD_FOOT, weights.HOLD_PART) * body.sizes,
             outliers=outliers,
-            bearing=tol.BEARING * body.sizes / 1.5,  # more surely than the clip was read
+            # A skin bears more surely than the clip was read. A sole that is guessed may be tilted, so more of it may.
+            bearing=tol.BEARING * body.sizes * np.where(is_bare, 2.0, 1 / 1.5),
             joined=body.joined,
             spot=tol.SPOT * body.size,
         ),
