@@ -50,6 +50,16 @@ def joint_points(pose: Pose, leg: LegBones) -> Floats:
     return pose.heads([leg.ankle, *leg.toes[:1]])
 
 
+def standing(heights: Floats, steps: Floats) -> Bools:
+    """The frames on which an ankle with these `heights` and `steps` to the next frame is low and steady.
+
+    A runner's is as low while the foot comes in with its toes up. On a treadmill, one that stands moves too.
+    """
+    is_low = heights <= np.quantile(heights, 0.4)
+    unsteady = norm(steps - np.median(steps[is_low], axis=0))
+    return np.asarray(is_low & (unsteady <= np.median(unsteady[is_low])))
+
+
 def flat_pose(pose: Pose, leg: LegBones, planted: Bools, normals: Floats, size: float) -> Pose:
     """One frame on which a foot stands as it typically does when flat. The rest pose may not show that."""
     matrices = pose.world_matrices([leg.ankle])[:, 0]

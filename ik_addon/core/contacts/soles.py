@@ -31,8 +31,7 @@ def body_of(
             return Body(anatomy, patches_of(pose, anatomy, at_rest, skin, left_out, step))
     spans = takes.unbroken(pose, anatomy.joints, anatomy.size)
     frames = np.arange(len(pose))[max(spans, key=lambda span: span.stop - span.start)][: 4 * takes.PART]
-    # A skin shows its own sole, however the foot stands.
-    terrain = Terrain(ground, frames, anatomy.leg) if ground and not skin else None
+    terrain = Terrain(ground, frames, anatomy.leg) if ground else None
     soles = _soles(pose[frames].precise(), anatomy, skin, terrain, step) if anatomy.legs else []
     return Body(anatomy, patches_of(pose, anatomy, soles, skin, left_out, step))
 
@@ -41,6 +40,15 @@ def _soles(pose: Pose, anatomy: Anatomy, skin: Skin | None, terrain: Terrain | N
     joints = [sole.joint_points(pose, leg) for leg in anatomy.legs]
     if (upright := travel.levelling(pose.to_world, joints, pose.to_world[:, :3, 3])) is not None:
         pose, terrain = replace(pose, to_world=upright @ pose.to_world), None
+    if skin:  # which shows its own sole, however the foot stands
+        over, ups = pose.heads(anatomy.hips).mean(1)[:, 2], np.tile(UP, (len(pose), 1))
+        stands = (
+            sole.standing(each[:, 0, 2] - over, np.diff(each[:, 0], axis=0, append=each[-1:, 0])) for each in joints
+        )
+        return [
+            sole.measure(pose, leg, skin, down, ups, anatomy.leg)
+            for leg, down in zip(anatomy.legs, stands, strict=True)
+        ]
     # The ankle and the ball are enough to find stances before there is a sole.
     rest, patches = pose.skeleton.rest, []
     for leg in anatomy.legs:

@@ -132,16 +132,11 @@ def _bare_joints(skeleton: Skeleton, anatomy: Anatomy, size: float) -> Skin:
 
 
 def _bare_foot(whole: Pose, frames: Ints, leg: LegBones, length: float, surface: Surface) -> Skin:
-    """A sole of ordinary proportions, which is flat as the foot usually is while its ankle is low and steady."""
+    """A sole of ordinary proportions, which is flat as the foot usually is while it stands."""
     pose, later = whole[frames].precise(), whole[np.minimum(frames + 1, len(whole) - 1)].precise()
     near = surface.closest(ankles := pose.heads([leg.ankle]), frames)
     heights, steps = np.nan_to_num(near.distances[:, 0], posinf=1e30), (later.heads([leg.ankle]) - ankles)[:, 0]
-    is_low = heights <= np.quantile(heights, 0.4)
-    # A runner's ankle is as low while the foot comes in with its toes up. On a treadmill, one that stands moves too.
-    unsteady = norm(steps - np.median(steps[is_low], axis=0))
-    found = sole.measure(
-        pose, leg, None, is_low & (unsteady <= np.median(unsteady[is_low])), near.normals[:, 0], length
-    )
+    found = sole.measure(pose, leg, None, sole.standing(heights, steps), near.normals[:, 0], length)
     positions = np.einsum("bij,kbj->ki", pose.skeleton.rest[found.bones, :3], found.points)
     vertices, columns = np.nonzero(found.points[..., 3])
     return Skin(positions, vertices, np.array(found.bones)[columns], found.points[vertices, columns, 3])
