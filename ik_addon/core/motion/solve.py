@@ -87,7 +87,8 @@ def solve(
         values[at] = np.where(going[at, None], trial, values[at] + change[at])
         moves = np.zeros(len(frames))
         moves[at] = state.furthest(change[at]) / tolerance
-        is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, REACH).sum(1) > 0
+        # Over the same time at any frame rate, or each frame of jitter would keep a fast capture going.
+        is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, max(radius // 4, REACH)).sum(1) > 0
         is_moving = np.where(refused, is_moving, (moves > LINEAR) | (moves > 1) & is_gaining)
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
         stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
