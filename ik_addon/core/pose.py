@@ -47,7 +47,7 @@ class Pose:
         if self._kept or len(self) * len(self.skeleton) > MOST_KEPT:
             return self
         arrays = (self.translation, self.rotation, self.scale, self.to_world)
-        view = type(self)(self.skeleton, *(np.broadcast_to(each, each.shape) for each in arrays))
+        view = type(self)(self.skeleton, *(each.view() for each in arrays))
         return view._keeping((self.precise().world_matrices(), np.arange(len(self))))
 
     def of_first(self, skeleton: Skeleton) -> Self:
@@ -174,4 +174,6 @@ class Pose:
 
     def _keeping(self, kept: tuple[Floats, Ints] | None) -> Self:
         object.__setattr__(self, "_kept", kept)
+        for array in (self.translation, self.rotation, self.scale, self.to_world) if kept else ():
+            array.flags.writeable = False
         return self

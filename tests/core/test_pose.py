@@ -8,6 +8,18 @@ from ik_addon.core import IKError, Skeleton
 from ik_addon.examples import walker
 
 
+def test_a_frozen_pose_and_its_excerpts_give_the_same_matrices_and_cannot_be_changed():
+    pose, frames = walker.walk(0.5), np.array([9, 2, 3])
+    frozen, expected = pose.frozen(), np.stack(list(world(pose).values()), axis=1)
+    assert np.allclose(frozen[2:][frames - 2].world_matrices([5, 1]), expected[frames][:, [5, 1]])
+    assert np.allclose(frozen[1:].world_matrices_on(frames - 1, [5, 1]), expected[frames][:, [5, 1]])
+    for each in (frozen, frozen[frames]):
+        with pytest.raises(ValueError, match="read-only"):
+            each.shift(0, np.ones((len(each), 3)))
+    (changed := frozen[frames].copy()).shift(0, np.ones((3, 3)))
+    assert np.allclose(changed.heads([1]), expected[frames][:, [1], :3, 3] + 1)
+
+
 def test_forward_kinematics_agrees_with_plain_matrices():
     pose = walker.walk(0.5)
     pose.scale[:] = np.random.default_rng(0).uniform(0.5, 2, pose.scale.shape)
