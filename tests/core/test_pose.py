@@ -17,7 +17,7 @@ def test_a_frozen_pose_and_its_excerpts_give_the_same_matrices_and_cannot_be_cha
         with pytest.raises(ValueError, match="read-only"):
             each.shift(0, np.ones((len(each), 3)))
     (changed := frozen[frames].copy()).shift(0, np.ones((3, 3)))
-    assert np.allclose(changed.heads([1]), expected[frames][:, [1], :3, 3] + 1)
+    assert np.allclose(changed.heads([1])[:, 0], expected[frames, 1, :3, 3] + 1)
 
 
 def test_forward_kinematics_agrees_with_plain_matrices():
