@@ -68,7 +68,7 @@ CLIMB = 14.0  # each second squared: the acceleration with which a swinging foot
 BERTH = 0.03  # around a swinging foot, within which it is lifted over an edge
 MIDDLE = 0.6  # of a sole that picks its tread, where the steps were fitted
 SMOOTH = 0.01  # ground that keeps this near to a plane has no edge
-TREAD_GAP, OBSTACLE, SHIFT = 0.014, 0.024, 0.12  # σ: air under the sole, ground in its way, and a move from its spot
+TREAD_GAP, OBSTACLE, SHIFT = 0.014, 0.024, 0.17  # σ: air under the sole, ground in its way, and a move from its spot
 
 # The ground
 STEP_UP = 0.7  # leg lengths: anything higher above the surface being walked on is overhead, not an obstacle
