@@ -73,7 +73,7 @@ def mind_edges(
         places[..., 2] = top[rows, None] + shares * (onward - top)[rows, None] + edge
         gaps = surface.closest(places.reshape(-1, 1, 3), frames[cluster[rows]].repeat(SECTIONS - 1)).distances
         along[rows] += length[rows] * np.logical_and.accumulate(gaps.reshape(shares.shape) < 1.5 * edge, axis=1).sum(1)
-        # Its place is sought further only where that may change the distance by much of it, or the skin may pivot there.
+        # It is sought more finely only where that may change the distance by much of it, or the skin may pivot there.
         least = over - along * drop
         is_open = (length * drop > np.maximum(least, edge) / SECTIONS**2) | (least < edge) & (length > SECTIONS**-2)
         if not len(rows := np.flatnonzero(is_open)):
