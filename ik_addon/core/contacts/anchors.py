@@ -40,7 +40,6 @@ class Anchor:
     tilt: Floats  # (3,): a rotation vector that lays a sole on the plane
     yaw: float = 0.0
     is_fixed: bool = False  # the spot matters
-    is_marked: bool = False  # and the user chose it
 
     def heights(self, places: Floats) -> Floats:
         """Of the plane, under one place for each frame of the contact."""
@@ -193,7 +192,7 @@ def _on_footholds(
                     ahead = matrix[:3, 1]
                     yaw = np.arctan2(cross(forward, ahead)[2], dot(forward * LEVEL, ahead))
                     shift = (matrix[:3, 3] - sole.mean(0)) * LEVEL
-                    anchor = replace(anchor, shift=shift, yaw=float(yaw), is_fixed=True, is_marked=True)
+                    anchor = replace(anchor, shift=shift, yaw=float(yaw), is_fixed=True)
                     under = Walker(terrain, body.anatomy.headroom).step(
                         sole - sole.mean(0) + matrix[:3, 3], contact.flattest
                     )

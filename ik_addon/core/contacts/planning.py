@@ -130,8 +130,9 @@ def _stances(
         lock = anchor.lock + anchor.shift - plan.steadied[span]
         if anchor.is_fixed:  # the pose follows it there
             lock += (centres[at] + plan.steadied[at] - guessed[at]) * LEVEL
-            plan.offsets[span, foot] -= centring(lock)
-        plan.locks[span, foot] = lock + centring(lock) * anchor.is_fixed
+            plan.offsets[span, foot] -= (to_centre := centring(lock))
+            lock += to_centre
+        plan.locks[span, foot] = lock
         # Left to the solve, a stance's place would hang on all around it, and on where the iterations happen to stop.
         stands = contact.holds and anchor.onward is None and plan.prone[span].max() < 0.5
         slid = norm(np.ptp(anchor.lock, axis=0)) / (tol.SLIP * detector.body.size)  # the further, the more reach counts

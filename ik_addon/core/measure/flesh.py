@@ -49,7 +49,7 @@ class Part:
     def box(self) -> Floats:
         """`(8, 3)` around the part at rest, in its bone's space."""
         rest = self.skeleton.rest[self.bone]
-        places = np.linalg.inv(rest[:3, :3]) @ (self.skin.positions[self.vertices] - rest[:3, 3]).T
+        places = inverted(rest[:3, :3]) @ (self.skin.positions[self.vertices] - rest[:3, 3]).T
         return np.where(BOX, places.max(1), places.min(1))
 
     @cached_property

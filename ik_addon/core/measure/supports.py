@@ -119,7 +119,8 @@ def bearing(tracks: Tracks, parts: Sequence[Part], gaps: Floats) -> Bearing:
 
 def _least(moves: Floats) -> Floats:
     """The shortest of `moves` `(count, points, 2)`, or of those between two of them: a part may pivot anywhere."""
-    first, second = (np.ascontiguousarray(moves.T).take(each, 1).T for each in np.triu_indices(moves.shape[1], 1))
+    lanes = np.ascontiguousarray(moves.T)
+    first, second = (lanes.take(each, 1).T for each in np.triu_indices(moves.shape[1], 1))
     apart = second - first
     between = first - np.clip(dot(first, apart) / np.maximum(dot(apart, apart), 1e-20), -1.0, 0.0)[..., None] * apart
     return np.asarray(between[np.arange(len(moves)), dot(between, between).argmin(1)])
