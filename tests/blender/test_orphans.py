@@ -121,12 +121,14 @@ def polished(request):
     ops.plant_feet()
     ops.bake(output="LAYER")
     baked = skeleton(rig, FRAMES)
-    scenes.key(rig.pose.bones["Hips"], "location", {1: (0, 0, 0), 6: (0, -0.05, 0)})
+    hips = rig.pose.bones["Hips"]
+    first, later = scenes.each_frame(lambda: hips.location[:], [1, 6])
+    scenes.key(hips, "location", {1: first, 6: later - [0, 0.05, 0]})
     scenes.key(rig.pose.bones["Foot.L"], "rotation_quaternion", {1: (1, 0, 0, 0), 6: (0.99, 0.14, 0, 0)})
     assert rig.animation_data.action_blend_type == "COMBINE"
     if request.param == "pushed down":
         push_down(rig).extrapolation = "HOLD"
-    assert 0.04 < apart(skeleton(rig, FRAMES), baked) < 0.125  # the hips' 5 cm, and a turn of 0.28 on a foot of 26
+    assert 0.04 < apart(skeleton(rig, FRAMES), baked) < 0.12
     return rig
 
 
