@@ -3,16 +3,7 @@
 import numpy as np
 
 from .. import quaternions
-from ..arrays import (
-    LEVEL,
-    UP,
-    Floats,
-    bridged,
-    norm,
-    shortened,
-    unit,
-    windows,
-)
+from ..arrays import LEVEL, UP, Bools, Floats, frames_from, median, norm, shortened, travelled, unit
 from ..solvers.smooth import smoothest
 from . import tolerances as tol
 from . import travel
@@ -21,29 +12,54 @@ from .detect import Detector
 from .terrain import Terrain
 
 
-def first_guess(
-    detector: Detector, placed: list[Anchor], centres: Floats, terrain: Terrain, body_tilt: Floats
-) -> Floats:
-    """The body's rigid motion onto a plane through its supports."""
-    survey = detector.survey
-    body, step, size, sampled = survey.body, survey.step, survey.body.size, survey.sampled
-    count, feet = len(survey.take), len(body.soles)
-    # How far the ground lies above the clip's floor: under each contact, and between those as they lead on.
-    rises = np.full((count, len(body.patches) + 1), np.nan)
+def ground_rises(detector: Detector, placed: list[Anchor], centres: Floats, terrain: Terrain) -> Floats:
+    """`(frames, patches + 1)`: how far the ground lies above the clip's floor. The last is for the body as a whole.
+
+    That is known under each contact, and under a foot that swings from one to the next. Elsewhere it is NaN.
+    """
+    body, step, middle = detector.body, detector.survey.step, centres.mean(1)
+    rises = np.full((len(centres), len(body.patches) + 1), np.nan)
     for anchor in placed:
         span, patch = anchor.contact.span, anchor.contact.patch
         ground = anchor.heights(centres[span, patch] + anchor.shift)
         rises[span, patch] = ground - anchor.level + detector.too_high[anchor.contact.flattest]
     known = np.isfinite(rises)
-    usual = bridged(np.nan_to_num(rises).sum(1) / np.maximum(known.sum(1), 1), known.any(1))
-    for foot in range(feet):
-        if known[:, foot].any():
-            swings = windows(known[:, foot].astype(float), round(tol.SWING / step)).max(1)
-            first, last = np.flatnonzero(known[:, foot])[[0, -1]]
-            swings[:first] = swings[last + 1 :] = 0  # the clip cuts these off, so their other end is not known
-            rises[:, foot] = np.where(swings > 0, bridged(rises[:, foot], known[:, foot]), usual)
-        else:
-            rises[:, foot] = usual
+
+    def bridged_along(path: Floats, values: Floats, is_known: Bools) -> Floats:
+        """The ground changes with the way gone, and not with the time that this takes."""
+        gone = travelled(norm(np.diff(path[:, :2], axis=0)) + tol.STILL * body.size * step)
+        return np.interp(gone, gone[is_known], values[is_known])
+
+    for foot in np.flatnonzero(known[:, : len(body.soles)].any(0)):
+        swings = frames_from(known[:, foot]) * step < 1.5 * tol.SWING
+        first, last = np.flatnonzero(known[:, foot])[[0, -1]]
+        swings[:first] = swings[last + 1 :] = False  # the clip cuts these off, so their other end is not known
+        rises[swings, foot] = bridged_along(centres[:, foot], rises[:, foot], known[:, foot])[swings]
+    mean = np.where(known, rises, 0.0).sum(1) / np.maximum(known.sum(1), 1)
+    rises[:, -1] = bridged_along(middle, mean, known.any(1))
+    if not detector.fitted:
+        rises[:, -1] += _beyond(placed, middle, terrain)
+    return rises
+
+
+def _beyond(placed: list[Anchor], middle: Floats, terrain: Terrain) -> Floats:
+    """Where the clip cuts a flight off, the body goes on along the slope that it left, as far as the ground does."""
+    first, last = placed[0], max(placed, key=lambda each: each.contact.span.stop)
+    rises, frames = np.zeros(len(middle)), np.arange(len(middle))
+    for anchor, cut in ((first, frames[first.contact.span.start :: -1]), (last, frames[last.contact.span.stop - 1 :])):
+        if len(cut) > 1:
+            onward = (middle[cut, :2] - middle[cut[0], :2]) @ anchor.slope
+            ground = terrain.below(middle[cut], cut, anchor.point[2] + onward + tol.STEP_UP * terrain.size)[0]
+            rises[cut] = median(np.array([0 * onward, onward, np.nan_to_num(ground - ground[0])]))
+    return rises
+
+
+def first_guess(detector: Detector, rises: Floats, centres: Floats, terrain: Terrain, body_tilt: Floats) -> Floats:
+    """The body's rigid motion onto a plane through its supports."""
+    survey = detector.survey
+    body, step, size, sampled = survey.body, survey.step, survey.body.size, survey.sampled
+    count, feet, known, usual = len(survey.take), len(body.soles), np.isfinite(rises), rises[:, -1]
+    rises = np.where(known, rises, usual[:, None])
     rise = rises[:, :feet].mean(1) if feet else usual
 
     share = np.maximum(detector.prone, feet != 2) * body_tilt * (not detector.fitted)

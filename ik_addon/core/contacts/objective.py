@@ -38,8 +38,7 @@ def objective(survey: Survey, patches: Ints, plan: Plan, options: Options, frame
     take, body = survey.take, survey.body.only(patches)
     mechanism = rigging.mechanism_of(guide(survey, plan, frames), body, take.clip, survey.step)
     marks, feet, size = rigging.markers(mechanism, body), len(body.soles), body.size
-    prone, planted, offsets = plan.prone[frames], plan.touches[frames, :feet], np.zeros(marks.markers.places.shape)
-    offsets[:, :feet] = plan.offsets[frames]
+    prone, planted, offsets = plan.prone[frames], plan.touches[frames, :feet], marks.follows @ plan.offsets[frames]
     smooth, turns = _smooth_paths(survey, mechanism, body, marks, plan, frames)
     pose: list[Term] = [_near_input(mechanism, body, plan, prone), smooth]
     if marks.shape.any():
@@ -91,12 +90,9 @@ def guide(survey: Survey, plan: Plan, frames: Ints) -> Pose:
 
 def _near_input(mechanism: Mechanism, body: Body, plan: Plan, prone: Floats) -> NearInput:
     sigmas = np.zeros((len(mechanism), len(mechanism.owners)))
-    place = [weights.KEYED_PLACE] if plan.hips_lead else [weights.PLACE, weights.PLACE, weights.HEIGHT]
     upright = weights.LEAN if len(body.soles) == 2 else weights.DRAPE / 2
-    sigmas[:, SHIFT], sigmas[:, TURN] = (
-        np.array(place) * body.size,
-        (upright + prone * (weights.DRAPE - upright))[:, None],
-    )
+    sigmas[:, SHIFT] = (weights.KEYED_PLACE if plan.hips_lead else weights.PLACE) * body.size
+    sigmas[:, TURN] = (upright + prone * (weights.DRAPE - upright))[:, None]
     sigmas[:, TURN.stop :] = rigging.turn_sigmas(mechanism, body)
     return NearInput(sigmas, np.where(np.arange(sigmas.shape[1]) < 3, np.inf, weights.TURN_KINK))
 
@@ -121,7 +117,7 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
             skin,
             firmness=np.maximum(touches, own(plan.skims)),
             clearance=own(plan.clearance),
-            pulls=np.broadcast_to(plan.prone[frames, None] > 0.5, touches.shape),
+            pulls=own(plan.pulls),
             rests=touches > 0,
             sigmas=by_kind(weights.TOUCH_FOOT, weights.TOUCH_PART) * body.sizes,
             outliers=outliers,
@@ -197,6 +193,8 @@ def _smooth_paths(
         creep = np.diff((unguessed - noise)[:, own] + steadied, axis=0) - plan.belt[frames[:-1], None]
         unwanted[:, own] += creep * LEVEL * plan.holds[frames[:-1], foot, None, None]
     unwanted *= still[..., None] * (not survey.on.ground.moves)
+    # A foot that follows the lie of the ground adds no speed.
+    unwanted[..., 2] -= np.diff(plan.offsets[frames, :, 2], axis=0) @ marks.follows.T * (1 - still)
     travel, kink, rest = (each * body.size for each in (weights.TRAVEL, weights.KINK, weights.REST))
     still, unwanted = np.pad(still, ((0, 1), (0, 0))), np.pad(unwanted, ((0, 1), (0, 0), (0, 0)))
     return SmoothPaths(marks.markers, marks.path, noise, still, unwanted, travel, kink, rest), turns

@@ -45,6 +45,7 @@ class Plan:
     belt: Floats  # (3,): the floor's step to the next frame
     touches: Floats  # (patches,): how firmly each rests
     skims: Floats  # (patches,): or else keeps its height over the ground
+    pulls: Bools  # (patches,): and is drawn down to that height too
     holds: Floats  # (patches,): and is held to the next frame
     clearance: Floats  # (patches,): the gap that it rests at
     give: Floats  # (patches,): how far it may be in the ground, or if negative, how far it keeps out

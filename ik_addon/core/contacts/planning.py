@@ -17,7 +17,7 @@ from . import tolerances as tol
 from .anchors import Anchor, anchors, centring
 from .contact import Contact
 from .detect import Detector
-from .guess import first_guess, steadying
+from .guess import first_guess, ground_rises, steadying
 from .plan import Options, Plan
 from .rests import eases
 from .terrain import Terrain
@@ -33,7 +33,8 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
 
     centres = detector.on_frames(survey.view.centres)
     centres = centres if carried is None else transform(carried[:, None], centres)
-    guess = first_guess(detector, placed, centres, terrain, options.body_tilt[take.frames])
+    rises = ground_rises(detector, placed, centres, terrain)
+    guess = first_guess(detector, rises, centres, terrain, options.body_tilt[take.frames])
     guess[:, :3, 3] += (steadied := steadying(placed, count, feet, step) * (not detector.hips_lead))
     lift = detector.on_frames(detector.lift) * size
     plan = Plan(
@@ -46,6 +47,7 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
         touches=np.zeros(lift.shape, np.float32),
         # What passes low over the floor keeps its height over the ground, as a back does that rolls.
         skims=tol.SKIM * (1 - smoothstep(lift, 0.0, tol.NEAR * size)) * detector.prone[:, None],
+        pulls=(detector.prone[:, None] > 0.5).repeat(lift.shape[1], 1),
         holds=np.zeros(lift.shape, np.float32),
         clearance=np.maximum(lift, 0.0, dtype=np.float32),
         give=detector.give,
@@ -64,6 +66,11 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
     # A swinging foot keeps at least its height, but not over what is far below on a set: it may pass between two rungs.
     is_over = ~(detector.fitted & (lift[:, :feet] > tol.NEAR * size)) & detector.grounded
     plan.skims[:, :feet] = np.maximum(plan.skims[:, :feet], tol.SKIM * is_over)
+    # Where no rest was found, what comes lowest is what bears the body, as in the quick steps of a gallop or a run-up.
+    lowest = np.arange(count), lift.argmin(1)
+    bears = (1 - smoothstep(lift[lowest], 0.0, tol.NEAR * size)) * ~plan.touches.any(1) * detector.grounded
+    plan.pulls[lowest] |= bears > 0.5
+    plan.skims[lowest] = np.maximum(plan.skims[lowest], tol.SKIM * bears)
     plan.skims[detector.through] = 0.0
     guessed = transform(guess[:, None], centres[:, :feet])
     for foot in range(feet):
@@ -71,7 +78,8 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
         paths = centres[:, foot], guessed[:, foot], lift[:, foot]
         tilts, down = _stances(plan, detector, stances, options, *paths)
         if stances:
-            plan.tilts[:, foot] = quaternions.from_vector(swings.bridge(plan, detector, foot, tilts, down))
+            sheared = rises[:, foot] - detector.too_high - (guessed[:, foot, 2] - centres[:, foot, 2])
+            plan.tilts[:, foot] = quaternions.from_vector(swings.bridge(plan, detector, foot, tilts, down, sheared))
             path = guessed[:, foot] + plan.offsets[:, foot] + plan.locks[:, foot] - (0.0 if belt is None else belt)
             plan.give[:, foot] -= swings.least_heights(plan, detector, foot, path)
         if spans := [each.contact.span for each in stances if each.is_fixed]:

@@ -9,7 +9,7 @@ from ..body import limb
 from ..body.parts import Body
 from ..body.sole import spread
 from ..joints import RIGID
-from ..motion.mechanism import NEARLY_STRAIGHT, Mechanism, Node
+from ..motion.mechanism import NEARLY_STRAIGHT, TURN, Mechanism, Node
 from ..motion.posture import Markers
 from ..pose import Pose
 from ..text import words
@@ -24,6 +24,7 @@ class Weighted(NamedTuple):
     markers: Markers
     shape: Floats  # (markers,): the weight of its place against the pelvis
     path: Floats  # and of its path
+    follows: Floats  # (markers, feet): the share of a foot's move that it makes, when the hip stays
 
 
 def mechanism_of(guide: Pose, body: Body, whole: Pose, step: float) -> Mechanism:
@@ -33,18 +34,12 @@ def mechanism_of(guide: Pose, body: Body, whole: Pose, step: float) -> Mechanism
 
 
 def turn_sigmas(mechanism: Mechanism, body: Body) -> Floats:
-    """For the unknowns after the pelvis's. Ankles, toes and hinges are there to take up the ground."""
-    ankles = [leg.ankle for leg in body.anatomy.legs]
-    stiff = [weights.TURN, weights.TWIST, weights.TURN]
-    return np.array(
-        [
-            sigma
-            for node in mechanism.nodes[1:]
-            for sigma in (
-                stiff if node.axes.shape[1] == 3 and node.bone not in ankles else [weights.ANKLE] * node.axes.shape[1]
-            )
-        ]
-    )
+    """For the unknowns after the pelvis's. An ankle may twist, since that is how it takes up a slope to the side."""
+    ankles, sigmas = [leg.ankle for leg in body.anatomy.legs], np.full(len(mechanism.owners), weights.TURN)
+    for node, columns in zip(mechanism.nodes, mechanism.columns, strict=True):
+        if node.axes.shape[1] == 3 and node.bone not in ankles:
+            sigmas[columns.start + 1] = weights.TWIST
+    return sigmas[TURN.stop :]
 
 
 def markers(mechanism: Mechanism, body: Body) -> Weighted:
@@ -72,7 +67,14 @@ def markers(mechanism: Mechanism, body: Body) -> Weighted:
         if (node := mechanism.node_of[arm.wrist]) < len(nodes) and nodes[node].bone == arm.elbow:
             rows.append((heads[:, arm.wrist], node, 0.0, 1.0))
     places, owners, posings, movings = zip(*rows, strict=True)
-    return Weighted(Markers(stacked(places), np.array(owners)), np.array(posings), np.array(movings))
+    follows = np.zeros((len(nodes) + 1, len(body.soles)))
+    for foot, leg in enumerate(sole.leg for sole in body.soles):
+        for number, bone in enumerate([*leg.joints, *leg.toes]):
+            if bone in (node.bone for node in nodes):
+                follows[mechanism.node_of[bone], foot] = min(number / (len(leg.joints) - 1), 1.0)
+    follows = follows[list(owners)]
+    follows[: len(body.soles)] = np.eye(len(body.soles))
+    return Weighted(Markers(stacked(places), np.array(owners)), np.array(posings), np.array(movings), follows)
 
 
 def turning_bones(pose: Pose, body: Body) -> list[int]:

@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints, composed
 from ..body import chains
 from ..motion import solve as motion
 from ..motion.mechanism import Mechanism
+from ..motion.touch import NoPenetration, NoSlip, Touch
 from ..pose import Pose
 from . import nearness
 from . import tolerances as tol
@@ -17,6 +18,7 @@ from .plan import Options, Plan
 from .rigging import turning_bones
 from .survey import Survey
 
+CONTACTS = NoPenetration, NoSlip, Touch
 FEWEST = 2  # overlaps in a window, however many unknowns there are
 
 
@@ -62,7 +64,9 @@ def _minimised(asked: Objective, survey: Survey, lies: bool) -> Floats:
     stages = [(asked.guess, tol.GUESSED, tol.COARSE * survey.lag if is_long else 1)] * bool(asked.guess)
     # The guess places only the feet, so a body that lies starts far off, and its first steps are taken coarsely too.
     spacing = max(survey.lag, tol.COARSE * lies)
-    stages += [(asked.terms, 6 * tol.SETTLED, spacing)] * (spacing > 1 and is_long)
+    if spacing > 1 and (is_long or lies):
+        loose = [replace(each, sigmas=each.sigmas * tol.LOOSER) if isinstance(each, CONTACTS) else each for each in asked.terms]
+        stages += [(loose, tol.LOOSER * tol.SETTLED, spacing if is_long else 1)]
     stages += [(asked.terms, tol.SETTLED, 1)]
     for number, (terms, tolerance, spacing) in enumerate(stages):
         with progress.part(number, len(stages)):

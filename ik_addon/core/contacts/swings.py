@@ -23,18 +23,20 @@ from .survey import Survey
 from .terrain import Terrain
 
 
-def bridge(plan: Plan, detector: Detector, foot: int, tilts: Floats, down: Floats) -> Floats:
+def bridge(plan: Plan, detector: Detector, foot: int, tilts: Floats, down: Floats, sheared: Floats) -> Floats:
     """Ease a foot from each stance of the `plan` to the next. Returns the `tilts` of its stances, on all frames.
 
-    `down` lays its stances on the clip's own floor.
+    `down` lays its stances on the clip's own floor. `sheared` is how far the ground lifts it beyond the guess, if known.
     """
     rests, step = plan.touches[:, foot] > 0, detector.survey.step
+    sheared = smoothest(np.nan_to_num(sheared), tol.EASE / 2 / step)
+    plan.offsets[:, foot, 2] -= sheared * rests
     known: Floats = np.column_stack([plan.offsets[:, foot], plan.locks[:, foot], tilts, down])
     eased = smoothest(known, tol.SWING / step, settle=tol.EASE / 4 / step, pinned=rests)
     (plan.offsets[:, foot], plan.locks[:, foot], tilts), down = np.split(eased[:, :-1], 3, axis=1), eased[:, -1]
     # A stance that is above the floor is pulled down, and the swings around it are not.
     kept = np.maximum(-down, 0.0) * smoothstep(frames_from(rests), 0.0, tol.SWING / step)
-    plan.offsets[:, foot, 2] += kept
+    plan.offsets[:, foot, 2] += kept + sheared
     # On a clip that was made for this ground they keep all their height, or each round would flatten a hop.
     lifts = detector.on_frames(detector.lift[:, foot]) * detector.body.size + (down + kept) * (not detector.fitted)
     plan.clearance[~rests, foot] = np.maximum(lifts, 0.0)[~rests]

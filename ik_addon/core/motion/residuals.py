@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..solvers import blocks
 from .mechanism import ROWS, State
 
@@ -63,6 +63,13 @@ class NormalEquations:
             load = (left + sum(each.eased(step) for each in self.bent)) / stiffness
             step, left = step + solve(load), left - load
         return step
+
+    def stopped(self, step: Floats, past: Floats, frames: Ints) -> Floats:
+        """What is added to a `step` on some `frames`, so that the unknowns which it takes `past` their range stop."""
+        own, onward = self.own[frames], self.onward[frames[:-1]] * (np.diff(frames) == 1)[:, None, None]
+        stops = 10 * np.einsum("fii->fi", own) * (past != 0)
+        np.einsum("fii->fi", own)[:] += stops
+        return blocks.Factors(own, onward).solve(-(stops * past)[..., None])[..., 0]
 
 
 class Weighed(NamedTuple):

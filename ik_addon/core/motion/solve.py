@@ -19,7 +19,7 @@ REFUSED = 5.0  # a factor on that where a step has raised the cost
 LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
 AROUND = 0.25  # seconds around a frame that has not converged in which the steps go on
-STOP = 0.002  # radians from the end of its range at which a hinge has arrived
+PAST = 0.01  # radians that a step may take a hinge out of its range and simply be cut: a limb's end then errs by little
 
 
 class Solution(NamedTuple):
@@ -106,8 +106,12 @@ def _step(state: State, linearized: list[Residuals], free: Bools, damping: Float
     """The step, and by how much it should lower the cost of each frame."""
     mechanism, values = state.mechanism, state.values
     equations = NormalEquations(len(state), values.shape[1], linearized)
-    # A hinge that is pushed toward the end of its range slows as it comes there.
-    room = np.where(equations.gradient > 0, values - state.on(mechanism.lower), state.on(mechanism.upper) - values)
-    turning = np.arange(values.shape[1]) >= 3
-    step = equations.step(free, np.abs(equations.gradient) / np.maximum(room, STOP) + damping[:, None] * turning)
+    step = equations.step(free, damping[:, None] * (np.arange(values.shape[1]) >= 3))
+    # The other joints make up for a hinge that comes to the end of its range.
+    past = values + step - np.clip(values + step, state.on(mechanism.lower), state.on(mechanism.upper))
+    if (is_past := np.abs(past).max(1) > PAST).any():
+        near = free & (frames_from(is_past) * state.seconds <= AROUND)
+        near[[end for tie in equations.ties for end in tie[:2]]] = False
+        if len(at := np.flatnonzero(near)):
+            step[at] += equations.stopped(step, past[at], at)
     return step, -dot(equations.gradient, step)
