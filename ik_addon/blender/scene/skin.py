@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from itertools import chain
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import bpy
@@ -94,15 +95,11 @@ def _weights(mesh: Any) -> Floats:
     shape: Any = new_bmesh()
     try:
         shape.from_mesh(mesh, face_normals=False, vertex_normals=False)
-        layer, counts = shape.verts.layers.deform.active, list[int]()
-        if layer is None:
+        if (layer := shape.verts.layers.deform.active) is None:
             return np.empty((0, 3))
-
-        def pairs(vertex: Any) -> list[tuple[int, float]]:
-            counts.append(len(weights := vertex[layer].items()))
-            return weights
-
-        flat = np.fromiter(chain.from_iterable(chain.from_iterable(map(pairs, shape.verts))), float)
+        groups = list(map(itemgetter(layer), shape.verts))
+        counts = np.fromiter(map(len, groups), int, len(groups))
+        flat = np.fromiter(chain.from_iterable(chain.from_iterable(map(methodcaller("items"), groups))), float)
     finally:
         shape.free()
     return np.column_stack([np.repeat(np.arange(len(counts)), counts), flat.reshape(-1, 2)])

@@ -165,63 +165,85 @@ def _on_footholds(
     may_move: bool,
     marks: Sequence[Mark],
 ) -> list[Anchor]:
-    survey, sites, placed = detector.survey, dict[int, Site](), [anchor for anchor, _ in found]
-    body, take = survey.body, survey.take
-    feet = [number for number, each in enumerate(placed) if each.contact.patch in range(len(body.soles))]
-    ankles = (
-        take.pose(np.array([placed[each].contact.flattest for each in feet], int)).world_matrices(
-            [sole.leg.ankle for sole in body.soles]
-        )
-        if feet
-        else ()
-    )
-    for number, matrices in zip(feet, ankles, strict=True):
+    survey, placed, surfaces = detector.survey, [anchor for anchor, _ in found], dict[int, Storey]()
+    body, take, forwards = survey.body, survey.take, np.zeros((len(found), 3))
+    if not (feet := [number for number, each in enumerate(placed) if 0 <= each.contact.patch < len(body.soles)]):
+        return placed
+    at, patches = np.array([(placed[each].contact.flattest, placed[each].contact.patch) for each in feet]).T
+    ankles = take.matrices(at, [sole.leg.ankle for sole in body.soles])[np.arange(len(at)), patches]
+    ankles = ankles if carried is None else carried[at] @ ankles
+    forwards[feet] = unit(applied(ankles[:, :3, :3], np.array([sole.forward for sole in body.soles])[patches]))
+    soles = np.zeros((len(found), max(len(sole.points) for sole in body.soles), 3))
+    for number in feet:
         (anchor, surface), contact = found[number], placed[number].contact
-        forward = matrices[contact.patch, :3, :3] @ body.soles[contact.patch].forward
-        forward = unit(forward if carried is None else carried[contact.flattest, :3, :3] @ forward)
-        is_fixed = detector.hips_lead or contact.is_placed
+        sole, is_fixed = points[number][: len(body.soles[contact.patch].points)], detector.hips_lead or contact.is_placed
         anchor = replace(anchor, shift=centring(anchor.lock) * (not (detector.fitted or is_fixed)), is_fixed=is_fixed)
         for mark in marks:
-            if mark.foot == contact.patch and mark.frame in take.frames[contact.span]:
-                at = contact.span.start + int(np.flatnonzero(take.frames[contact.span] == mark.frame)[0])
-                if take.own.start <= at < take.own.stop:
-                    matrix, sole = (
-                        mark.matrices[take.frames[contact.flattest]],
-                        points[number][: len(body.soles[contact.patch].points)],
-                    )
-                    ahead = matrix[:3, 1]
-                    yaw = np.arctan2(cross(forward, ahead)[2], dot(forward * LEVEL, ahead))
-                    shift = (matrix[:3, 3] - sole.mean(0)) * LEVEL
-                    anchor = replace(anchor, shift=shift, yaw=float(yaw), is_fixed=True)
-                    under = Walker(terrain, body.anatomy.headroom).step(
-                        sole - sole.mean(0) + matrix[:3, 3], contact.flattest
-                    )
-                    surface = under or surface
-        placed[number] = anchor
+            is_marked = mark.foot == contact.patch and take.frames[contact.span] == mark.frame
+            if np.any(is_marked) and take.own.start <= contact.span.start + np.argmax(is_marked) < take.own.stop:
+                matrix, forward = mark.matrices[take.frames[contact.flattest]], forwards[number]
+                yaw = np.arctan2(cross(forward, matrix[:3, 1])[2], dot(forward * LEVEL, matrix[:3, 1]))
+                anchor = replace(anchor, shift=(matrix[:3, 3] - sole.mean(0)) * LEVEL, yaw=float(yaw), is_fixed=True)
+                walker = Walker(terrain, body.anatomy.headroom)
+                surface = walker.step(sole - sole.mean(0) + matrix[:3, 3], contact.flattest) or surface
+        sole, forwards[number] = _as_placed(anchor, (sole + anchor.shift)[None], forwards[number])
+        placed[number], soles[number] = anchor, np.resize(sole, soles.shape[1:])
         if surface is not None:
-            swept = _swept_sole(detector, anchor, forward, carried)
-            search = may_move and contact.holds and not anchor.is_fixed and not detector.fitted
-            sites[number] = Site(swept, contact.flattest, surface.ceiling, terrain.size, search)
-    footholds.survey(terrain, list(sites.values()))
-    for onward, site in pairwise(reversed(sites.values())):
-        site.look_ahead(onward)
+            surfaces[number] = surface
+    if not (feet := list(surfaces)):
+        return placed
+
+    at, ceilings = np.array([placed[each].contact.flattest for each in feet]), [each.ceiling for each in surfaces.values()]
+    paths = _paths(detector, [placed[each].contact for each in feet], carried)
+    planes = footholds.on_smooth_ground(terrain, soles[feet], forwards[feet], paths, at, np.array(ceilings))
+    places = dict[int, Site | Foothold]()
+    for number, plane, ceiling in zip(feet, planes, ceilings, strict=True):
+        anchor, contact = placed[number], placed[number].contact
+        search = may_move and contact.holds and not (plane or anchor.is_fixed or detector.fitted)
+        swept = None if plane else _swept_sole(detector, anchor, forwards[number], carried)
+        places[number] = plane or Site(terrain, swept, contact.flattest, ceiling, search)
+        placed[number] = replace(anchor, is_fixed=True) if search and anchor.onward is None else anchor
+    for onward, site in pairwise(reversed(places.values())):
+        if isinstance(site, Site):
+            site.look_ahead(onward)
 
     latest = dict[int, tuple[Contact, Floats]]()
     previous: Floats = np.zeros(3)
-    for number, site in sites.items():
+    for number, place in places.items():
         anchor, contact, pulls = placed[number], placed[number].contact, [(previous, 1.0)]
         if before := latest.get(contact.patch):
             swing = (contact.span.start - before[0].span.stop + 1) * survey.step
             pulls.append((before[1], (tol.SWING / max(swing, tol.SAMPLE)) ** 4))
-        if (best := site.best(pulls)) is not None:
+        if best := place.best(pulls) if isinstance(place, Site) else place:
             previous, latest[contact.patch] = best.shift, (contact, best.shift)
-            tilt = _tilt(best, site.foot, detector.fitted) * (body.soles[contact.patch].length > 0)
-            is_fixed = anchor.is_fixed or (site.searched and anchor.onward is None)
-            point = anchor.point if detector.fitted and not anchor.is_fixed else best.point
-            placed[number] = replace(
-                anchor, point=point, slope=best.slope, shift=anchor.shift + best.shift, tilt=tilt, is_fixed=is_fixed
+            normal = unit(np.array([*-best.slope, 1.0]))
+            is_kept = not body.soles[contact.patch].length or (
+                detector.fitted and _lies_along(_swept_sole(detector, anchor, forwards[number], carried), normal)
             )
+            tilt = unit(cross(UP, normal)) * np.arccos(normal[2]) * (not is_kept)
+            point = anchor.point if detector.fitted and not anchor.is_fixed else best.point
+            placed[number] = replace(anchor, point=point, slope=best.slope, shift=anchor.shift + best.shift, tilt=tilt)
     return placed
+
+
+def _paths(detector: Detector, stances: list[Contact], carried: Floats | None) -> Floats:
+    """`(stances, 4, 3)`: from where each foot stands to where it is just before it lands, and just after it leaves."""
+    survey, reach = detector.survey, round(tol.APPROACH / detector.survey.step)
+    start, last, patches = np.array([(each.span.start, each.span.stop - 1, each.patch) for each in stances]).T
+    frames = np.column_stack([start - reach, last + reach, start, last]).clip(0, len(survey.take) - 1)
+    centres = survey.view.centres[frames // survey.lag, patches[:, None]]
+    centres = centres if carried is None else transform(carried[frames], centres)
+    return centres - centres[:, [2, 3, 2, 3]]
+
+
+def _as_placed(anchor: Anchor, points: Floats, forward: Floats) -> tuple[Floats, Floats]:
+    """A sole's `points` `(frames, points, 3)`, turned as the user has placed it. It is flattest on the last frame."""
+    if anchor.yaw:
+        turn, middle = quaternions.from_vector(anchor.yaw * UP), points[-1].mean(0) * LEVEL
+        points, forward = quaternions.rotate(turn, points - middle) + middle, quaternions.rotate(turn, forward)
+    if anchor.contact.is_placed:  # it is meant for the tread under its middle, even if it is longer than that
+        points = points + (tol.MIDDLE - 1) * (points - points[-1].mean(0)) * LEVEL
+    return points, forward
 
 
 def _swept_sole(detector: Detector, anchor: Anchor, forward: Floats, carried: Floats | None) -> SweptSole:
@@ -238,19 +260,14 @@ def _swept_sole(detector: Detector, anchor: Anchor, forward: Floats, carried: Fl
     lowest = points[..., 2].min(1) - detector.too_high[frames]
     lift = np.where(frames == within, 0.0, np.maximum(lowest - lowest[-1], 0.0))
     points[..., 2] += (lift - points[..., 2].min(1))[:, None]
-    if anchor.yaw:
-        turn, middle = quaternions.from_vector(anchor.yaw * UP), points[-1].mean(0) * LEVEL
-        points, forward = quaternions.rotate(turn, points - middle) + middle, quaternions.rotate(turn, forward)
-    if contact.is_placed:  # it is meant for the tread under its middle, even if it is longer than that
-        points = points + (tol.MIDDLE - 1) * (points - points[-1].mean(0)) * LEVEL
+    points = _as_placed(anchor, points, forward)[0]
     ends = np.eye(len(sole.points))
     swept = (np.concatenate([ends, ends[sole.links].mean(1)]) @ points.T).T
     return SweptSole(points[-1], forward, swept, np.abs(frames - within) * survey.step)
 
 
-def _tilt(foothold: Foothold, foot: SweptSole, fitted: bool) -> Floats:
-    normal = unit(np.array([*-foothold.slope, 1.0]))
+def _lies_along(foot: SweptSole, normal: Floats) -> bool:
+    """Whether a foot was made for this slope, and not for a level floor."""
     heights = (foot.swept[foot.leeway == 0] @ up for up in (normal, UP))
     raised = (np.quantile(each.mean(1) - each.min(1), 0.3) for each in heights)
-    lies_along = fitted and next(raised) <= next(raised)  # as a foot does that was made for this slope
-    return unit(cross(UP, normal)) * np.arccos(normal[2]) * (not lies_along)
+    return bool(next(raised) <= next(raised))

@@ -1,17 +1,17 @@
 """Where exactly each stance goes: a little off its mark, if it rests better there."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import UP, Floats, Ints, dot, median, perpendicular
+from ..arrays import UP, Floats, Ints, cross, dot, median, perpendicular
 from . import tolerances as tol
 from .terrain import Terrain
 
 # The grid of the search, in leg lengths: along the foot and across it.
 CELL = np.array([0.02, 0.03])
 SEARCH = np.array([10, 4])  # cells that a foot may move either way
+PAD = 0.04  # leg lengths over a sole's lowest point, up to which it is its underside
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,82 +31,90 @@ class SweptSole:
     leeway: Floats  # (frames,): seconds from each of those frames to the stance
 
 
+def on_smooth_ground(
+    terrain: Terrain, soles: Floats, forwards: Floats, paths: Floats, frames: Ints, ceilings: Floats
+) -> list[Foothold | None]:
+    """For each of the `soles` `(stances, points, 3)`, the plane under it; None if the ground has an edge in its way.
+
+    `paths` `(stances, moments, 3)` lead from there to where the foot is as it lands and leaves.
+    """
+    size, centres, along = terrain.size, soles.mean(1), perpendicular(UP, forwards)
+    axes = np.stack([along, cross(UP, along)], 1)
+    spots, moves = (each @ axes.swapaxes(1, 2) for each in (soles - centres[:, None], paths))
+    under = np.where(soles[..., 2:] <= soles[..., 2:].min(1, keepdims=True) + PAD * size, spots, np.nan)
+    first, last = np.fmin.reduce(under, 1) - CELL * size / 4, np.fmax.reduce(under, 1) + CELL * size / 4
+
+    def ground(low: Floats, high: Floats, counts: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+        cells = low[:, None, None] + np.moveaxis(np.indices(counts), 0, 2) / np.subtract(counts, 1) * (high - low)[:, None, None]
+        points = centres[:, None, None] + cells @ axes[:, None]
+        return cells, *terrain.below(points, frames[:, None, None], ceilings[:, None, None])
+
+    low = np.maximum(spots.min(1) + moves.min(1), first - tol.ROOM * size) - CELL * size
+    high = np.minimum(spots.max(1) + moves.max(1), last + tol.ROOM * size) + CELL * size
+    (cells, heights, slopes), is_smooth = ground(low, high, (14, 5)), np.ones(len(soles), bool)
+    # Where the slopes at both ends of each step account for its rise, no edge lies between.
+    for axis in range(2):
+        own = heights, cells[..., axis], dot(slopes, axes[:, None, None, axis, :2])
+        rises, runs, ends = (each.swapaxes(1, axis + 1) for each in own)
+        misfits = np.diff(rises, axis=1) - np.diff(runs, axis=1) * np.array([ends[:, 1:], ends[:, :-1]])
+        is_smooth &= np.abs(misfits).max((0, 2, 3)) < tol.SMOOTH * size
+
+    cells, heights, _ = ground(first, last, (7, 3))
+    apart = cells - cells.mean((1, 2), keepdims=True)
+    slopes = np.einsum("sab,sabi->si", heights, apart) / (apart**2).sum((1, 2))
+    above = heights - dot(cells, slopes[:, None, None])
+    is_smooth &= np.ptp(above, axis=(1, 2)) < 2 * tol.SMOOTH * size
+    centres[:, 2], slopes = above.max((1, 2)), np.einsum("sa,sai->si", slopes, axes[..., :2])
+    return [Foothold(np.zeros(3), *plane) if own else None for own, *plane in zip(is_smooth, centres, slopes, strict=True)]
+
+
 class Site:
-    """The ground around one stance, in cells along the foot and across it. Only with `search` may the foot move."""
+    """The broken ground around one stance, in cells along the foot and across it. Only with `search` may it move."""
 
-    def __init__(self, foot: SweptSole, frame: int, ceiling: float, size: float, search: bool) -> None:
-        self.frame, self.ceiling, self.foot, self._size, self._search = frame, ceiling, foot, size, search
-        x, y, _ = perpendicular(UP, foot.forward)
-        self.axes = np.array([[x, y, 0.0], [-y, x, 0.0]]) * (CELL * size)[:, None]
-        self._to_cells, self.centre = self.axes.T / (CELL * size) ** 2, foot.flat.mean(0)
-        pad = foot.flat[foot.flat[:, 2] <= foot.flat[:, 2].min() + 0.04 * size]
-        under = (pad - self.centre) @ self._to_cells
-        self._first = np.floor(under.min(0) + 0.3).astype(int)
-        self._last = np.maximum(self._first, np.ceil(under.max(0) - 0.3).astype(int))
-        swept = self._to_cells.T @ (foot.swept - self.centre).T.reshape(3, -1)
-        room = tol.ROOM / CELL
-        self._near = ((swept > (self._first - room)[:, None]) & (swept < (self._last + room)[:, None])).all(0)
-        self._swept = swept.compress(self._near, 1)
-        self._low = np.minimum(np.floor(self._swept.min(1)).astype(int) - 1, self._first)
-        self._high = np.maximum(np.ceil(self._swept.max(1)).astype(int) + 1, self._last)
+    def __init__(self, terrain: Terrain, foot: SweptSole, frame: int, ceiling: float, search: bool) -> None:
+        size, reach, (x, y, _) = terrain.size, SEARCH * search, perpendicular(UP, foot.forward)
+        axes, self._size = np.array([[x, y, 0.0], [-y, x, 0.0]]) * (CELL * size)[:, None], size
+        self._to_cells, self._centre = axes.T / (CELL * size) ** 2, foot.flat.mean(0)
+        under = (foot.flat[foot.flat[:, 2] <= foot.flat[:, 2].min() + PAD * size] - self._centre) @ self._to_cells
+        first = np.floor(under.min(0) + 0.3).astype(int)
+        last = np.maximum(first, np.ceil(under.max(0) - 0.3).astype(int))
+        swept = self._to_cells.T @ (foot.swept - self._centre).T.reshape(3, -1)
+        is_near = ((swept > (first - tol.ROOM / CELL)[:, None]) & (swept < (last + tol.ROOM / CELL)[:, None])).all(0)
+        swept = swept.compress(is_near, 1)
+        low = np.minimum(np.floor(swept.min(1)).astype(int) - 1, first)
+        high = np.maximum(np.ceil(swept.max(1)).astype(int) + 1, last)
 
-    @property
-    def searched(self) -> bool:
-        """Whether the ground has edges that the foot was fitted between, once it is weighed."""
-        return bool(self._reach.any())
+        window, shifts = _cells(low, high), _cells(-reach, reach).reshape(-1, 2)
+        heights, slopes = terrain.below(self._centre + _cells(low - reach, high + reach) @ axes, frame, ceiling)
+        ground = np.dstack([heights, slopes @ axes[:, :2].T])
+        views = np.moveaxis(np.lib.stride_tricks.sliding_window_view(ground, (*window.shape[:2], 3))[:, :, 0], -1, 2)
+        inside = ((window >= first) & (window <= last)).all(-1)
+        beneath = views[..., inside].reshape(len(shifts), 3, -1)
+        slope, level, gap = _rest(window[inside], beneath[:, 0], np.moveaxis(beneath[:, 1:], 1, 2), size)
 
-    def sample(self) -> Floats:
-        """The cells that show whether the ground is smooth."""
-        return _cells(self._low, self._high, 3)
-
-    def close_look(self, cells: Floats, heights: Floats, slopes: Floats) -> Floats:
-        """The cells to look at, given the ground on those of the `sample`."""
-        # Where the slopes at both ends of each step account for its rise, no edge lies between.
-        self._is_smooth = True
-        for axis in range(2):
-            rises, runs = (each.swapaxes(0, axis) for each in (heights, cells[..., axis]))
-            ends = slopes[..., axis].swapaxes(0, axis)
-            misfits = rises[1:] - rises[:-1] - (runs[1:] - runs[:-1]) * np.array([ends[1:], ends[:-1]])
-            self._is_smooth &= bool(np.abs(misfits).max(initial=0.0) < tol.SMOOTH * self._size)
-        self._reach = SEARCH * (self._search and not self._is_smooth)
-        if self._is_smooth:
-            return _cells(self._first, self._last, 2)
-        return _cells(self._low - self._reach, self._high + self._reach, 1)
-
-    def weigh(self, cells: Floats, heights: Floats, slopes: Floats) -> None:
-        """Find what each place costs, given the ground on the cells of the `close_look`."""
-        size, shifts, obstacles = self._size, _cells(-self._reach, self._reach, 1).reshape(-1, 2), np.zeros(1)
-        if self._is_smooth:
-            slope, level, gap = _rest(cells.reshape(-1, 2), heights.reshape(1, -1), slopes.reshape(1, -1, 2), size)
-        else:
-            shape = tuple(self._high - self._low + 1)
-            views = np.lib.stride_tricks.sliding_window_view(np.dstack([heights, slopes]), (*shape, 3))[:, :, 0]
-            views = np.moveaxis(views, -1, 2)
-            window = cells[: shape[0], : shape[1]] + self._reach
-            inside = ((window >= self._first) & (window <= self._last)).all(-1)
-            beneath = views[..., inside].reshape(len(shifts), 3, -1)
-            slope, level, gap = _rest(window[inside], beneath[:, 0], np.moveaxis(beneath[:, 1:], 1, 2), size)
-            envelope = self._envelope(shape)
-            passed = np.isfinite(envelope)
-            around = views[:, :, 0][..., passed].reshape(len(shifts), -1)
-            above = around - level[:, None] - slope @ window[passed].T - envelope[passed]
-            obstacles = np.fmax(np.fmax.reduce(above, axis=1), 0.0)
-        cost = (gap / (tol.TREAD_GAP * size)) ** 2 + (np.minimum(obstacles, size) / (tol.OBSTACLE * size)) ** 2
-        self._moves, self._slopes, self._levels = shifts @ self.axes, slope, level
+        allowed = foot.swept[..., 2] + (tol.CLIMB * size / 2 * foot.leeway**2)[:, None]
+        envelope = _envelope(np.floor(swept).astype(int) - low[:, None], allowed.T.ravel()[is_near], inside.shape)
+        passed = np.isfinite(envelope)
+        around = views[:, :, 0][..., passed].reshape(len(shifts), -1)
+        obstacles = np.fmax.reduce(around - level[:, None] - slope @ window[passed].T - envelope[passed], axis=1)
+        cost = (gap / (tol.TREAD_GAP * size)) ** 2 + (np.fmax(obstacles, 0.0).clip(max=size) / (tol.OBSTACLE * size)) ** 2
+        self._moves, self._slopes, self._levels = shifts @ axes, slope, level
         self._costs = np.where(np.isfinite(level), cost, np.inf) + self._away(np.zeros(3))
 
-    def look_ahead(self, onward: "Site") -> None:
+    def look_ahead(self, onward: "Site | Foothold") -> None:
         """Add to each place what it costs the steps after it, so that a stride changes over several and not in one."""
-        if len(self._costs) > 1 and np.isfinite(onward._costs).any():
+        if isinstance(onward, Foothold):
+            self._costs = self._costs + self._away(onward.shift)
+        elif np.isfinite(onward._costs).any():
             self._costs = self._costs + (onward._costs + onward._away(self._moves)).min(1)
 
     def best(self, pulls: list[tuple[Floats, float]]) -> Foothold | None:
-        """The best place, once weighed. `pulls` are shifts to stay near, each with its weight."""
-        cost = self._costs + sum(weight * self._away(wanted) for wanted, weight in pulls if len(self._costs) > 1)
+        """`pulls` are shifts to stay near, each with its weight."""
+        cost = self._costs + sum(weight * self._away(wanted) for wanted, weight in pulls)
         best = int(cost.argmin())
         if np.isinf(cost[best]):
             return None
-        point = np.array([*(self.centre + self._moves[best])[:2], self._levels[best]])
+        point = np.array([*(self._centre + self._moves[best])[:2], self._levels[best]])
         return Foothold(self._moves[best], point, self._to_cells[:2] @ self._slopes[best])
 
     def _away(self, shifts: Floats) -> Floats:
@@ -114,53 +122,27 @@ class Site:
         squares = dot(self._moves, self._moves) - 2 * shifts @ self._moves.T + dot(shifts, shifts)[..., None]
         return np.asarray(squares / (tol.SHIFT * self._size) ** 2)
 
-    def _envelope(self, shape: tuple[int, ...]) -> Floats:
-        """Per cell, how high the ground may be without getting in the foot's way."""
-        allowed = self.foot.swept[..., 2] + (tol.CLIMB * self._size / 2 * self.foot.leeway**2)[:, None]
-        x, y = np.floor(self._swept).astype(int) - self._low[:, None]
-        envelope = np.full(shape, np.inf)
-        np.minimum.at(envelope.ravel(), x * shape[1] + y, allowed.T.ravel()[self._near])
-        envelope[1:] = np.minimum(envelope[1:], envelope[:-1])
-        envelope[:, 1:] = np.minimum(envelope[:, 1:], envelope[:, :-1])
-        return envelope
-
-
-def survey(terrain: Terrain, sites: Sequence[Site]) -> None:
-    """Weigh the places of all sites, with their rays cast together."""
-    samples = _ground(terrain, sites, [site.sample() for site in sites])
-    looks = [site.close_look(*seen) for site, seen in zip(sites, samples, strict=True)]
-    for site, seen in zip(sites, _ground(terrain, sites, looks), strict=True):
-        site.weigh(*seen)
-
 
 def choose(
-    terrain: Terrain, foot: SweptSole, frame: int, ceiling: float, pulls: list[tuple[Floats, float]], search: bool
+    terrain: Terrain, foot: SweptSole, frame: int, ceiling: float, pulls: list[tuple[Floats, float]]
 ) -> Foothold | None:
-    """The best place for one foot."""
-    site = Site(foot, frame, ceiling, terrain.size, search)
-    survey(terrain, [site])
-    return site.best(pulls)
+    """The best place for one foot that comes straight down."""
+    one = foot.flat[None], foot.forward[None], np.zeros((1, 1, 3)), np.array([frame]), np.array([ceiling])
+    return on_smooth_ground(terrain, *one)[0] or Site(terrain, foot, frame, ceiling, search=True).best(pulls)
 
 
-def _cells(start: Ints, stop: Ints, stride: int) -> Floats:
-    """`(along, across, 2)`: about every `stride`th cell, with both ends."""
-    counts = np.maximum((stop - start) // stride + 1, 2 * (stop > start))
-    cells = np.empty((*counts, 2))
-    cells[..., 0], cells[..., 1] = np.arange(counts[0])[:, None], np.arange(counts[1])
-    return start + cells * ((stop - start) / np.maximum(counts - 1, 1))
+def _cells(start: Ints, stop: Ints) -> Floats:
+    """`(along, across, 2)`, with both ends."""
+    return np.asarray(np.moveaxis(np.indices(tuple(stop - start + 1), float), 0, 2) + start)
 
 
-def _ground(terrain: Terrain, sites: Sequence[Site], cells: list[Floats]) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Each site's cells, with the ground's height on them, and its rise from one to the next."""
-    if not sites:
-        return
-    points = [site.centre + own.reshape(-1, 2) @ site.axes for site, own in zip(sites, cells, strict=True)]
-    counts = np.array([len(each) for each in points])
-    frames, ceilings = (np.repeat([getattr(site, name) for site in sites], counts) for name in ("frame", "ceiling"))
-    heights, slopes = terrain.below(np.concatenate(points), frames, ceilings)
-    for site, own, stop, count in zip(sites, cells, np.cumsum(counts), counts, strict=True):
-        rays = slice(stop - count, stop)
-        yield own, heights[rays].reshape(own.shape[:2]), (slopes[rays] @ site.axes[:, :2].T).reshape(own.shape)
+def _envelope(cells: Ints, heights: Floats, shape: tuple[int, ...]) -> Floats:
+    """How high the ground may be in each cell, under points in `cells` `(2, points)` that allow these `heights`."""
+    envelope = np.full(shape, np.inf)
+    np.minimum.at(envelope.ravel(), cells[0] * shape[1] + cells[1], heights)
+    envelope[1:] = np.minimum(envelope[1:], envelope[:-1])
+    envelope[:, 1:] = np.minimum(envelope[:, 1:], envelope[:, :-1])
+    return envelope
 
 
 def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[Floats, Floats, Floats]:

@@ -128,7 +128,7 @@ def _stances(
 ) -> tuple[Floats, Floats]:
     """Enter where one foot stands. Returns its tilts, and what lays it on the clip's own floor."""
     tilts, down, too_high = np.zeros(centres.shape), np.zeros(len(centres)), detector.too_high
-    back = quaternions.inverse(quaternions.from_matrix(plan.guess))
+    yaws, lies_along = np.zeros(len(centres)), np.ones(len(centres), bool)
     for anchor in stances:
         contact, span, foot, at = anchor.contact, anchor.contact.span, anchor.contact.patch, anchor.contact.flattest
         down[span] = plan.clearance[span, foot] - lift[span] + contact.support
@@ -145,14 +145,13 @@ def _stances(
         stands = contact.holds and anchor.onward is None and plan.prone[span].max() < 0.5
         slid = norm(np.ptp(anchor.lock, axis=0)) / (tol.SLIP * detector.body.size)  # the further, the more reach counts
         plan.anchored[at, foot] = anchor.is_fixed or stands / (1 + slid**2)
+        tilts[span], yaws[span], lies_along[span] = anchor.tilt, anchor.yaw, detector.fitted and not anchor.tilt.any()
 
-        frames = detector.survey.take.frames[span]
-        tilt = quaternions.from_vector(
-            shortened(anchor.tilt * options.align[frames, None], options.slope_limit[frames])
-        )
-        tilt = quaternions.multiply(tilt, quaternions.from_vector(anchor.yaw * UP))
-        lies_along = detector.fitted and not anchor.tilt.any()
-        tilts[span] = quaternions.to_vector(tilt if lies_along else quaternions.multiply(tilt, back[span]))
+    frames = detector.survey.take.frames
+    turns = quaternions.from_vector(shortened(tilts * options.align[frames, None], options.slope_limit[frames]))
+    turns = quaternions.multiply(turns, quaternions.about(UP, yaws))
+    from_guess = quaternions.multiply(turns, quaternions.inverse(quaternions.from_matrix(plan.guess)))
+    tilts = quaternions.to_vector(np.where(lies_along[:, None], turns, from_guess))
     return tilts, down
 
 

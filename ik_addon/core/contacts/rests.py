@@ -196,14 +196,9 @@ class _RestFinder:
         if steps.stop <= steps.start:
             return True
         belt = self.reading.drift[steps] * self.reading.in_place
-        body, part = (
-            np.cumsum(each - belt, axis=0) * self.seconds
-            for each in (self.detector.pelvis[steps], self.reading.seen.moves[steps, self.patch, 0])
-        )
-        return (
-            min(_reach(body), 2 * _reach(part)) < tol.STRIDE * self.body.anatomy.leg / self.body.size
-            and _reach(part) < tol.STRIDE
-        )
+        moves = self.detector.pelvis[steps], self.reading.seen.moves[steps, self.patch, 0]
+        body, part = (_reach(each - belt) * self.seconds for each in moves)
+        return min(body, 2 * part) < tol.STRIDE * self.body.anatomy.leg / self.body.size and part < tol.STRIDE
 
     def _within_reach(self, span: slice) -> Iterator[tuple[slice, bool]]:
         """A contact that travels too far to be held is two, if it shifts at one time, or else a slide."""
@@ -212,28 +207,24 @@ class _RestFinder:
             return
         moves = reading.seen.moves[steps, self.patch] - reading.drift[steps, None] * reading.in_place
         least: Floats = np.take_along_axis(moves, norm(moves).argmin(1)[:, None, None], 1)[:, 0]
-        path = np.cumsum(least, axis=0) * self.seconds
+        changes, reach = self._changes_stance(steps, least), _reach(least) * self.seconds
+        sweep = (tol.NEW_STANCE if changes.any() else tol.SWEEP_FOOT if self.is_foot else tol.SWEEP_PART) * self.scale
+        if reach < sweep:
+            yield span, True
+            return
         allowed = tol.SLIP + tol.SLIP_SHARE * min(reading.gait[steps].sum() * self.seconds, 1.0)
         # A foot or a tail that sweeps the floor while another part bears the body is not where the capture errs.
-        others = np.delete(reading.still[steps] & (self.lift[steps] < tol.LOW_FOOT), self.patch, axis=1)
-        apart = (
-            least[:, None]
-            + reading.drift[steps, None] * reading.in_place
-            - np.delete(reading.seen.moves[steps, :, 0], self.patch, axis=1)
-        )
-        nearest = np.where(others, norm(apart), np.inf).argmin(1) if others.size else None
-        own: Floats = (
-            0 * least if nearest is None else apart[np.arange(len(apart)), nearest] * others.any(1, keepdims=True)
-        )
-        own = shortened(own, norm(least))  # where it is the other part that moves, this one does not sweep
-        sweep = (tol.SWEEP_FOOT if self.is_foot else tol.SWEEP_PART) * self.scale
-        if (changes := self._changes_stance(steps, least)).any():
-            own, sweep = np.where(changes[:, None], least, own), tol.NEW_STANCE * self.scale
-        if _reach(path) <= allowed:
-            if min(_reach(np.cumsum(own, axis=0) * self.seconds), _reach(path)) < sweep:
+        others = reading.still[steps] & (self.lift[steps] < tol.LOW_FOOT)
+        others[:, self.patch] = False
+        if reach <= allowed:
+            apart = (least + reading.drift[steps] * reading.in_place)[:, None] - reading.seen.moves[steps, :, 0]
+            nearest = np.arange(len(apart)), np.where(others, norm(apart), np.inf).argmin(1)
+            # Where it is the other part that moves, this one does not sweep.
+            own = shortened(apart[nearest] * others.any(1, keepdims=True), norm(least))
+            least, allowed = np.where(changes[:, None], least, own), sweep
+            if _reach(least) * self.seconds < sweep:
                 yield span, True
                 return
-            least, allowed = own, sweep
         speeds = norm(least)
         is_fast = speeds > max(speeds.max() / 3, 2 * median(speeds))
         shifts = [run for run in runs(is_fast) if run.start <= speeds.argmax() < run.stop]
@@ -263,7 +254,7 @@ class _RestFinder:
         found = (
             is_down & ((norm(other) < 4 * norm(own)) & (np.minimum(norm(other), norm(other - own)) > speeds / 3))[:, 0]
         )
-        is_wide = _reach(np.cumsum((other - own)[:, 0], axis=0)) * self.seconds > tol.NEW_STANCE * self.scale
+        is_wide = _reach((other - own)[:, 0]) * self.seconds > tol.NEW_STANCE * self.scale
         return np.asarray(found & (speeds[found].sum() > speeds.sum() / 2) & is_wide)
 
 
@@ -287,5 +278,7 @@ def _flattest(detector: Detector, patch: int, span: slice) -> int:
     return max(span.start, (samples.start + int(flat[len(flat) // 2])) * survey.lag)
 
 
-def _reach(path: Floats) -> float:
+def _reach(steps: Floats) -> float:
+    """How far a path goes from its middle."""
+    path = steps.cumsum(0)
     return float(norm(path - (path.max(0) + path.min(0)) / 2).max())

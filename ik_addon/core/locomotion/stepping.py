@@ -65,7 +65,7 @@ def steps(neutral: Floats, phase: Floats, duty: float, height: Floats, terrain: 
         sole = SweptSole(
             pad, unit(neutral[min(frame + 1, frames[-1])] - neutral[max(frame - 1, 0)]), pad[None], np.zeros(1)
         )
-        found = surface and footholds.choose(terrain, sole, frame, surface.ceiling, [(np.zeros(3), 3.0)], True)
+        found = surface and footholds.choose(terrain, sole, frame, surface.ceiling, [(np.zeros(3), 3.0)])
         kept[index, 2] += walker.offset
         lost[index] = not found
         if surface and found:

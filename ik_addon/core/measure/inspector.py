@@ -59,13 +59,13 @@ class Inspector:
         """The pose has the anatomy's tips."""
         anatomy, pose = self.anatomy, whole[within].frozen()
         surface = self.surface or Level(float(whole.to_world[:, 2, 3].min()))
-        parts = parts_of(whole, anatomy, self.skin, self.left_out, surface)
+        all_parts = parts_of(whole, anatomy, self.skin, self.left_out, surface)
         findings, notes, profiles = list[Finding](), list[str](), list[Profile]()
-        for run in _shots(pose, anatomy) if parts else ():
+        for run in _shots(pose, anatomy) if all_parts else ():
             shot = slice(within.start + run.start, within.start + run.stop)
             frames = np.arange(shot.start, shot.stop)
-            tracks = tracks_of(pose[run], frames, parts, anatomy.hips, surface, anatomy.size, self.step)
-            doubts, floor = np.array([part.doubt for part in parts]), 0.0
+            tracks = tracks_of(pose[run], frames, all_parts, anatomy.hips, surface, anatomy.size, self.step)
+            parts, doubts, floor = tracks.parts, np.array([part.doubt for part in tracks.parts]), 0.0
             if self.surface is None:
                 floor = self._floor(tracks, parts, doubts)
             height = floor if np.isfinite(floor) else float(tracks.rows.gaps.min()) - 1
@@ -124,10 +124,12 @@ class Inspector:
     ) -> Iterator[tuple[slice, slice, bool]]:
         """The samples between a support's `ends` and their frames of the clip, apart where the user's marks change."""
         frames = range(first + lag * ends[0], first + lag * ends[1] + 1, lag)
-        marked = np.zeros(len(frames), bool)
-        for each in (marks, self.intent.free.get(part)):
-            marked |= False if each is None else each[frames.start : frames.stop : lag]
-        for start, stop in pairwise([0, *((marked[1:] != marked[:-1]).nonzero()[0] + 1).tolist(), len(marked)]):
+        marked, cuts = np.zeros(len(frames), bool), list[int]()
+        for each in (each for each in (marks, self.intent.free.get(part)) if each is not None):
+            marked |= each[frames.start : frames.stop : lag]
+        if marked.any():
+            cuts = (np.flatnonzero(marked[1:] != marked[:-1]) + 1).tolist()
+        for start, stop in pairwise([0, *cuts, len(marked)]):
             yield (
                 slice(ends[0] + start, ends[0] + stop),
                 slice(frames[start], frames[stop - 1] + 1),
@@ -139,16 +141,16 @@ def _landed(steps: slice, gaps: Floats, tilts: Floats, slips: Floats) -> tuple[i
     """The first and last samples of a support, without the steps in which it lands and leaves."""
     if not len(slips):
         return 0, 0
-    own, trims, count, slips = np.arange(steps.start, steps.stop + 1), [], len(slips), norm(slips[steps])
+    samples, trims, count = slice(steps.start, steps.stop + 1), [], len(slips)
+    own, tipped, slips = gaps[samples].tolist(), (tilts[samples] > tilts[samples].min() + FLAT).tolist(), norm(slips[steps])
     for way, is_inside in ((1, steps.start > 0), (-1, steps.stop < count)):
-        heights, moves = gaps[own[::way]], slips[::way]
+        heights, is_tipped, moves = own[::way], tipped[::way], slips[::way].tolist()
         trim = int(is_inside or heights[0] > heights[1] + 2 * FLAT)  # at a cut, only if it is seen to land
-        is_tipped = tilts[own[::way]] > tilts[own].min() + FLAT
         if len(own) > 3 and abs(heights[0] - heights[1]) < FLAT and not is_tipped[0]:
             trim = 0  # a sole that is flat on the ground has landed
         while 0 < trim < min(3, len(moves) - 3):  # it may come in low, and a heel or a toe may still be braking
             is_braking = is_tipped[trim] and moves[trim - 1] > moves[trim] > 2 * moves[trim + 1] + FLAT
-            if not (is_braking or heights[trim] > heights[trim + 1 : trim + 3].min() + 2 * FLAT):
+            if not (is_braking or heights[trim] > min(heights[trim + 1 : trim + 3]) + 2 * FLAT):
                 break
             trim += 1
         trims.append(trim)

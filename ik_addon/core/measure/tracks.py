@@ -36,6 +36,7 @@ class Rows(NamedTuple):
 class Tracks:
     """In sizes. Samples lie `lag` frames apart, and a step leads from one to the next."""
 
+    parts: list[Part]  # those that were read, since they come near to the ground
     lag: int
     seconds: float  # of a step
     depths: Floats  # (frames, parts): the gaps of every frame
@@ -64,6 +65,8 @@ def tracks_of(
         for number in np.flatnonzero(near.any(0)):
             at = np.flatnonzero(np.convolve(near[:, number], np.ones(5))[2:-2].repeat(lag)[: len(when)])
             _read(parts[feet + number], feet + number, at, matrices, when, surface, size, lag, own, own_slips)
+    read = np.flatnonzero(np.isfinite(rows.lows).any(0))
+    rows, slips = Rows(*(each[:, read] for each in rows)), slips[:, read]
     sampled = Rows(*(each[::lag].astype(float) for each in rows))
     groundless = np.isinf(sampled.gaps) & np.isfinite(sampled.lows)
     if groundless.any():
@@ -71,7 +74,7 @@ def tracks_of(
         ground = (np.where(known, sampled.lows, 0.0) - np.where(known, sampled.gaps, 0.0)).sum(1)
         ground = bridged(ground / np.maximum(known.sum(1), 1), known.sum(1) > 0) if known.any() else ground
         sampled.gaps[groundless] = (sampled.lows - ground[:, None])[groundless]
-    return Tracks(lag, lag * step, rows.gaps, sampled, groundless, slips, pelvis[::lag])
+    return Tracks([parts[each] for each in read], lag, lag * step, rows.gaps, sampled, groundless, slips, pelvis[::lag])
 
 
 def _near(parts: Sequence[Part], matrices: Floats, frames: Ints, surface: Surface, size: float, feet: Rows) -> Bools:
@@ -86,7 +89,8 @@ def _near(parts: Sequence[Part], matrices: Floats, frames: Ints, surface: Surfac
     gaps -= [part.doubt for part in parts]
     lowest = np.minimum(feet.gaps.min(1, initial=np.inf), gaps.min(1) + SEAT_REACH)[:, None]
     # Beside an edge, the plane under a part's middle says nothing of its ends.
-    sample, part = np.nonzero(gaps < np.maximum(lowest, 0.0) + SEAT_REACH)
+    above = gaps - np.maximum(lowest, 0.0)
+    sample, part = np.nonzero((above >= MARGIN) & (above < SEAT_REACH))
     corners = surface.closest(transform(axes[sample, part][:, None], boxes[part]), frames[sample])
     gaps[sample, part] = np.minimum(gaps[sample, part], corners.distances.min(1) / size)
     with np.errstate(invalid="ignore"):

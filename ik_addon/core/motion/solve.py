@@ -18,7 +18,7 @@ DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter
 REFUSED = 5.0  # a factor on that where a step has raised the cost
 LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
-AROUND = 0.25  # seconds around a frame that has not converged in which the steps go on
+AROUND = 0.2  # seconds around a frame that has not converged in which the steps go on
 PAST = 0.01  # radians that a step may take a hinge out of its range and simply be cut: a limb's end then errs by little
 
 
