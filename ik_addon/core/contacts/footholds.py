@@ -63,7 +63,7 @@ def on_smooth_ground(
     apart = cells - cells.mean((1, 2), keepdims=True)
     slopes = np.einsum("sab,sabi->si", heights, apart) / (apart**2).sum((1, 2))
     above = heights - dot(cells, slopes[:, None, None])
-    is_smooth &= np.ptp(above, axis=(1, 2)) < 2 * tol.SMOOTH * size
+    is_smooth &= np.isfinite(slopes[:, 0])
     centres[:, 2], slopes = above.max((1, 2)), np.einsum("sa,sai->si", slopes, axes[..., :2])
     return [Foothold(np.zeros(3), *plane) if own else None for own, *plane in zip(is_smooth, centres, slopes, strict=True)]
 

@@ -12,7 +12,7 @@ EDGE = 0.008  # sizes by which the ground under a cluster leaves one plane befor
 SKIN = 1e-3  # sizes under a face, from where a ray finds the next one
 MAX_LAYERS = 64
 COMPASS = np.array([[np.cos(turn), np.sin(turn), 0.0] for turn in np.arange(8) * np.pi / 4])
-HALVINGS = 5
+SECTIONS, CUTS = 6, 2  # into which the way to a wall is cut, and how often
 BEND = 0.3  # radians between normals; more is a crease
 SINGLE = np.float32  # enough for what is measured from a point, however far from zero that is
 
@@ -103,16 +103,17 @@ class GroundSurface:
         free = is_free(np.arange(len(points)), depths[:, None, None] * COMPASS)
         if not len(rows := np.flatnonzero(free.any(1))):
             return distances, normals
-        low, high, free = np.zeros(len(rows)), depths[rows], free[rows]
-        for _ in range(2):
-            nearer = is_free(rows, (high / 3)[:, None, None] * COMPASS)
-            found = nearer.any(1)
-            high, free[found] = np.where(found, high / 3, high), nearer[found]
+        # The nearest of three rings that has a way out shows where the wall is.
+        radii = depths[rows, None] / [9.0, 3.0, 1.0]
+        inner = is_free(rows, (radii[:, :2, None, None] * COMPASS).reshape(len(rows), -1, 3)).reshape(len(rows), 2, -1)
+        rings = np.concatenate([inner, free[rows, None]], 1)
+        nearest = np.arange(len(rows)), rings.any(2).argmax(1)
+        low, length, free = np.zeros(len(rows)), radii[nearest], rings[nearest]
         way = unit(free @ COMPASS)
         way = np.where(norm(way)[:, None] > 0.5, way, COMPASS[free.argmax(1)])
-        for _ in range(HALVINGS):
-            middle = (low + high) / 2
-            found = is_free(rows, (middle[:, None] * way)[:, None])[:, 0]
-            low, high = np.where(found, low, middle), np.where(found, middle, high)
-        distances[rows], normals[rows] = high, way
+        for _ in range(CUTS):
+            length = length / SECTIONS
+            steps = (low[:, None] + length[:, None] * np.arange(1, SECTIONS))[..., None] * way[:, None]
+            low += length * np.logical_and.accumulate(~is_free(rows, steps), axis=1).sum(1)
+        distances[rows], normals[rows] = low + length, way
         return distances, normals

@@ -87,9 +87,11 @@ def solve(
         values[at] = np.where(going[at, None], trial, values[at] + change[at])
         moves = np.zeros(len(frames))
         moves[at] = state.furthest(change[at]) / tolerance
-        # Over the same time at any frame rate, or each frame of jitter would keep a fast capture going.
-        is_gaining = windows(gains - LEAST_GAIN - GAIN_SHARE * costs, max(radius // 4, REACH)).sum(1) > 0
-        is_moving = np.where(refused, is_moving, (moves > LINEAR) | (moves > 1) & is_gaining)
+        # Where steps have failed, as at an edge, one has to promise more. That counts over the same time at any frame
+        # rate, or each frame of jitter would keep a fast capture going.
+        doubt = damping / DAMPING
+        is_gaining = windows(gains - LEAST_GAIN * doubt - GAIN_SHARE * costs, max(radius // 3, REACH)).sum(1) > 0
+        is_moving = np.where(refused, is_moving, (moves > LINEAR * doubt**0.5) | (moves > 1) & is_gaining)
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
         stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
         # If even a short step raises the cost, that jumps at an edge. The rest starts anew, with those frames damped.
