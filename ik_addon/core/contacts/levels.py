@@ -45,7 +45,8 @@ def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) ->
     if len(heights) > 2 * radius:
         heights = np.median(windows(heights, radius), axis=-1)
     heights, usual = heights.T
-    ends = [0, *(np.flatnonzero(np.abs(np.diff(heights)) > tol.LOWEST_STEP) + 1), len(known)]
+    # A foot that lands on a stair may be still a sample before it is down.
+    ends = [0, *(np.flatnonzero(np.ptp(windows(heights, 1), axis=1)[1:] > tol.LOWEST_STEP) + 1), len(known)]
     supports = heights.copy()  # on a slope, that is all that is known
     for start, stop in pairwise(ends):
         if np.ptp(heights[start:stop]) < tol.WOBBLE:

@@ -138,13 +138,9 @@ class ClipAnalysis:
         total = sum(np.log2(times) / 2 for each, times in self.flaws if counts(each))
         return float(total / (tol.FORGIVEN + tol.FORGIVEN_EACH * len(self.mendable.of(FLOAT))))
 
-    def to_mend(self, leeway: float, is_first: bool) -> list[Finding]:
-        """What is worth a round. Each takes a body that lies further from its pose, so there it has to be plain."""
-        found, feet = self.mendable, {leg.foot for leg in self.setting.anatomy.named}
-        if is_first or all(each.part in feet for each in found.of(SLIDE)):
-            return [*found.faults, *(each for each, _ in self.flaws if self._excess >= leeway)]
-        limits = {SLIDE: found.limits.worst_slide, FLOAT: found.limits.float, PENETRATION: found.limits.penetration}
-        return [each for each in found.faults if each.length > tol.PLAIN * limits.get(each.kind, 0.0)]
+    def to_mend(self, leeway: float) -> list[Finding]:
+        """The faults, and the flaws if there are more than a sound clip has."""
+        return [*self.mendable.faults, *(each for each, _ in self.flaws if self._excess >= leeway)]
 
     @cached_property
     def _excess(self) -> float:
@@ -205,7 +201,7 @@ def mended(
     best = given
     for number in range(tol.ROUNDS):
         leeway = tol.LEEWAY if number else float(not is_new)
-        if not (wanted := best.to_mend(leeway, is_first=not number)) and leeway:
+        if not (wanted := best.to_mend(leeway)) and leeway:
             break
         seen = best.closer(wanted) if number else best
         if not given.setting.ground and abs(seen.floor - given.floor) > tol.STOREY * given.body.size:
@@ -219,7 +215,7 @@ def mended(
             break
         with progress.part(number, tol.ROUNDS):
             result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
-        before, after = (len(each.to_mend(np.inf, is_first=False)) for each in (best, result))
+        before, after = (len(each.mendable.faults) for each in (best, result))
         needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned), tol.GAIN / 3 * result.excess())
         if best.excess() - result.excess() < needed * (after >= before * (1 - leeway / 2)):
             break

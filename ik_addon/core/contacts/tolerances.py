@@ -91,5 +91,4 @@ STANCE, MOST_CREEP = 0.8, 3.0  # seconds that a slow walk's stance lasts; times 
 FORGIVEN, FORGIVEN_EACH = 0.8, 0.03  # flaws in a sound clip: one of three times those lengths, and more by contact
 LEAST_GAIN, GAIN = 0.4, 0.3  # of those, and of the flaws that it leaves: what a round must remove to be worth a change
 LEEWAY = 0.7  # of both, once a clip is being changed. So a second bake, whose input is rounded, is not on the brink
-PLAIN = 2.0  # times its limit: a fault of a body that lies is worth a further round
 ROUNDS = 4  # of solving; one is usual
