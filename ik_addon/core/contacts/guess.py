@@ -98,7 +98,7 @@ def steadying(placed: list[Anchor], count: int, feet: int, step: float) -> Float
     """`(frames, 3)`: what takes back a drift over long stances, which is too slow for a frame's slip to show."""
     locks, held = np.zeros((count, 3)), np.zeros((count, 1))
     for anchor in placed:
-        if anchor.contact.patch in range(feet):
+        if anchor.contact.patch in range(feet) and len(anchor.lock) * step > tol.DRIFT_WINDOW:
             locks[anchor.contact.span] += anchor.lock - anchor.lock.mean(0)
             held[anchor.contact.span] += 1
     return smoothest(locks / np.maximum(held, 1), tol.DRIFT_WINDOW / step)

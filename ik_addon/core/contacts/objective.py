@@ -105,11 +105,11 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
         return np.where(body.is_foot, foot, other)
 
     terrain = Terrain(survey.on.ground, survey.on.scene_frames[frames], survey.on.size)
-    probe = Probe(terrain, body, own(plan.supports), plan.lacking[frames][:, patches])
+    probe = Probe(terrain, body, own(plan.supports), plan.lacking[frames][:, patches], np.maximum(-own(plan.give), 0.0))
     skin = Patches.of(
         mechanism, np.array(body.bones), body.table, terrain.solid(body.size, body.anatomy.headroom), probe.locate
     )
-    slides_off, outliers = body.is_foot & (len(body.soles) == 2), by_kind(weights.OUTLIER_FOOT, weights.OUTLIER_PART)
+    slides_off, outliers = body.is_foot & (len(body.soles) == 2), by_kind(weights.OUTLIER, weights.OUTLIER)
     touches, is_bare = own(plan.touches), [bool(each.sole and not each.sole.is_skin) for each in body.patches]
     return [
         NoPenetration(skin, own(plan.give), weights.SINK * body.sizes, slides_off, tol.NEAR * body.size / 2),

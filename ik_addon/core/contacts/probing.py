@@ -13,8 +13,9 @@ from .terrain import Terrain
 class Probe:
     """It adds the supports that the ground lacks, and remembers the walls that points were pushed out of."""
 
-    def __init__(self, terrain: Terrain, body: Body, supports: Floats, lacking: Bools) -> None:
-        """`supports` `(frames, patches)` are heights, or NaN where a patch does not rest."""
+    def __init__(self, terrain: Terrain, body: Body, supports: Floats, lacking: Bools, margins: Floats) -> None:
+        """`supports` `(frames, patches)` are heights, or NaN where a patch does not rest. It keeps `margins` clear."""
+        self._margins = margins
         self.terrain, self._body, self._supports, self._lacking = terrain, body, supports, lacking
         shape = len(supports), *body.real.shape
         self._normals, self._spots, self._has_wall = np.zeros((*shape, 3)), np.zeros((*shape, 3)), np.zeros(shape, bool)
@@ -51,7 +52,7 @@ class Probe:
         own = own[0][counts], own[1][counts]
         distances[own], normals[own] = np.maximum(recalled[counts], 0.0), self._normals[kept][counts]
 
-        own = np.nonzero(on_edge[:, None] & (distances < 0))
+        own = np.nonzero(on_edge[:, None] & (distances < self._margins[at][:, None]))
         kept = at[0][own[0]], at[1][own[0]], own[1]
         self._normals[kept], self._spots[kept] = (
             normals[own],

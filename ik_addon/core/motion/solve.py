@@ -78,6 +78,7 @@ def solve(
 
         # A refused step is tried again at a third of its length, while the other stretches go on.
         change, gains, going = np.zeros(values.shape), np.zeros(len(frames)), active & ~refused
+        going &= frames_from(is_moving | is_worse) <= radius
         change[refused] = (previous - values)[refused] * 2 / 3
         if going.any():
             step, gains[at] = _step(state, [each for _, each in linearized], going[at], damping[at])
@@ -93,7 +94,8 @@ def solve(
         is_gaining = windows(gains - LEAST_GAIN * doubt - GAIN_SHARE * costs, max(radius // 3, REACH)).sum(1) > 0
         is_moving = np.where(refused, is_moving, (moves > LINEAR * doubt**0.5) | (moves > 1) & is_gaining)
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
-        stepped, active = counts, may_move & (frames_from(is_moving) <= radius)
+        # There the last step is checked, too.
+        stepped, active = counts, may_move & (frames_from(is_moving | (moves > 1) & (doubt > 1)) <= radius)
         # If even a short step raises the cost, that jumps at an edge. The rest starts anew, with those frames damped.
         for run in (run for run in runs(refused) if moves[run].max() <= 1):
             values[run], stepped[run] = previous[run], False
