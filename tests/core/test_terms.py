@@ -32,7 +32,7 @@ MARKERS, UNKNOWNS = rigging.markers(MECHANISM, BODY).markers, len(MECHANISM.owne
 def terms():
     random, each, marked = np.random.default_rng(1), np.ones((FRAMES, len(BODY.patches))), MARKERS.places.shape
     terrain = Terrain(HeightField(lambda x, y: 0.1 * x + 0.05 * y + 0.25), np.arange(FRAMES), BODY.size)
-    probe = Probe(terrain, BODY, 0 * each - 9, each < 0)
+    probe = Probe(terrain, BODY, 0 * each - 9, each < 0, 0 * each)
     skin = touch.Patches.of(MECHANISM, np.array(BODY.bones), BODY.table, terrain.solid(1.0, 9.0), probe.locate)
     sigmas, leans, noise = 0.01 * each[0], each[0] > 0, random.normal(0, 0.02, marked)
     turns, feet = quaternions.from_vector(random.normal(0, 0.3, (FRAMES, 2, 3))), np.full((FRAMES, 2), 0.7)

@@ -30,7 +30,7 @@ def placed(terrain: Terrain, body: Body, points: Floats, frames: Ints, is_near: 
         return Placed(frame, patch, own, near)
     pair, link = np.nonzero(patch[on_edge, None] == body.links[:, 0])
     segments = np.column_stack([on_edge[pair], body.links[link, 1:]])
-    return Placed(frame, patch, own, near, mind_edges(surface, own, frames[frame], near, segments, body.size))
+    return Placed(frame, patch, own, near, mind_edges(surface, own, frames[frame], near, body.size, segments))
 
 
 def gaps(terrain: Terrain, body: Body, points: Floats, frames: Ints) -> tuple[Floats, Ints]:

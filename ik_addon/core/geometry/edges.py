@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import LEVEL, UP, Floats, Ints, dot, unit
+from ..arrays import LEVEL, UP, Bools, Floats, Ints, dot, unit
 from .surface import Proximity, Surface
 from .terrain import EDGE
 
 SECTIONS, CUTS = 4, 3  # into which a segment is cut, and how often, to find the edge under it
-NEAR = 0.06  # sizes: an edge further from a segment is not sought
+NEAR = 0.03  # sizes: ground within this of the highest is the same, and an edge further from a segment is not sought
 
 
 class Crossings(NamedTuple):
@@ -27,23 +27,33 @@ class Crossings(NamedTuple):
         return Crossings(rows[own], self.points[own], self.others[own], self.shares[own])
 
 
-NO_CROSSINGS = Crossings._make(np.zeros((4, 0), int))
+NO_CROSSINGS, NO_SEGMENTS = Crossings._make(np.zeros((4, 0), int)), np.zeros((0, 3), int)
 
 
-def heights_under(points: Floats, near: Proximity) -> Floats:
+def _heights_under(points: Floats, near: Proximity) -> Floats:
     """Of the ground under each point; infinite for one that is at a wall."""
     upward = near.normals[..., 2]
     return np.where(upward > 0.5, points[..., 2] - near.distances / np.maximum(upward, 0.5), np.inf)
 
 
+def _straddling(points: Floats, grounds: Floats, on_edge: Bools, size: float) -> Ints:
+    """Segments from a cluster's lowest points over the higher ground to its lowest over the lower."""
+    clusters = np.flatnonzero(on_edge)
+    grounds, heights = grounds[clusters], points[clusters, :, 2]
+    is_upper = grounds > np.where(np.isfinite(grounds), grounds, -np.inf).max(1, keepdims=True) - NEAR * size
+    upper, lower = (np.argsort(np.where(side, heights, np.inf), axis=1)[:, :3] for side in (is_upper, ~is_upper))
+    return np.stack(np.broadcast_arrays(clusters[:, None, None], upper[:, :, None], lower[:, None]), -1).reshape(-1, 3)
+
+
 def mind_edges(
-    surface: Surface, points: Floats, frames: Ints, near: Proximity, segments: Ints, size: float
+    surface: Surface, points: Floats, frames: Ints, near: Proximity, size: float, segments: Ints = NO_SEGMENTS
 ) -> Crossings:
     """Where an edge comes nearer to a segment than the ground does to its ends, the next end answers for it in `near`.
 
-    `segments` are rows of a cluster and two of its points, between which the skin runs straight.
+    `segments` are rows of a cluster and two of its points, between which the skin is known to run straight.
     """
-    (cluster, one, other), edge, grounds = segments.T, EDGE * size, heights_under(points, near)
+    edge, grounds = EDGE * size, _heights_under(points, near)
+    cluster, one, other = np.concatenate([segments, _straddling(points, grounds, near.on_edge, size)]).T
     first, second = grounds[cluster, one], grounds[cluster, other]
     rows = np.flatnonzero((first > second + edge) | (second > first + edge))
     cluster, (upper, lower) = (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, bridged, dot, norm, transform
-from ..geometry.edges import heights_under, mind_edges
-from ..geometry.surface import Proximity, Surface, bearing_moves, carrying
+from ..geometry.edges import mind_edges
+from ..geometry.surface import Surface, bearing_moves, carrying
 from ..pose import Pose
 from .flesh import Part
 
@@ -120,8 +120,8 @@ def _read(
         (moving.reshape(-1, table.shape[1]) @ table[np.union1d(outline, lowest)].T).reshape(len(at), 3, -1), 1, 2
     )
     near, middle = surface.closest(points, frames[at]), moving @ table[outline].mean(0)
-    if part.is_foot and len(on_edge := np.flatnonzero(near.on_edge)):
-        mind_edges(surface, points, frames[at], near, _across_edges(points, near, on_edge, size), size)
+    if part.is_foot and near.on_edge.any():
+        mind_edges(surface, points, frames[at], near, size)
     nearest = np.arange(len(at)), near.distances.argmin(1)
     gaps, lows = near.distances[nearest], points[..., 2].min(1)
     tilts = dot(middle - points[nearest], near.normals[nearest])
@@ -149,14 +149,3 @@ def _read(
     is_pivot = (apart.min(1) < FLESH * size) & (not part.is_foot)
     pivot = np.where(is_pivot[:, None, None], moves[steps, count + apart.argmin(1)][:, None], found[:, :1])
     slips[at[before] // lag, column] = np.concatenate([found, pivot], 1)
-
-
-def _across_edges(points: Floats, near: Proximity, clusters: Ints, size: float) -> Ints:
-    """Segments from the lowest points over the higher ground to the lowest over the lower."""
-    grounds, heights = heights_under(points, near)[clusters], points[clusters, :, 2]
-    top = np.where(np.isfinite(grounds), grounds, -np.inf).max(1, keepdims=True)
-    is_upper = grounds > top - MARGIN * size
-    ends = [np.argsort(np.where(side, heights, np.inf), axis=1)[:, :3] for side in (is_upper, ~is_upper)]
-    return np.stack(np.broadcast_arrays(clusters[:, None, None], ends[0][:, :, None], ends[1][:, None]), -1).reshape(
-        -1, 3
-    )

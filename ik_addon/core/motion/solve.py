@@ -15,7 +15,7 @@ REACH = 2  # frames to either side on which a frame's cost depends
 ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
 DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
-REFUSED = 5.0  # a factor on that where a step has raised the cost
+REFUSED = 25.0  # a factor on that where a step has raised the cost
 LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
 AROUND = 0.2  # seconds around a frame that has not converged in which the steps go on
@@ -90,7 +90,7 @@ def solve(
         moves[at] = state.furthest(change[at]) / tolerance
         # Where steps have failed, as at an edge, one has to promise more. That counts over the same time at any frame
         # rate, or each frame of jitter would keep a fast capture going.
-        doubt = damping / DAMPING
+        doubt = np.sqrt(damping / DAMPING)
         is_gaining = windows(gains - LEAST_GAIN * doubt - GAIN_SHARE * costs, max(radius // 3, REACH)).sum(1) > 0
         is_moving = np.where(refused, is_moving, (moves > LINEAR * doubt**0.5) | (moves > 1) & is_gaining)
         is_moving[ends] = (frames_from(is_moving)[ends] <= radius).any()
