@@ -157,7 +157,8 @@ def _rest(cells: Floats, heights: Floats, slopes: Floats, size: float) -> tuple[
     whole = np.where(known, heights, 0.0)
     fitted = whole @ design / np.maximum((design**2).sum(0), 1e-300)  # the cells fill a rectangle
     smooth = known.all(1) & (np.abs(whole - fitted @ design.T).max(1) < tol.SMOOTH * size)
-    usual = median(np.where(known[:, None], np.swapaxes(slopes, 1, 2), 0.0).astype(np.float32, "C"), 2)
+    some = slice(None, None, len(cells) // 24 + 1)
+    usual = median(np.where(known[:, None, some], np.swapaxes(slopes, 1, 2)[..., some], 0.0).astype(np.float32, "C"), 2)
     slope = np.where(smooth[:, None] & (np.ptp(cells, axis=0) > 0), fitted[:, :2], usual)
     levelled = filled - slope @ cells.T
     level = levelled.max(1)

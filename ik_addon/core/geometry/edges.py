@@ -68,7 +68,9 @@ def mind_edges(
     )
     onward = top - dot(normal * LEVEL, stop - start) / np.maximum(normal[:, 2], 0.1)
     is_step = (grounds[cluster, lower] < onward - edge) & (start[:, 2] > top - edge)
-    rows = np.flatnonzero(is_step & (stop[:, 2] - onward < np.minimum(start[:, 2] - top, NEAR * size)))
+    # A segment that is not known to be skin counts only if it may come nearer than all of the cluster's points.
+    nearest = np.where(rows < len(segments), start[:, 2] - top, near.distances.min(1)[cluster] - edge / 8)
+    rows = np.flatnonzero(is_step & (stop[:, 2] - onward < np.minimum(nearest, NEAR * size)))
     if not len(rows):
         return NO_CROSSINGS
     cluster, upper, lower, top, start, stop, onward = (

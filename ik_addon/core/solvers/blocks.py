@@ -1,5 +1,7 @@
 """Symmetric, positive definite, block-tridiagonal systems, by cyclic reduction: each level is one batch for numpy."""
 
+from functools import cache
+
 import numpy as np
 
 from ..arrays import Floats
@@ -58,8 +60,7 @@ def inverse_factor(blocks: Floats) -> Floats:
     if count >= MANY and size <= LEAF:
         return _by_rows(blocks)
     if size <= LEAF:
-        bordered = np.empty((count, 2 * size, 2 * size))
-        bordered[:] = np.eye(2 * size, k=-size) + np.eye(2 * size) * HUGE
+        bordered = _border(size).repeat(count, 0)
         bordered[:, :size, :size] = blocks
         return np.ascontiguousarray(_transposed(np.linalg.cholesky(bordered)[:, size:, :size]), blocks.dtype)
     half, found = size // 2, np.zeros(blocks.shape, blocks.dtype)
@@ -68,6 +69,11 @@ def inverse_factor(blocks: Floats) -> Floats:
     found[:, half:, half:] = second = inverse_factor(blocks[:, half:, half:] - _transposed(coupling) @ coupling.copy())
     found[:, half:, :half] = -second @ (_transposed(coupling) @ first)
     return found
+
+
+@cache
+def _border(size: int) -> Floats:
+    return (np.eye(2 * size, k=-size) + np.eye(2 * size) * HUGE)[None]
 
 
 def _by_rows(blocks: Floats) -> Floats:

@@ -76,7 +76,7 @@ def _push(diagonal: Floats, first: Floats, second: Floats, lower: Floats, upper:
     unmet, centring = 1.0, 0.3  # `unmet` is what is left of the starting point's errors
     for _ in range(MAX_ITERATIONS):
         gap = float(np.mean(slack * force))
-        if gap < 1e-13 and unmet < 1e-7:
+        if gap < 1e-11 and unmet < 1e-6:
             break
         pull = centring * gap / slack + force / slack * (limits + slack)
         stiffer = diagonal + np.bincount(frames, force / slack, count)
