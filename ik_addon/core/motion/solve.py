@@ -14,11 +14,11 @@ from .residuals import NormalEquations, Residuals, Term, Tie
 REACH = 2  # frames to either side on which a frame's cost depends
 ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
-DAMPING = 16.0  # per radian squared, at first: a joint turns by about a quarter of one in a step
+DAMPING = 40.0  # per radian squared, at first: a joint turns by about a sixth of one in a step
 REFUSED = 25.0  # a factor on that where a step has raised the cost
-LEAST_GAIN, GAIN_SHARE = 3.0, 0.1  # of a frame's cost: a step that gains less is its last
+LEAST_GAIN, GAIN_SHARE = 8.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
-AROUND = 0.2  # seconds around a frame that has not converged in which the steps go on
+AROUND = 0.17  # seconds around a frame that has not converged in which the steps go on
 PAST = 0.01  # radians that a step may take a hinge out of its range and simply be cut: a limb's end then errs by little
 
 

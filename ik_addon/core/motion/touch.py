@@ -16,6 +16,7 @@ from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE = 6.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
+LOWER = 30.0  # σ of slip that count as much as the height at which a point ceases to bear
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
@@ -187,7 +188,9 @@ class NoSlip:
             onward = carrying(surface, placed.near.pieces[pairs], state.frames[frames], state.frames[frames + 1])
             start = transform(onward[:, None], start)
         steps = (picked(placed.points, pairs + 1) - start).astype(ROWS, "F") - np.asfortranarray(belt, ROWS)
-        bears = placed.bearing <= (placed.bearing.min(1) + self.bearing[placed.patches]).astype(ROWS)[:, None]
+        with np.errstate(invalid="ignore"):  # where there is no surface
+            raised = (placed.bearing - placed.bearing.min(1, keepdims=True)) / self.bearing[placed.patches, None].astype(ROWS)
+        raised = picked(np.nan_to_num(np.fmin(raised[:-1], raised[1:]), copy=False, posinf=2.0), pairs)
         normals = placed.near.normals[pairs, placed.nearest[pairs]]
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
@@ -195,7 +198,8 @@ class NoSlip:
         steps = np.einsum("pci,pki->pkc", tangents.astype(ROWS), steps, order="F")
         own, (rows, points, others, shares) = steps.copy("F"), placed.crossings.among(pairs)
         own[rows, points] += shares[:, None] * (steps[rows, others] - steps[rows, points])
-        lengths = np.where(picked(bears[:-1] | bears[1:], pairs), norm(own), np.inf)
+        # Of two that move alike the lower bears, as the toes do while the ball of the foot comes off the ground.
+        lengths = np.where(raised <= 1, norm(own) + raised * (LOWER * sigmas[:, None]).astype(ROWS), np.inf)
         # Ties are narrower here, since slips add up.
         blends = placed.onto_edges(pairs, _least(lengths[:, None], 0.75 * sigmas[:, None, None]))
         slips = np.einsum("pk,pkc->pc", blends[:, 0], steps)
