@@ -205,9 +205,9 @@ def test_the_figures_are_those_of_the_clip_after_root_motion():
     scene = Scene(np.arange(121.0), 30, grounds={GroundChoice(): HeightField(slope)}, skin=feet.skin(pose.skeleton))
     solved, (report, _) = Stack.of(FootPlant(), RootMotion("in_place")).solve(pose, scene)
     gaps = feet.gaps(feet.soles(solved), slope)
-    lasting = np.lib.stride_tricks.sliding_window_view(np.minimum(gaps["L"], gaps["R"]), 3).min(1)  # for 0.1 s
-    assert (highest := lasting.max()) > 0.015
-    assert report.after["float"] == pytest.approx(highest, rel=0.25, abs=0.01)
+    assert (deepest := -min(each.min() for each in gaps.values())) > 0.01
+    assert report.after["penetration"] == pytest.approx(deepest, abs=0.003)
+
 
 
 def test_feet_that_slide_apart_on_the_spot_change_their_stance():

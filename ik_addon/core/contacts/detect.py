@@ -191,8 +191,11 @@ class Detector:
 
     def _fits(self, ground: Reading, level: Reading) -> bool:
         """Whether the parts that are still lie along the ground better than along a level floor."""
-        if np.isnan(ground.resting).all() or np.isnan(level.resting).all():
-            return not np.isnan(ground.resting).all()
+        rests = [np.isfinite(each.resting).any() for each in (ground, level)]
+        if not any(rests):  # then the lowest do, as a skater's feet
+            return bool(np.ptp(ground.seen.low.min(1)) < np.ptp(level.seen.low.min(1)) / 2)
+        if not all(rests):
+            return bool(rests[0])
 
         def support(reading: Reading) -> float:
             above = reading.seen.low - np.nanmedian(reading.resting[:, 0])

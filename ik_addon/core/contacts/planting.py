@@ -82,11 +82,19 @@ class ClipAnalysis:
         if setting.on_ground is not None:
             own = ((each.start, run) for each in spans for run in runs(setting.on_ground[each]))
             spans = [slice(at + run.start, at + run.stop) for at, run in own if run.stop - run.start > 1] or spans
-        for span in spans:
+
+        def detector_of(span: slice, loops: bool | None) -> Detector:
             take = takes.take(self.frozen, span, anatomy.joints, anatomy.size, setting.step, loops)
             terrain = Terrain(setting.ground, take.frames, anatomy.leg) if setting.ground else None
-            survey = Survey(take, self.body, terrain, setting.step)
-            found.append(Detector(survey, setting.overrides))
+            return Detector(Survey(take, self.body, terrain, setting.step), setting.overrides)
+
+        for span in spans:
+            detector = detector_of(span, loops)
+            # A cycle that is planted on uneven ground does not fit the ground that its next cycle would be on.
+            laps = detector.survey.take.laps
+            if setting.ground and laps is not None and np.ptp(laps, axis=0).any() and not detector.fitted:
+                detector = once if (once := detector_of(span, False)).fitted else detector
+            found.append(detector)
         return found
 
     @property

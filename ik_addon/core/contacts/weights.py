@@ -3,7 +3,7 @@
 Lengths are in sizes, and angles in radians. Those of changes are for 1/30 s.
 """
 
-POSE, LYING_POSE = 0.022, 0.015  # a joint's place against the pelvis. More contacts pull on a body that lies
+POSE, LYING_POSE = 0.022, 0.013  # a joint's place against the pelvis. More contacts pull on a body that lies
 HINGE_SHARE = 0.3  # of that weight for knees and elbows, which go far for a small change of reach
 PLACE = 0.03  # the pelvis against the first guess
 KEYED_PLACE = 0.004  # the same where the pelvis alone is keyed
@@ -19,7 +19,7 @@ SWIVEL = 0.005  # a change in a held foot's heading, by which it would creep fro
 STOP = 0.002  # past the end of a range
 SEAM = 1e-5  # between a loop's ends
 SINK = 0.0005  # under the ground
-TOUCH_FOOT, TOUCH_PART = 0.0007, 0.0025  # off it while resting. Neighbouring parts cannot all touch
+TOUCH_FOOT, TOUCH_PART = 0.0007, 0.002  # off it while resting. Neighbouring parts cannot all touch
 HOLD_FOOT, HOLD_PART = 0.00015, 0.00025  # slip. It adds up over a stance, and flesh gives more than a shoe
 RETARGETED = 2.5  # times as firmly are parts held in a retarget, whose pose no one has keyed
 ANCHOR = 0.001  # from a foothold that was chosen or placed

@@ -16,7 +16,7 @@ from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE = 6.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
-LOWER = 30.0  # σ of slip that count as much as the height at which a point ceases to bear
+LOWER = 60.0  # σ of slip that count as much as the height at which a point ceases to bear
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
