@@ -209,7 +209,6 @@ def test_the_figures_are_those_of_the_clip_after_root_motion():
     assert report.after["penetration"] == pytest.approx(deepest, abs=0.003)
 
 
-
 def test_feet_that_slide_apart_on_the_spot_change_their_stance():
     pose, apart = faults.stand(3.0), np.interp(np.arange(91), [30, 50], [0, 0.07])[:, None] * [0, 1, 0]
     ankles = heads(pose, "Foot.L", "Foot.R")

@@ -7,7 +7,7 @@ import pytest
 from support import bodies
 from support.kinematics import distance, heads
 
-from ik_addon.core import HeightField, Joint, quaternions
+from ik_addon.core import HeightField, Joint, Pose, quaternions
 from ik_addon.core.body.anatomy import anatomy_of
 from ik_addon.core.contacts import rigging
 from ik_addon.core.contacts.flat_soles import FlatSoles
@@ -46,7 +46,7 @@ def terms():
         posture.JointRange(thigh, 0.02),
         FlatSoles.of(MECHANISM, BODY.soles, turns, feet, feet / 9, np.full(FRAMES, 0.05)),
         touch.NoPenetration(skin, 0 * each, sigmas, leans, 1.0),
-        touch.Touch(skin, each, 0.01 * each, each > 0, each > 0, sigmas, 5 * each[0], leans, 9.0),
+        touch.Touch(skin, each, 0.01 * each, each > 0, each > 0, sigmas, 5.0, leans, 9.0),
         touch.NoSlip(skin, each, noise[:, 0], sigmas, 5 * each[0], sigmas, [], 0.1),
     ]
 
@@ -175,3 +175,15 @@ def test_a_jump_in_the_cost_of_one_frame_does_not_stop_the_others():
     values = solve(mechanism, [Cliff()], np.zeros((40, UNKNOWNS)), 3e-3).values
     assert values[0, 3] <= 0.0005
     assert values[20:, 3] == pytest.approx(0.1, abs=0.01)
+
+
+def test_in_one_step_the_other_joints_make_up_for_a_knee_that_is_straight_already():
+    pose = Pose.at_rest(walker.skeleton(), FRAMES)
+    mechanism = rigging.mechanism_of(pose, BODY, pose, 1 / 30)
+    start, ankles = np.zeros((FRAMES, UNKNOWNS)), [pose.skeleton.index(f"Foot.{side}") for side in "LR"]
+    markers = posture.Markers(pose.heads(ankles), mechanism.node_of[ankles])
+    wanted = np.tile([0.0, 0.0, -0.01], (FRAMES, 2, 1))
+    near = posture.NearInput(start + np.where(np.arange(UNKNOWNS) < 6, 0.0005, 0.3), start[0] + 0.02)
+    terms = [near, posture.Goal(markers, wanted, 0 * wanted + 2e4)]
+    solved = mechanism.posed(solve(mechanism, terms, start, tolerance=9.0).values)
+    assert distance(heads(solved, "Foot.L", "Foot.R") - heads(pose, "Foot.L", "Foot.R"), wanted).max() < 0.002

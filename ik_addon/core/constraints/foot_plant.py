@@ -16,8 +16,7 @@ from ..body.deforming import on_deforming_body
 from ..body.legs import Leg
 from ..contacts import findings
 from ..contacts import tolerances as tol
-from ..contacts.anchors import Mark
-from ..contacts.contact import ContactOverrides
+from ..contacts.contact import ContactOverrides, Mark
 from ..contacts.guard import Guard, mending
 from ..contacts.plan import Options
 from ..contacts.planting import ClipAnalysis, Setting, mended, regrounded

@@ -1,4 +1,4 @@
-"""A contact, and what is known of contacts before the clip is read."""
+"""A contact, its place on the ground, and what is known of contacts before the clip is read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import LEVEL, Bools, Floats, Ints, applied, dot, transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,41 @@ class Contact:
     @property
     def frames(self) -> Ints:
         return np.arange(self.span.start, self.span.stop)
+
+
+class Mark(NamedTuple):
+    """A stance that the user has placed."""
+
+    foot: int
+    frame: int  # an index in the clip, within that stance
+    matrices: Floats  # (frames of the clip, 4, 4): the middle of the sole, with the toes along Y
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    contact: Contact  # of patch -1 where a body that does not rest passes over the ground
+    level: float  # the height of the clip's own support, on the flattest frame
+    point: Floats  # (3,): on the plane that it rests on, on that frame
+    slope: Floats  # (2,)
+    is_real: bool  # or else the scene has no support there
+    onward: Floats | None  # (frames of the contact, 4, 4): how moving ground carries that plane
+    shift: Floats  # (3,): from where the clip has it
+    lock: Floats  # (frames of the contact, 3): what keeps it still
+    tilt: Floats  # (3,): a rotation vector that lays a sole on the plane
+    yaw: float = 0.0
+    is_fixed: bool = False  # the spot matters
+
+    def heights(self, places: Floats) -> Floats:
+        """Of the plane, under one place for each frame of the contact."""
+        point, normal = self.point, np.array([*-self.slope, 1.0])
+        if self.onward is not None:
+            point, normal = transform(self.onward, point), applied(self.onward[:, :3, :3], normal)
+        return point[..., 2] - dot((places - point) * LEVEL, normal) / np.maximum(normal[..., 2], 0.1)
+
+
+def centring(lock: Floats) -> Floats:
+    """The shift that spreads a correction over both ends of a stance."""
+    return np.asarray(-(lock.max(0) + lock.min(0)) / 2)
 
 
 class Borrowed(NamedTuple):

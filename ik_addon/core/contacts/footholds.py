@@ -45,7 +45,10 @@ def on_smooth_ground(
     first, last = np.fmin.reduce(under, 1) - CELL * size / 4, np.fmax.reduce(under, 1) + CELL * size / 4
 
     def ground(low: Floats, high: Floats, counts: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
-        cells = low[:, None, None] + np.moveaxis(np.indices(counts), 0, 2) / np.subtract(counts, 1) * (high - low)[:, None, None]
+        cells = (
+            low[:, None, None]
+            + np.moveaxis(np.indices(counts), 0, 2) / np.subtract(counts, 1) * (high - low)[:, None, None]
+        )
         points = centres[:, None, None] + cells @ axes[:, None]
         return cells, *terrain.below(points, frames[:, None, None], ceilings[:, None, None])
 
@@ -65,7 +68,9 @@ def on_smooth_ground(
     above = heights - dot(cells, slopes[:, None, None])
     is_smooth &= np.isfinite(slopes[:, 0])
     centres[:, 2], slopes = above.max((1, 2)), np.einsum("sa,sai->si", slopes, axes[..., :2])
-    return [Foothold(np.zeros(3), *plane) if own else None for own, *plane in zip(is_smooth, centres, slopes, strict=True)]
+    return [
+        Foothold(np.zeros(3), *plane) if own else None for own, *plane in zip(is_smooth, centres, slopes, strict=True)
+    ]
 
 
 class Site:
@@ -97,7 +102,9 @@ class Site:
         passed = np.isfinite(envelope)
         around = views[:, :, 0][..., passed].reshape(len(shifts), -1)
         obstacles = np.fmax.reduce(around - level[:, None] - slope @ window[passed].T - envelope[passed], axis=1)
-        cost = (gap / (tol.TREAD_GAP * size)) ** 2 + (np.fmax(obstacles, 0.0).clip(max=size) / (tol.OBSTACLE * size)) ** 2
+        cost = (gap / (tol.TREAD_GAP * size)) ** 2 + (
+            np.fmax(obstacles, 0.0).clip(max=size) / (tol.OBSTACLE * size)
+        ) ** 2
         self._moves, self._slopes, self._levels = shifts @ axes, slope, level
         self._costs = np.where(np.isfinite(level), cost, np.inf) + self._away(np.zeros(3))
 

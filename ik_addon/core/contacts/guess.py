@@ -7,7 +7,7 @@ from ..arrays import LEVEL, UP, Bools, Floats, frames_from, median, norm, shorte
 from ..solvers.smooth import smoothest
 from . import tolerances as tol
 from . import travel
-from .anchors import Anchor
+from .contact import Anchor
 from .detect import Detector
 from .terrain import Terrain
 

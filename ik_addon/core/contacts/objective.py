@@ -109,7 +109,7 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
     skin = Patches.of(
         mechanism, np.array(body.bones), body.table, terrain.solid(body.size, body.anatomy.headroom), probe.locate
     )
-    slides_off, outliers = body.is_foot & (len(body.soles) == 2), by_kind(weights.OUTLIER, weights.OUTLIER)
+    slides_off = body.is_foot & (len(body.soles) == 2)
     touches, is_bare = own(plan.touches), [bool(each.sole and not each.sole.is_skin) for each in body.patches]
     return [
         NoPenetration(skin, own(plan.give), weights.SINK * body.sizes, slides_off, tol.NEAR * body.size / 2),
@@ -117,10 +117,10 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
             skin,
             firmness=np.maximum(touches, own(plan.skims)),
             clearance=own(plan.clearance),
-            pulls=own(plan.pulls),
+            pulls=plan.pulls[frames][:, patches],
             rests=touches > 0,
             sigmas=by_kind(weights.TOUCH_FOOT, weights.TOUCH_PART) * body.sizes,
-            outliers=outliers,
+            outlier=weights.OUTLIER,
             slides_off=slides_off,
             reach=body.size,
         ),
@@ -129,7 +129,7 @@ def _contacts(survey: Survey, mechanism: Mechanism, body: Body, patches: Ints, p
             holds=own(plan.holds),
             belt=plan.belt[frames],
             sigmas=by_kind(weights.HOLD_FOOT, weights.HOLD_PART) * body.sizes,
-            outliers=outliers,
+            outliers=by_kind(weights.SKID, weights.OUTLIER),
             # A skin bears more surely than the clip was read. A sole that is guessed may be tilted, so more of it may.
             bearing=tol.BEARING * body.sizes * np.where(is_bare, 2.0, 1 / 1.5),
             joined=body.joined,

@@ -12,7 +12,7 @@ from ..arrays import (
     Floats,
 )
 from . import tolerances as tol
-from .anchors import Anchor, Mark
+from .contact import Anchor, Mark
 
 
 class Options(NamedTuple):

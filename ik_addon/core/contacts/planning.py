@@ -14,8 +14,8 @@ from ..arrays import (
 )
 from . import swings, travel, weights
 from . import tolerances as tol
-from .anchors import Anchor, anchors, centring
-from .contact import Contact
+from .anchors import anchors
+from .contact import Anchor, Contact, centring
 from .detect import Detector
 from .guess import first_guess, ground_rises, steadying
 from .plan import Options, Plan
@@ -151,8 +151,7 @@ def _stances(
     turns = quaternions.from_vector(shortened(tilts * options.align[frames, None], options.slope_limit[frames]))
     turns = quaternions.multiply(turns, quaternions.about(UP, yaws))
     from_guess = quaternions.multiply(turns, quaternions.inverse(quaternions.from_matrix(plan.guess)))
-    tilts = quaternions.to_vector(np.where(lies_along[:, None], turns, from_guess))
-    return tilts, down
+    return quaternions.to_vector(np.where(lies_along[:, None], turns, from_guess)), down
 
 
 def _firmness(span: slice, eases: tuple[bool, bool], lag: int) -> Floats:

@@ -65,7 +65,10 @@ def _minimised(asked: Objective, survey: Survey, lies: bool) -> Floats:
     # The guess places only the feet, so a body that lies starts far off, and its first steps are taken coarsely too.
     spacing = max(survey.lag, tol.COARSE * lies)
     if spacing > 1 and (is_long or lies):
-        loose = [replace(each, sigmas=each.sigmas * tol.LOOSER) if isinstance(each, CONTACTS) else each for each in asked.terms]
+        loose = [
+            replace(each, sigmas=each.sigmas * tol.LOOSER) if isinstance(each, CONTACTS) else each
+            for each in asked.terms
+        ]
         stages += [(loose, tol.LOOSER * tol.SETTLED, spacing if is_long else 1)]
     stages += [(asked.terms, tol.SETTLED, 1)]
     for number, (terms, tolerance, spacing) in enumerate(stages):

@@ -26,7 +26,7 @@ from .terrain import Terrain
 def bridge(plan: Plan, detector: Detector, foot: int, tilts: Floats, down: Floats, sheared: Floats) -> Floats:
     """Ease a foot from each stance of the `plan` to the next. Returns the `tilts` of its stances, on all frames.
 
-    `down` lays its stances on the clip's own floor. `sheared` is how far the ground lifts it beyond the guess, if known.
+    `down` lays its stances on the clip's own floor. `sheared` is the ground's rise beyond the guess, or NaN.
     """
     rests, step = plan.touches[:, foot] > 0, detector.survey.step
     sheared = smoothest(np.nan_to_num(sheared), tol.EASE / 2 / step)

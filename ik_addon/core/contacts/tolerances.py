@@ -80,7 +80,7 @@ RECALL = 0.05  # sizes that a point moves before a wall or an edge that it has h
 # The solve
 COARSE = 2  # samples from one frame of the first guess to the next: a stance has at least two
 GUESSED, SETTLED = 0.1, 0.003  # legs: a step that moves no joint further is the last of the first guess, or of all
-LOOSER = 6.0  # times as far may contacts be off in a coarse stage. At full strength, those that conflict twist the body
+LOOSER = 6.0  # times as far may contacts be off in a coarse stage. At full strength, conflicting ones twist the body
 CONTEXT = 1.0  # seconds that are solved around a fault or a loop's seam; a correction dies out within them
 OVERLAP = 2.0  # and beyond a window, whose free end leans as that of a whole clip does
 WINDOW = 1_500_000  # frames times unknowns squared that are solved at once, which bounds the memory

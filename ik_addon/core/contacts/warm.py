@@ -9,10 +9,12 @@ from ..arrays import Bools, Floats, frames_from, runs
 from ..body import legs
 from ..inspection import Inspection
 from ..motion import solve as motion
+from ..motion.posture import SmoothPaths
+from ..motion.residuals import Preload
 from ..pose import Pose
 from . import tolerances as tol
-from .anchors import centring
-from .objective import objective
+from .contact import centring
+from .objective import Objective, objective
 from .plan import Options, Plan
 from .planting import ClipAnalysis
 from .solve import write
@@ -64,26 +66,36 @@ class WarmStart:
         """The edited result is the guide, so all that is left to correct is what the edit has done to the contacts.
 
         A result is a compromise between the contacts and the clip, and as its own guide it would go further toward the
-        contacts. That step is the same without the edit, so it is found there and taken out.
+        contacts. That pull is the same without the edit, so it is found there and balanced.
         """
         for survey, plan in zip(self.planned.surveys, self.plans, strict=True):
             take, met, tolerance = survey.take, plan.met(), tol.SETTLED * survey.body.anatomy.leg
             patches = np.flatnonzero(survey.body.is_foot | plan.touches.any(0) | (plan.prone.max() > 0))
             for run in runs(around[take.frames]):
                 frames = np.arange(max(run.start - motion.REACH, 0), min(run.stop + motion.REACH, len(take)))
-                values, soles = list[Floats](), survey.body.only(np.arange(len(survey.body.soles)))
+                soles = survey.body.only(np.arange(len(survey.body.soles)))
                 takes = [replace(take, clip=guide) for guide in (self.result.pose, result)]
                 edits = np.zeros(plan.locks.shape)
                 edits[frames] = np.subtract(
                     *(soles.centres(each.matrices(frames, soles.bones)) for each in takes[::-1])
                 )
-                for own, locks in zip(takes, (met.locks, _relocked(plan, edits)), strict=True):
-                    asked = objective(
-                        replace(survey, take=own), patches, replace(met, locks=locks), self.options, frames
-                    )
-                    free, start = around[take.frames[frames]] & asked.free, values[0] if values else 0 * asked.start
-                    values.append(motion.solve(asked.mechanism, asked.terms, start, tolerance, free).values)
-                write(asked.mechanism, values[1] - values[0], np.flatnonzero(free), result, take.frames[frames[free]])
+                before, asked = (
+                    _without_creep(objective(replace(survey, take=own), patches, each, self.options, frames))
+                    for own, each in zip(takes, (met, replace(met, locks=_relocked(plan, edits))), strict=True)
+                )
+                terms, start = [*asked.terms, Preload.of(before.mechanism, before.terms)], 0 * asked.start
+                free = around[take.frames[frames]] & asked.free
+                values = motion.solve(asked.mechanism, terms, start, tolerance, free).values
+                write(asked.mechanism, values, np.flatnonzero(free), result, take.frames[frames[free]])
+
+
+def _without_creep(asked: Objective) -> Objective:
+    """What is left of a held foot's motion in a result is its roll, which is meant."""
+    terms = [
+        replace(each, unwanted_motion=0 * each.unwanted_motion) if isinstance(each, SmoothPaths) else each
+        for each in asked.terms
+    ]
+    return asked._replace(terms=terms)
 
 
 def _relocked(plan: Plan, edits: Floats) -> Floats:

@@ -142,7 +142,11 @@ def _landed(steps: slice, gaps: Floats, tilts: Floats, slips: Floats) -> tuple[i
     if not len(slips):
         return 0, 0
     samples, trims, count = slice(steps.start, steps.stop + 1), [], len(slips)
-    own, tipped, slips = gaps[samples].tolist(), (tilts[samples] > tilts[samples].min() + FLAT).tolist(), norm(slips[steps])
+    own, tipped, slips = (
+        gaps[samples].tolist(),
+        (tilts[samples] > tilts[samples].min() + FLAT).tolist(),
+        norm(slips[steps]),
+    )
     for way, is_inside in ((1, steps.start > 0), (-1, steps.stop < count)):
         heights, is_tipped, moves = own[::way], tipped[::way], slips[::way].tolist()
         trim = int(is_inside or heights[0] > heights[1] + 2 * FLAT)  # at a cut, only if it is seen to land

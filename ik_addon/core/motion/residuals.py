@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..solvers import blocks
-from .mechanism import ROWS, State
+from .mechanism import ROWS, Mechanism, State
 
 # In the Hessian alone, bending counts as this many times its weight in tension. Then a frame is tied only to the next,
 # which halves the time. The gradient stays exact, and so does the minimum.
@@ -222,6 +222,28 @@ class Tie(NamedTuple):
 
     def add_to(self, equations: NormalEquations) -> None:
         equations.ties.append(self)
+
+
+class Preload(NamedTuple):
+    """-2 Σ forces · q: it balances what other terms pull with at zero, which makes that their minimum."""
+
+    forces: Floats  # (frames, unknowns)
+    values: Floats | float = 0.0
+
+    @classmethod
+    def of(cls, mechanism: Mechanism, terms: Iterable[Term]) -> "Preload":
+        state = mechanism.state(np.zeros((len(mechanism), len(mechanism.owners))))
+        linearized = (each for term in terms for each in term.linearize(state))
+        return cls(NormalEquations(len(state), len(mechanism.owners), linearized).gradient)
+
+    def linearize(self, state: State) -> list[Residuals]:
+        return [Preload(state.on(self.forces), state.values)]
+
+    def costs(self, frames: int) -> Floats:
+        return np.asarray(-2 * (self.forces * self.values).sum(1))
+
+    def add_to(self, equations: NormalEquations) -> None:
+        equations.gradient -= self.forces
 
 
 def _huber(sizes: Floats, outlier: Floats | float) -> Floats:

@@ -16,7 +16,7 @@ from .posture import TIME_UNIT
 from .residuals import FrameRows, Residuals, StepRows
 
 TIE = 6.0  # σ within which points share a row. The corners of a flat sole would else take turns, by rounding alone
-LOWER = 60.0  # σ of slip that count as much as the height at which a point ceases to bear
+LOWER = 30.0  # σ of slip that count as much as the height at which a point ceases to bear
 CORNERS = 4  # points of a patch that are kept out at once, which is enough to lay a face flat
 
 
@@ -140,7 +140,7 @@ class Touch:
     )
     rests: Bools
     sigmas: Floats  # (patches,)
-    outliers: Floats
+    outlier: float
     slides_off: Bools
     reach: float  # from further off, it is not pulled at all
 
@@ -155,10 +155,8 @@ class Touch:
         directions = _ways(placed, pairs, placed.nearest[pairs, None], self.slides_off) * weights[..., None]
         blends = placed.onto_edges(pairs, _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None]))
         rows = self.patches.rows(state, pairs, blends, directions)
-        residuals, rows, outliers = _packed(
-            placed, pairs, len(state), off[pairs, None] * weights, rows, self.outliers[patches]
-        )
-        return [FrameRows(residuals, rows, np.maximum(outliers, 1.0))]
+        residuals, rows = _packed(placed, pairs, len(state), off[pairs, None] * weights, rows)
+        return [FrameRows(residuals, rows, self.outlier)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +187,9 @@ class NoSlip:
             start = transform(onward[:, None], start)
         steps = (picked(placed.points, pairs + 1) - start).astype(ROWS, "F") - np.asfortranarray(belt, ROWS)
         with np.errstate(invalid="ignore"):  # where there is no surface
-            raised = (placed.bearing - placed.bearing.min(1, keepdims=True)) / self.bearing[placed.patches, None].astype(ROWS)
+            raised = (placed.bearing - placed.bearing.min(1, keepdims=True)) / self.bearing[
+                placed.patches, None
+            ].astype(ROWS)
         raised = picked(np.nan_to_num(np.fmin(raised[:-1], raised[1:]), copy=False, posinf=2.0), pairs)
         normals = placed.near.normals[pairs, placed.nearest[pairs]]
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
