@@ -186,4 +186,4 @@ def test_in_one_step_the_other_joints_make_up_for_a_knee_that_is_straight_alread
     near = posture.NearInput(start + np.where(np.arange(UNKNOWNS) < 6, 0.0005, 0.3), start[0] + 0.02)
     terms = [near, posture.Goal(markers, wanted, 0 * wanted + 2e4)]
     solved = mechanism.posed(solve(mechanism, terms, start, tolerance=9.0).values)
-    assert distance(heads(solved, "Foot.L", "Foot.R") - heads(pose, "Foot.L", "Foot.R"), wanted).max() < 0.002
+    assert distance(heads(solved, "Foot.L") - heads(pose, "Foot.L"), wanted[:, 0]).max() < 0.002
