@@ -95,10 +95,12 @@ def first_guess(detector: Detector, rises: Floats, centres: Floats, terrain: Ter
 
 
 def steadying(placed: list[Anchor], count: int, feet: int, step: float) -> Floats:
-    """`(frames, 3)`: what takes back a drift over long stances, which is too slow for a frame's slip to show."""
+    """`(frames, 3)`: what takes back a drift under standing feet, which is too slow for a frame's slip to show."""
     locks, held = np.zeros((count, 3)), np.zeros((count, 1))
     for anchor in placed:
-        if anchor.contact.patch in range(feet) and len(anchor.lock) * step > tol.DRIFT_WINDOW:
-            locks[anchor.contact.span] += anchor.lock - anchor.lock.mean(0)
+        if anchor.contact.patch in range(feet) and len(lock := anchor.lock) > 1:
+            if len(lock) * step < tol.DRIFT_WINDOW:  # of a short one, only what goes on throughout is a drift
+                lock = np.outer(np.arange(len(lock)), median(np.diff(lock, axis=0)))
+            locks[anchor.contact.span] += lock - lock.mean(0)
             held[anchor.contact.span] += 1
     return smoothest(locks / np.maximum(held, 1), tol.DRIFT_WINDOW / step)

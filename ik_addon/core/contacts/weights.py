@@ -3,7 +3,7 @@
 Lengths are in sizes, and angles in radians. Those of changes are for 1/30 s.
 """
 
-POSE, LYING_POSE = 0.022, 0.013  # a joint's place against the pelvis. More contacts pull on a body that lies
+POSE, LYING_POSE = 0.019, 0.013  # a joint's place against the pelvis. More contacts pull on a body that lies
 HINGE_SHARE = 0.3  # of that weight for knees and elbows, which go far for a small change of reach
 PLACE = 0.03  # the pelvis against the first guess
 KEYED_PLACE = 0.004  # the same where the pelvis alone is keyed
@@ -12,7 +12,7 @@ REST = 0.0004  # that change for a joint that stands still in the clip
 KINK = 0.004  # its second difference, about a third of gravity
 TRUNK = 3.5  # times a joint's weight in those three for the pelvis, which carries all that is not solved
 TURN, TWIST = 0.25, 0.1  # a joint's correction, and that about its bone, which pinches the skin
-LEAN, DRAPE = 0.006, 0.05  # the pelvis's turn when the body is upright, and when it lies
+LEAN, DRAPE = 0.005, 0.05  # the pelvis's turn when the body is upright, and when it lies
 TURN_KINK = 0.02  # the second difference of a turn, for joints that move no other far
 FLAT, HEEL, FREE = 0.01, 0.035, 0.08  # a planted foot's tilt, the lift of its heel, and a foot in the air
 SWIVEL = 0.005  # a change in a held foot's heading, by which it would creep from corner to corner

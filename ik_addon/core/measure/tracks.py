@@ -87,15 +87,14 @@ def _near(parts: Sequence[Part], matrices: Floats, frames: Ints, surface: Surfac
     normals, heights = near.normals.reshape(centres.shape), near.distances.reshape(centres.shape[:2])
     gaps = (heights - dot(np.abs(np.einsum("fpij,fpi->fpj", axes[..., :3, :3], normals)), halves)) / size
     gaps -= [part.doubt for part in parts]
-    lowest = np.minimum(feet.gaps.min(1, initial=np.inf), gaps.min(1) + SEAT_REACH)[:, None]
+    lowest = np.minimum(feet.gaps.min(1, initial=np.inf), gaps.min(1) + SEAT_REACH).clip(0.0)[:, None]
     # Beside an edge, the plane under a part's middle says nothing of its ends.
-    above = gaps - np.maximum(lowest, 0.0)
-    sample, part = np.nonzero((above >= MARGIN) & (above < SEAT_REACH))
+    sample, part = np.nonzero((gaps >= lowest + MARGIN) & (gaps < lowest + SEAT_REACH))
     corners = surface.closest(transform(axes[sample, part][:, None], boxes[part]), frames[sample])
     gaps[sample, part] = np.minimum(gaps[sample, part], corners.distances.min(1) / size)
     with np.errstate(invalid="ignore"):
         raised = (centres[..., 2] - heights) / size - np.fmin.reduce(feet.lows - feet.gaps, 1, initial=np.inf)[:, None]
-    return np.asarray((gaps < np.maximum(lowest, 0.0) + MARGIN) | (gaps < SEAT_REACH) & (raised > SEAT_HEIGHT))
+    return np.asarray((gaps < lowest + MARGIN) | (gaps < SEAT_REACH) & (raised > SEAT_HEIGHT))
 
 
 def _read(

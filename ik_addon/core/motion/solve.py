@@ -14,7 +14,7 @@ from .residuals import NormalEquations, Residuals, Term, Tie
 REACH = 2  # frames to either side on which a frame's cost depends
 ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
-DAMPING = 40.0  # per radian squared, at first: a joint turns by about a sixth of one in a step
+DAMPING = 80.0  # per radian squared, at first: a joint turns by about a ninth of one in a step
 REFUSED = 25.0  # a factor on that where a step has raised the cost
 LEAST_GAIN, GAIN_SHARE = 8.0, 0.1  # of a frame's cost: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
