@@ -12,11 +12,10 @@ from .mechanism import Mechanism, State
 from .residuals import NormalEquations, Residuals, Term, Tie
 
 REACH = 2  # frames to either side on which a frame's cost depends
-ROUNDING = 0.01  # of a cost, in which one is an error of one σ
 MOST_ITERATIONS = 16
-DAMPING = 80.0  # per radian squared, at first: a joint turns by about a ninth of one in a step
+DAMPING = 36.0  # per radian squared, at first: a joint turns by about a sixth of one in a step
 REFUSED = 25.0  # a factor on that where a step has raised the cost
-LEAST_GAIN, GAIN_SHARE = 8.0, 0.1  # of a frame's cost: a step that gains less is its last
+LEAST_GAIN, GAIN_SHARE = 8.0, 0.1  # of a frame's cost, in σ²: a step that gains less is its last
 LINEAR = 4.0  # tolerances: unless it moves a joint further, and so may have run into something
 AROUND = 0.17  # seconds around a frame that has not converged in which the steps go on
 PAST = 0.01  # radians that a step may take a hinge out of its range and simply be cut: a limb's end then errs by little
@@ -61,7 +60,7 @@ def solve(
         rise, counts = np.zeros(len(frames)), np.zeros(len(frames), bool)
         rise[at], counts[at] = own.sum(0) - costs[at], frames_from(active)[at] <= 1
         rise *= counts & stepped
-        is_worse = windows(rise, radius).sum(1) > ROUNDING
+        is_worse = windows(rise, radius).sum(1) > LEAST_GAIN
         damping[is_worse] *= REFUSED
         refused = np.zeros(len(frames), bool)
         for run in runs(counts | stepped):  # to take back only a part of a step would leave a kink at its end
