@@ -64,8 +64,8 @@ class NormalEquations:
             step, left = step + solve(load), left - load
         return step
 
-    def stopped(self, step: Floats, past: Floats, frames: Ints) -> Floats:
-        """What is added to a `step` on some `frames`, so that the unknowns which it takes `past` their range stop."""
+    def stopped(self, past: Floats, frames: Ints) -> Floats:
+        """What is added to a step on some `frames`, so that the unknowns which it takes `past` their range stop."""
         own, onward = self.own[frames], self.onward[frames[:-1]] * (np.diff(frames) == 1)[:, None, None]
         stops = 10 * np.einsum("fii->fi", own) * (past != 0)
         np.einsum("fii->fi", own)[:] += stops

@@ -116,5 +116,5 @@ def _step(state: State, linearized: list[Residuals], free: Bools, damping: Float
         near = free & (frames_from(is_past) * state.seconds <= AROUND)
         near[[end for tie in equations.ties for end in tie[:2]]] = False
         if len(at := np.flatnonzero(near)):
-            step[at] += equations.stopped(step, past[at], at)
+            step[at] += equations.stopped(past[at], at)
     return step, -dot(equations.gradient, step)
