@@ -160,6 +160,17 @@ def test_hands_go_to_the_sides_of_a_carried_prop(half):
     assert abs(skin(rig)[..., 2].min(1)).max() < 0.005
 
 
+def test_hands_do_not_creep_over_a_carried_prop():
+    pose = sitter.sit(3.0)[[0] * 90]
+    rig = playing(pose)
+    crate = scenes.box("Crate", 0.2, x=(-0.2, 0.2), y=(-0.08, 0.08), thickness=0.4)
+    hands = (pose.world_matrices([pose.skeleton.index(f"Hand.{side}") for side in "LR"]) @ [0, 0.06, 0, 1]).mean(1)
+    path = hands[:, :3] + np.outer(np.linspace(-0.08, 0.08, len(pose)), [0, 0, 1])
+    scenes.key(crate, "location", dict(enumerate(path, 1)))
+    planted(rig, touch="Crate")
+    assert np.ptp(skin(rig, "Hand")[..., 2].mean(1) - path[:, 2]) < 0.03
+
+
 def test_a_carried_prop_is_no_ground():
     rig, _, _ = carrying(0.15)
     before = skin(rig)

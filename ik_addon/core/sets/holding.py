@@ -10,7 +10,7 @@ from ..arrays import UP, Floats, Ints, across, applied, cross, dot, norm, perpen
 from ..body.sections import Flesh
 from ..geometry.surface import Surface
 from ..solvers.smooth import smoothest
-from .touches import BACK, FOOT, HAND, SEAT, Touch
+from .touches import BACK, FOOT, HAND, PORTABLE, SEAT, Touch
 
 # Lengths are in sizes.
 BEARING = 0.008  # points about this near to a part's nearest bear its weight
@@ -123,7 +123,9 @@ def on_solid(flesh: Flesh, touch: Touch, matrices: Floats, frames: Ints, step: f
     if len(steps):
         speeds = norm(windows(steps, round(CALM / step)).mean(-1)) / (step * size)
         sticks[1:] = (1 - smoothstep(speeds, *STILL)) * (1 - away[1:])
-    sticks *= norm(np.ptp(_slip(steps, sticks), axis=0)) < LONGEST_SLIP * size
+    # What a hand carries cannot be meant to creep through it, however far that adds up in a long carry.
+    carries = touch.limb.kind == HAND and solid.prop.moves and solid.girth < PORTABLE * size
+    sticks *= carries or norm(np.ptp(_slip(steps, sticks), axis=0)) < LONGEST_SLIP * size
     slip = _slip(steps, sticks)
 
     turns = solid.at(frames[at])[:, :3, :3]

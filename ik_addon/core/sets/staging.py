@@ -15,6 +15,7 @@ from ..geometry.solid import PAST, Furnished, Prop, Solid
 from ..ground import Ground, Hits
 from ..pose import Pose
 from .partners import partner_of
+from .touches import PORTABLE
 
 LOOK = 0.1  # seconds between the poses that are looked at
 AROUND = 0.7  # seconds before and after passing under something in which planting does not see it
@@ -23,7 +24,7 @@ LAYERS = 8
 FLESH = 0.3  # beyond the joints: the skin, and as far as a correction usually moves it
 LOWEST_ROOF, SQUEEZE = 0.3, 0.7  # nothing passes under less, nor under less than this share of the body's height
 WALKED = 1.5  # a touched object that lies under the feet for so far is ground too, as stairs with a rail are
-PORTABLE, IN_HAND = 2.0, 0.35  # across a prop that can be carried, and from a wrist to it
+IN_HAND = 0.35  # from a wrist to a prop that it carries
 OFF_GROUND = 0.15  # a body whose lowest joint is higher is on something else
 WHOLE = 20_000  # triangles: a larger object counts only near the body
 

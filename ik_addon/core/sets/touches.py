@@ -39,6 +39,7 @@ HANGS = -0.85  # the sine of the slope from a shoulder to a hand that does not r
 SLOW = 0.3  # a second, against the object
 REACH = {SEAT: 0.3, HAND: 0.16, FOOT: 0.18, BACK: 0.1}  # how far off a surface may be, either way
 SHARE = {SEAT: 0.4, HAND: 0.06, FOOT: 0.06, BACK: 0.2}  # of the part that must face it
+PORTABLE = 2.0  # across a prop that can be carried
 BUTTOCKS = 0.22  # around the hips
 SHEET = 0.04  # hits that are further from most others are on something else, such as an armrest
 AGREE = 0.025  # a hand over a seat rests on it only if it is as far off as the hips are
