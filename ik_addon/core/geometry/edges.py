@@ -26,6 +26,19 @@ class Crossings(NamedTuple):
         own = np.append(clusters, -1)[rows] == self.clusters
         return Crossings(rows[own], self.points[own], self.others[own], self.shares[own])
 
+    def or_else(self, other: "Crossings", is_other: Bools) -> "Crossings":
+        """These, and in their place the `other` ones for the points that are marked by cluster."""
+        own, theirs = ~is_other[self.clusters, self.points], is_other[other.clusters, other.points]
+        return Crossings(*(np.append(a[own], b[theirs]) for a, b in zip(self, other, strict=True)))
+
+    def onto_edges(self, blends: Floats) -> Floats:
+        """`blends` `(clusters, count, points)`, where a point that answers for an edge stands for the spot on that."""
+        if len(self.shares):
+            passed = blends[self.clusters, :, self.points] * self.shares[:, None]
+            blends[self.clusters, :, self.points] -= passed
+            np.add.at(np.swapaxes(blends, 1, 2), (self.clusters, self.others), passed)
+        return blends
+
 
 NO_CROSSINGS, NO_SEGMENTS = Crossings._make(np.zeros((4, 0), int)), np.zeros((0, 3), int)
 

@@ -30,15 +30,6 @@ class Placed:
     near: Proximity
     crossings: Crossings = NO_CROSSINGS
 
-    def onto_edges(self, pairs: Ints, blends: Floats) -> Floats:
-        """`blends` `(pairs, count, points)`, where a point that answers for an edge stands for the spot over that."""
-        if len(self.crossings.shares):
-            rows, points, others, shares = self.crossings.among(pairs)
-            passed = blends[rows, :, points] * shares[:, None]
-            blends[rows, :, points] -= passed
-            np.add.at(np.swapaxes(blends, 1, 2), (rows, others), passed)
-        return blends
-
     @cached_property
     def bearing(self) -> Floats:
         """The distances that a patch can rest on. A point at a wall counts only if all of its patch is at one."""
@@ -120,7 +111,7 @@ class NoPenetration:
         quarters = (x * a + y * b > 0) + 2 * (y * a - x * b > 0).view(np.int8)
         within = stacked([np.where(quarters == corner, distances, np.inf) for corner in range(CORNERS)])
         depths, sigmas = within.min(2) + give[pairs, None], self.sigmas[placed.patches[pairs], None]
-        blends = placed.onto_edges(pairs, _least(within, sigmas[..., None]))
+        blends = placed.crossings.among(pairs).onto_edges(_least(within, sigmas[..., None]))
         directions = (
             _ways(placed, pairs, within.argmin(2), self.slides_off) / (sigmas + np.maximum(depths, 0.0))[..., None]
         )
@@ -153,8 +144,8 @@ class Touch:
         patches = placed.patches[pairs, None]
         weights = self.firmness[at][pairs, None] / self.sigmas[patches]
         directions = _ways(placed, pairs, placed.nearest[pairs, None], self.slides_off) * weights[..., None]
-        blends = placed.onto_edges(pairs, _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None]))
-        rows = self.patches.rows(state, pairs, blends, directions)
+        blends = _least(picked(placed.bearing, pairs)[:, None], self.sigmas[patches, None])
+        rows = self.patches.rows(state, pairs, placed.crossings.among(pairs).onto_edges(blends), directions)
         residuals, rows = _packed(placed, pairs, len(state), off[pairs, None] * weights, rows)
         return [FrameRows(residuals, rows, self.outlier)]
 
@@ -190,18 +181,20 @@ class NoSlip:
             raised = (placed.bearing - placed.bearing.min(1, keepdims=True)) / self.bearing[
                 placed.patches, None
             ].astype(ROWS)
+        if len((crossings := placed.crossings).shares):  # a point bears as on the frame on which it is lower
+            crossings = crossings.among(pairs).or_else(crossings.among(pairs + 1), raised[pairs + 1] < raised[pairs])
         raised = picked(np.nan_to_num(np.fmin(raised[:-1], raised[1:]), copy=False, posinf=2.0), pairs)
         normals = placed.near.normals[pairs, placed.nearest[pairs]]
         normals[normals[:, 2] > 0.5] = UP  # on a slope that bears weight, a part settles as gravity has it
         aside = unit(cross(np.eye(3)[np.abs(normals).argmin(1)], normals))
         tangents, sigmas = stacked([aside, cross(normals, aside)]), self.sigmas[patches] * state.seconds / TIME_UNIT
         steps = np.einsum("pci,pki->pkc", tangents.astype(ROWS), steps, order="F")
-        own, (rows, points, others, shares) = steps.copy("F"), placed.crossings.among(pairs)
+        own, (rows, points, others, shares) = steps.copy("F"), crossings
         own[rows, points] += shares[:, None] * (steps[rows, others] - steps[rows, points])
         # Of two that move alike the lower bears, as the toes do while the ball of the foot comes off the ground.
         lengths = np.where(raised <= 1, norm(own) + raised * (LOWER * sigmas[:, None]).astype(ROWS), np.inf)
         # Ties are narrower here, since slips add up.
-        blends = placed.onto_edges(pairs, _least(lengths[:, None], 0.75 * sigmas[:, None, None]))
+        blends = crossings.onto_edges(_least(lengths[:, None], 0.75 * sigmas[:, None, None]))
         slips = np.einsum("pk,pkc->pc", blends[:, 0], steps)
         weights = (holds[frames, patches] / sigmas * ~self._pivoting(placed, pairs, blends[:, 0], norm(slips)))[:, None]
         before, after = (
