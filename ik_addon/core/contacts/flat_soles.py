@@ -69,7 +69,7 @@ class FlatSoles:
         rows *= state.mechanism.moved_by[self.nodes][:, None]
 
         firm = np.repeat((1 / weights.FREE + planted * (1 / weights.FLAT - 1 / weights.FREE))[..., None], 3, 2)
-        firm[:, feet:, 1:] = 0.0  # a toe only pitches. Were that easier than for the foot, the sole would inch along
+        firm[:, feet:] *= [0.5, 0.0, 0.0]
         lifts, past = firm[:, :feet, 0], angles[:, :feet, 0] - state.on(self.heel_lift)[:, None]
         lifts -= np.maximum(lifts - 1 / weights.HEEL, 0.0) * smoothstep(angles[:, :feet, 0], 0.0, weights.FLAT)
         used, stops = firm[0] > 0, planted[:, :feet] * (past > 0) / weights.STOP
