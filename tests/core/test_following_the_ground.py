@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from support import bodies, feet
+import pytest
+from support import bodies, faults, feet
 from support.kinematics import distance, heads
 
 from ik_addon.core import Pose, quaternions
@@ -66,3 +67,45 @@ def test_a_low_stair_is_no_wobble_though_the_foot_is_still_before_it_is_down():
     found = levels(np.column_stack([heights, heights]), heights, None, 1 / 30)
     assert abs(found.floor) < 0.005
     assert np.abs(found.wobble[40:]).max() < 0.04
+
+
+def leaping(flights, down):
+    """Between two stands, it goes 6 cm a frame through `flights` of some frames, and is `down` for some between."""
+    arcs = [np.pad(0.4 * (1 - np.linspace(-1, 1, each + 1)[1:] ** 2), (0, down)) for each in flights]
+    heights = np.pad(np.concatenate(arcs)[:-down], 20)
+    gone = 0.06 * np.clip(np.arange(len(heights)) - 19, 0, len(heights) - 40)
+    return faults.carried(faults.stand((len(heights) - 1) / 30), np.c_[0 * gone, -gone, heights])
+
+
+def lowest(pose, ground):
+    return np.min(list(bodies.gaps(pose, ground).values()), axis=0)
+
+
+@pytest.mark.parametrize("rise", [-0.1, 0.1])
+def test_feet_that_bounce_between_two_leaps_do_so_on_the_ground(rise):
+    def ground(x, y):
+        return rise * np.sin(np.pi * np.clip(-y / 1.62, 0, 1)) ** 2 - 0.1 * y
+
+    solved, _ = bodies.plant(leaping([12, 12], 3), ground)
+    assert np.abs(lowest(solved, ground)[32:34]).max() < 0.004
+
+
+@pytest.mark.parametrize(("rise", "followed"), [(0.06, 0.06), (-0.06, -0.06), (-2.0, 0.0)])
+def test_a_leap_keeps_its_height_over_a_hump_or_a_hollow_and_does_not_dip_into_a_pit(rise, followed):
+    def hips(rise):
+        solved, _ = bodies.plant(
+            leaping([30], 1), lambda x, y: rise * np.sin(np.pi * np.clip((-y - 0.3) / 1.3, 0, 1)) - 0.1 * y
+        )
+        return heads(solved, "Hips")[20:49, 2]
+
+    moved = hips(rise) - hips(0.0)
+    assert moved[14] == pytest.approx(followed, abs=0.02)
+    assert np.abs(np.polyval(np.polyfit(np.arange(29), moved, 2), np.arange(29)) - moved).max() < 0.008
+
+
+def test_a_foot_that_is_cut_off_as_it_steps_down_from_boxes_is_not_in_the_floor():
+    stood = np.repeat([0.45, 0.17, 0.3], 30)
+    resting = np.column_stack([stood, stood])
+    lowest = np.concatenate([stood[:-6], np.linspace(0.3, 0.05, 6)])
+    resting[-6:] = np.nan
+    assert levels(resting, lowest, None, 1 / 30).floor < 0.06

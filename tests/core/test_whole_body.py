@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import bodies, feet
+from support import bodies, faults, feet
 from support.kinematics import angle, distance, heads, joints, world
 
-from ik_addon.core import Keys, Pose, Skeleton, Touch, progress
+from ik_addon.core import Keys, Pose, Skeleton, Stack, Touch, TwoBone, progress, quaternions
 from ik_addon.core.contacts import levels
 from ik_addon.examples import faller, walker
 
@@ -133,3 +133,13 @@ def test_it_says_how_far_it_is_and_can_be_stopped():
     with progress.reporting(listen), pytest.raises(KeyboardInterrupt):
         bodies.plant(FALL, feet.slope)
     assert 0 < heard[-1] < 1
+
+
+def test_hands_stay_on_the_ground_beside_a_trunk_that_is_lifted_out_of_it():
+    lying = FALL[np.full(45, 80)]
+    hands = (TwoBone(name, heads(lying, name)) for name in ("Hand.L", "Hand.R"))
+    sunk = Stack.of(*hands).solve(faults.carried(lying, [0, 0, -0.07]))[0]
+    for name in ("Hand.L", "Hand.R"):
+        sunk.orient(sunk.skeleton.index(name), quaternions.from_matrix(world(lying)[name]))
+    gaps = bodies.gaps(bodies.plant(sunk)[0], feet.flat)
+    assert max(np.abs(gaps[name]).max() for name in ("Spine", "Hand.L", "Hand.R")) < 0.01

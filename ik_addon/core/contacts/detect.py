@@ -54,7 +54,8 @@ class Detector:
         self.floor, wobble, self.grounded = self._floor()
         wobble = wobble * (not self.hips_lead)
         self.lift = self.reading.seen.low - self.floor - wobble[:, None]  # (samples, patches), above the floor
-        self.too_high = self.on_frames(climb + wobble) * size  # (frames,), in the world
+        self.wobble = self.on_frames(wobble) * size  # (frames,), in the world
+        self.too_high = self.on_frames(climb) * size + self.wobble
 
     def on_frames(self, values: Floats) -> Floats:
         """Values of the samples, on every frame."""
@@ -197,15 +198,13 @@ class Detector:
         if not all(rests):
             return bool(rests[0])
 
-        def support(reading: Reading) -> float:
-            above = reading.seen.low - np.nanmedian(reading.resting[:, 0])
-            return float((reading.still / (1 + (above / (tol.LOW_PART / 2)) ** 2)).sum())
+        def support(reading: Reading, floor: float) -> float:
+            return float((reading.still / (1 + ((reading.seen.low - floor) / (tol.LOW_PART / 2)) ** 2)).sum())
 
-        # The further it is from the ground, the more it has to show.
-        apart = abs(np.nanmedian(ground.resting[:, 0]))
-        return support(ground) > support(level) * float(
-            np.interp(apart, [tol.BEARING, 2 * tol.BEARING, tol.SNAP], [0.9, 1.25, 2.0])
-        )
+        # One part may be in the ground that the others lie on. The further all are from it, the more they have to show.
+        apart = float(np.clip(0.0, *np.nanmedian(ground.resting, axis=0)))
+        needed = float(np.interp(abs(apart), [tol.BEARING, 2 * tol.BEARING, tol.SNAP], [0.9, 1.25, 2.0]))
+        return support(ground, apart) > needed * support(level, float(np.nanmedian(level.resting[:, 0])))
 
     def _floor(self) -> tuple[float, Floats, bool]:
         """The floor's height and wobble, and whether the clip is ever on it."""

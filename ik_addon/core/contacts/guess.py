@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import quaternions
-from ..arrays import LEVEL, UP, Bools, Floats, frames_from, median, norm, shortened, travelled, unit
+from ..arrays import LEVEL, UP, Bools, Floats, frames_from, median, norm, runs, shortened, travelled, unit
 from ..solvers.smooth import smoothest
 from . import tolerances as tol
 from . import travel
@@ -92,6 +92,30 @@ def first_guess(detector: Detector, rises: Floats, centres: Floats, terrain: Ter
     rise = smoothest(rise, tol.SETTLE / step) * (1 - share) + fitted[:, 2] * share
     pivot = np.column_stack([fitted[:, :2], detector.floor * size + detector.too_high])
     return travel.rigid(quaternions.from_vector(tilt), pivot, (rise - detector.too_high)[:, None] * UP)
+
+
+def flights(detector: Detector, placed: list[Anchor], guessed: Floats, terrain: Terrain) -> Floats:
+    """What the body rises so that its leaps keep their height over a hump or a hollow, and are parabolas still.
+
+    `guessed` `(frames, patches, 3)` is where the first guess has the patches.
+    """
+    size, rises = detector.body.size, np.zeros(len(guessed))
+    flies = np.full(len(guessed), not detector.fitted)
+    for each in placed:
+        flies[each.contact.span] = False
+    if not len(at := np.flatnonzero(flies)):
+        return rises
+    seen = detector.reading.seen
+    heights = np.maximum(detector.on_frames(seen.low.min(1) - detector.floor), 0.0) * size
+    lows = guessed[at, :, 2] - detector.on_frames(seen.middle - seen.low)[at] * size
+    ground = terrain.below(guessed[at], at[:, None], lows + tol.STEP_UP * terrain.size)[0]
+    rises[at] = heights[at] - np.fmin.reduce(lows - ground, axis=1)
+    for run in runs(flies):
+        times = np.linspace(-1, 1, run.stop - run.start + 2)[1:-1]
+        arc, most = 1 - times**2, tol.HIGHER * heights[run].max()
+        is_leap = run.start > 0 and run.stop < len(flies) and np.abs(rises[run]).max() < tol.WOBBLE * size
+        rises[run] = arc * np.clip(rises[run] @ arc / (arc @ arc), -most, most) if is_leap else 0.0
+    return rises
 
 
 def steadying(placed: list[Anchor], count: int, feet: int, step: float) -> Floats:

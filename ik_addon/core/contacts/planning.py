@@ -17,7 +17,7 @@ from . import tolerances as tol
 from .anchors import anchors
 from .contact import Anchor, Contact, centring
 from .detect import Detector
-from .guess import first_guess, ground_rises, steadying
+from .guess import first_guess, flights, ground_rises, steadying
 from .plan import Options, Plan
 from .rests import eases
 from .terrain import Terrain
@@ -36,6 +36,7 @@ def plan_of(detector: Detector, contacts: list[Contact], terrain: Terrain, optio
     rises = ground_rises(detector, placed, centres, terrain)
     guess = first_guess(detector, rises, centres, terrain, options.body_tilt[take.frames])
     guess[:, :3, 3] += (steadied := steadying(placed, count, feet, step) * (not detector.hips_lead))
+    guess[:, 2, 3] += flights(detector, placed, transform(guess[:, None], centres), terrain)
     lift = detector.on_frames(detector.lift) * size
     plan = Plan(
         anchors=placed,
@@ -102,6 +103,10 @@ def _rest(plan: Plan, detector: Detector, anchor: Anchor, centres: Floats, lift:
     """Enter how firmly a patch rests, and how high."""
     contact, body, span, patch = anchor.contact, detector.body, anchor.contact.span, anchor.contact.patch
     height, low = lift[span] - contact.support, tol.LOW_PART * body.size
+    # Where a body is lifted out of the clip's floor, the ends of its limbs that lay on that come down again.
+    skeleton, bone = body.anatomy.sample.skeleton, body.patches[patch].bone
+    if body.is_foot[patch] or any(arm.elbow in skeleton.lineage(bone) for arm in body.anatomy.arms):
+        height = height + np.minimum(detector.wobble[span], 0.0)
     # What hovers just over the floor may be meant to, unless it is a foot that the body stands on.
     hovers = (
         smoothstep(height, low / 2, low)

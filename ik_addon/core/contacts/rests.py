@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, median, norm, runs, shortened
+from ..arrays import Bools, Floats, frames_from, median, norm, runs, shortened
 from . import tolerances as tol
 from .contact import Borrowed, Contact
 from .detect import Detector, slow_spans
@@ -31,7 +31,21 @@ def contacts_of(detector: Detector) -> list[Contact]:
             found += _borrowed(detector, patch, overrides.borrowed[each.name])
         else:
             found += _own(detector, patch, overrides.contacts.get(each.name))
-    return sorted(found, key=lambda contact: (contact.span.start, contact.patch))
+    return sorted([*found, *_bounces(detector, found)], key=lambda contact: (contact.span.start, contact.patch))
+
+
+def _bounces(detector: Detector, found: list[Contact]) -> Iterator[Contact]:
+    """Between two flights, a foot that comes down on the floor bears the body, though it is too quick to rest."""
+    overrides, lift, rests = detector.overrides, detector.lift, detector.is_marked(detector.overrides.airborne)
+    for each in found:
+        rests[_samples(detector, each.span)] = True
+    flies = (frames_from(rests) * detector.seconds > tol.SHORTEST) & (detector.lying < 0.5) & detector.grounded
+    for foot, patch in enumerate(detector.body.patches[: len(detector.body.soles)]):
+        is_free = patch.name not in overrides.borrowed and patch.name not in overrides.contacts
+        for run in runs((lift[:, foot] < tol.SKID_LIFT * detector.scale[foot]) & is_free):
+            if flies[run].all() and 1 < run.stop - run.start < tol.SWING / detector.seconds:
+                span = _frames(detector, run)
+                yield Contact(foot, span, _flattest(detector, foot, span), 0.0, holds=False)
 
 
 def eases(detector: Detector, contact: Contact) -> tuple[bool, bool]:
@@ -88,14 +102,10 @@ class _RestFinder:
         if not len(reading.relative_speeds):
             yield from [Rest(slice(0, 1), 0.0)] * bool(lift[0] < band and self.detector.grounded)
             return
-        if not is_foot and lift.min() > band:
+        relative, above = reading.relative_speeds[:, self.patch], reading.seen.low[:, self.patch] - self.detector.floor
+        if not is_foot and np.minimum(lift, above).min() > band:
             return
-        relative, above, found = (
-            reading.relative_speeds[:, self.patch],
-            reading.seen.low[:, self.patch] - self.detector.floor,
-            [],
-        )
-        above = above - tol.LOW_PART / 2 * (not is_foot)
+        above, found = above - tol.LOW_PART / 2 * (not is_foot), []
         relative = np.where(self._skids(relative < 1), np.minimum(relative, 0.9), relative) if is_foot else relative
         for slow in slow_spans(relative, lift, self.seconds):
             down = (

@@ -52,6 +52,7 @@ SNAP = 0.15  # sizes: a raised support goes to a surface that is at most this fa
 APPROACH = 0.15  # seconds before and after a stance in which the foot's path counts for its foothold
 SWING = 0.3  # seconds in which a lifted foot forgets the ground that it left
 EASE = 0.11  # seconds over which a planned path is smoothed
+HIGHER = 0.2  # of its height, and so of gravity, by which a leap changes for the ground under it
 STEP_HEIGHT = 0.018  # sizes: the least that a swinging foot lifts, which is what a shuffle does
 STEP_RISE = 0.25  # legs a second at which it does so
 SKIM = 0.13  # of a contact's firmness: how a swinging foot keeps its height over the ground, or a part of a lying body
