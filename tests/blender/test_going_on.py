@@ -104,13 +104,13 @@ def test_a_layer_is_the_correction_alone_and_its_influence_can_be_keyed(layered)
     source, layer = (track.strips[0] for track in rig.animation_data.nla_tracks)
     assert (source.action.name, layer.blend_type) == ("Walk", "COMBINE")
     assert not any("Arm" in path or path == "location" for path, _ in scenes.keys_of(layer.action))
-    assert distance(scenes.joints(rig), live).max() < 2 * COMBINED  # for the hips' turn and a thigh's, over a metre
+    assert distance(scenes.joints(rig), live).max() < COMBINED
     layer.use_animated_influence = True
     scenes.key(layer, "influence", {1: 0.0, 10: 0.0, 20: 1.0})
     for again in (lambda: None, lambda: api.bake(rig), lambda: (ops.restore_source(), ops.bake(output="LAYER"))):
         again()
         played = scenes.joints(rig)
-        assert max(distance(played, before)[:10].max(), distance(played, live)[19:].max()) < 2 * COMBINED
+        assert max(distance(played, before)[:10].max(), distance(played, live)[19:].max()) < COMBINED
         assert len(rig.animation_data.nla_tracks) == 2
     assert sorted(each.name for each in bpy.data.actions) == ["Walk", "Walk IK"]
 
