@@ -136,15 +136,18 @@ def _through_leading(rig: Any, preview: State, clip: Clip, at: Any, cached: Pose
     """
     entries = (solved.stage.entry for solved in preview.entries)
     first = next((index for index, entry in enumerate(entries) if _needs_clip(entry)), 0)
-    is_moved = np.abs(np.abs(dot(cached.rotation, present.rotation)) - 1).max() > 1e-9 or not (
-        np.allclose(cached.translation, present.translation, atol=1e-6)
-        and np.allclose(cached.to_world, present.to_world, atol=1e-6)
-    )
-    if not (first and is_moved):
+    if not (first and _is_moved(cached, present)):
         return cached, present
     frames = np.array([bpy.context.scene.frame_current_final])
     return preview.entries[first - 1].stage.pose[at].precise(), _through(
         rig, preview, clip, present, range(first), frames
+    )
+
+
+def _is_moved(cached: Pose, present: Pose) -> bool:
+    return bool(np.abs(np.abs(dot(cached.rotation, present.rotation)) - 1).max() > 1e-9) or not (
+        np.allclose(cached.translation, present.translation, atol=1e-6)
+        and np.allclose(cached.to_world, present.to_world, atol=1e-6)
     )
 
 

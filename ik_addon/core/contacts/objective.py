@@ -191,7 +191,7 @@ def _smooth_paths(
             turns[:, foot] = quaternions.multiply(turns[:, foot], quaternions.from_vector(calming))
         # On a foot that is held, even its own creep counts.
         creep = np.diff((unguessed - noise)[:, own] + steadied, axis=0) - plan.belt[frames[:-1], None]
-        unwanted[:, own] += creep * LEVEL * plan.holds[frames[:-1], foot, None, None]
+        unwanted[:, own] += creep * LEVEL * (plan.creeps * plan.holds[frames[:-1], foot, None, None])
     unwanted *= still[..., None] * (not survey.on.ground.moves)
     # A foot that follows the lie of the ground adds no speed.
     unwanted[..., 2] -= np.diff(plan.offsets[frames, :, 2], axis=0) @ marks.follows.T * (1 - still)

@@ -58,9 +58,10 @@ class Plan:
     tilts: Floats  # (feet, 4): its turn from the guess
     hips_lead: bool
     shakes: bool
+    creeps: bool = True  # or else the clip is solved already, and what a held foot still moves is its roll
 
     def met(self) -> "Plan":
         """The same contacts, for a clip that has been solved for them."""
         zeros = {name: np.zeros_like(getattr(self, name)) for name in ("steadied", "offsets", "arcs", "locks")}
         guess, tilts = np.broadcast_to(np.eye(4), self.guess.shape), np.zeros_like(self.tilts) + quaternions.IDENTITY
-        return replace(self, travel=None, guess=guess, tilts=tilts, shakes=False, **zeros)
+        return replace(self, travel=None, guess=guess, tilts=tilts, shakes=False, creeps=False, **zeros)

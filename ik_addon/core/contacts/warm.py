@@ -9,12 +9,11 @@ from ..arrays import Bools, Floats, frames_from, runs
 from ..body import legs
 from ..inspection import Inspection
 from ..motion import solve as motion
-from ..motion.posture import SmoothPaths
 from ..motion.residuals import Preload
 from ..pose import Pose
 from . import tolerances as tol
 from .contact import centring
-from .objective import Objective, objective
+from .objective import objective
 from .plan import Options, Plan
 from .planting import ClipAnalysis
 from .solve import write
@@ -80,22 +79,13 @@ class WarmStart:
                     *(soles.centres(each.matrices(frames, soles.bones)) for each in takes[::-1])
                 )
                 before, asked = (
-                    _without_creep(objective(replace(survey, take=own), patches, each, self.options, frames))
+                    objective(replace(survey, take=own), patches, each, self.options, frames)
                     for own, each in zip(takes, (met, replace(met, locks=_relocked(plan, edits))), strict=True)
                 )
                 terms, start = [*asked.terms, Preload.of(before.mechanism, before.terms)], 0 * asked.start
                 free = around[take.frames[frames]] & asked.free
                 values = motion.solve(asked.mechanism, terms, start, tolerance, free).values
                 write(asked.mechanism, values, np.flatnonzero(free), result, take.frames[frames[free]])
-
-
-def _without_creep(asked: Objective) -> Objective:
-    """What is left of a held foot's motion in a result is its roll, which is meant."""
-    terms = [
-        replace(each, unwanted_motion=0 * each.unwanted_motion) if isinstance(each, SmoothPaths) else each
-        for each in asked.terms
-    ]
-    return asked._replace(terms=terms)
 
 
 def _relocked(plan: Plan, edits: Floats) -> Floats:
