@@ -1,5 +1,7 @@
 """What a plan asks of some frames of a take, as lists of terms."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from ..motion.posture import Goal, JointRange, KeepShape, LowerBound, NearInput,
 from ..motion.residuals import Term
 from ..motion.touch import NoPenetration, NoSlip, Patches, Touch
 from ..pose import Pose
-from ..solvers.denoise import denoised
+from ..solvers.denoise import denoised, without_glitches
 from . import rigging, weights
 from . import tolerances as tol
 from .flat_soles import FlatSoles
@@ -182,13 +184,14 @@ def _smooth_paths(
     still = 1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL)
     unwanted = np.diff(places - unguessed - steadied, axis=0)
     turns, noise = plan.tilts[frames], np.zeros(places.shape)
+    # A resting foot loses a capture's shake, and a stray key, which it would otherwise give way to by twisting.
+    calmed = partial(denoised, frames=tol.CALM / survey.step) if plan.shakes else without_glitches
     for foot, sole in enumerate(body.soles):
         own = np.isin(marks.markers.nodes, mechanism.node_of[[sole.leg.ankle, *sole.leg.toes]])
-        if plan.shakes:
-            rests, span = np.sign(plan.touches[frames, foot, None]), tol.CALM / survey.step
-            noise[:, own] = (places[:, own] - denoised(places[:, own], span)) * rests[..., None]
-            calming = _calming(mechanism.world[:, [body.patches[foot].bone]], span) * rests
-            turns[:, foot] = quaternions.multiply(turns[:, foot], quaternions.from_vector(calming))
+        rests = np.sign(plan.touches[frames, foot, None])
+        noise[:, own] = (places[:, own] - calmed(places[:, own])) * rests[..., None]
+        calming = _calming(mechanism.world[:, [body.patches[foot].bone]], calmed) * rests
+        turns[:, foot] = quaternions.multiply(turns[:, foot], quaternions.from_vector(calming))
         # On a foot that is held, even its own creep counts.
         creep = np.diff((unguessed - noise)[:, own] + steadied, axis=0) - plan.belt[frames[:-1], None]
         unwanted[:, own] += creep * LEVEL * (plan.creeps * plan.holds[frames[:-1], foot, None, None])
@@ -200,8 +203,8 @@ def _smooth_paths(
     return SmoothPaths(marks.markers, marks.path, noise, still, unwanted, travel, kink, rest), turns
 
 
-def _calming(matrices: Floats, span: float) -> Floats:
+def _calming(matrices: Floats, calmed: Callable[[Floats], Floats]) -> Floats:
     """Rotation vectors that take the shake out of a bone's `matrices` `(frames, 1, 4, 4)`."""
     turns = quaternions.continuous(quaternions.from_matrix(matrices))
-    calm = quaternions.normalized(denoised(turns, span))
+    calm = quaternions.normalized(calmed(turns))
     return quaternions.to_vector(quaternions.multiply(calm, quaternions.inverse(turns))[:, 0])
