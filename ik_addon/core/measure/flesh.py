@@ -61,7 +61,11 @@ class Part:
         points, outline = np.swapaxes(own, 0, 1) * weights[..., None], np.unique((places @ DIRECTIONS.T).argmax(0))
         if self.down is None:
             return bones, points, outline
-        under = outline[places[outline] @ self.down > (places @ self.down).max() - SOLE_SPACING * self.size]
+        # The foot and its toe each have corners of their own, on which it may stand as the heel lifts.
+        is_under, owners = places @ self.down > (places @ self.down).max() - SOLE_SPACING * self.size, weights.argmax(1)
+        for own in (np.flatnonzero(is_under & (owners == each)) for each in np.unique(owners[is_under])):
+            outline = np.union1d(outline, own[(places[own] @ DIRECTIONS[DIRECTIONS @ self.down > 0].T).argmax(0)])
+        under = outline[is_under[outline]]
         first, second = (under[each] for each in np.triu_indices(len(under), 1))
         shares = np.array([0.25, 0.5, 0.75])[:, None, None]
         between = (places[first] + shares * (places[second] - places[first])).reshape(-1, 3)
