@@ -55,10 +55,10 @@ def levels(resting: Floats, lowest: Floats, stage: float | None, step: float) ->
     on_floor = supports < base + tol.LOWEST_STEP
     floor = float(np.quantile((heights + usual)[on_floor], [0.1, 0.9]).mean() / 2)
     # It may step down from all that it has stood on. Among storeys, so does a foot that is cut off on its way down.
-    lowest_held = np.median(windows(lowest, radius), axis=1)
-    deepest, is_cut_off = float(lowest_held.min()), lowest_held.argmin() in (0, len(lowest) - 1)
-    if deepest < floor - (tol.STOREY if is_cut_off and not on_floor.all() else tol.WOBBLE):
-        floor, on_floor = deepest, on_floor & False
+    deepest = np.median(windows(lowest, radius), axis=1)
+    is_cut_off = deepest.argmin() in (0, len(lowest) - 1) and not on_floor.all()
+    if deepest.min() < floor - (tol.STOREY if is_cut_off else tol.WOBBLE):
+        floor, on_floor = float(deepest.min()) - tol.STEP_HEIGHT * is_cut_off, on_floor & False
     if stage is not None and (
         -tol.WOBBLE < floor - stage < tol.STOREY or (np.abs(supports - stage) < tol.LOW_PART).any()
     ):

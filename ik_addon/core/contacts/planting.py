@@ -1,6 +1,6 @@
 """The stages in their order: measure, reground, and while that finds faults, plan and solve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from .. import progress
 from ..arrays import Bools, frames_from, runs
 from ..body.anatomy import Anatomy
-from ..body.parts import Body, patches_of
+from ..body.parts import Body
 from ..geometry.terrain import GroundSurface
 from ..ground import Ground, level
 from ..inspection import FLOAT, HUMAN, PENETRATION, SLIDE, USUAL, Finding, Inspection, Limits
@@ -68,10 +68,7 @@ class ClipAnalysis:
 
     @cached_property
     def body(self) -> Body:
-        setting = self.setting
-        if self.patches:
-            return self.patches
-        return soles.body_of(self.frozen, setting.anatomy, setting.skin, setting.left_out, setting.step, setting.ground)
+        return self.patches or self._body_for(())
 
     @cached_property
     def detectors(self) -> list[Detector]:
@@ -171,17 +168,17 @@ class ClipAnalysis:
     def of(self, pose: Pose) -> "ClipAnalysis":
         return self if pose is self.pose else ClipAnalysis(pose, self.setting, self.body)
 
-    def closer(self, faults: list[Finding]) -> "ClipAnalysis":
-        """With patches that also have the vertices which are left in the ground."""
+    def afresh(self, faults: list[Finding]) -> "ClipAnalysis":
+        """As a second bake would see it, and with patches that have the vertices which are left in the ground."""
         sunk = [each.frames for each in faults if each.kind == PENETRATION]
-        if not sunk or not self.setting.skin:
-            return self
         frames = [frame for each in sunk for frame in np.linspace(each.start, each.stop - 1, 3).astype(int).tolist()]
-        setting, body = self.setting, self.body
-        patches = patches_of(
-            self.frozen, body.anatomy, body.soles, setting.skin, setting.left_out, setting.step, frames
+        return ClipAnalysis(self.pose, self.setting, self._body_for(frames))
+
+    def _body_for(self, frames: Sequence[int]) -> Body:
+        setting = self.setting
+        return soles.body_of(
+            self.frozen, setting.anatomy, setting.skin, setting.left_out, setting.step, setting.ground, frames
         )
-        return ClipAnalysis(self.pose, setting, Body(body.anatomy, patches))
 
 
 def regrounded(given: ClipAnalysis, trusts_steps: bool) -> tuple[ClipAnalysis, list[str]]:
@@ -211,16 +208,16 @@ def mended(
         leeway = tol.LEEWAY if number else float(not is_new)
         if not (wanted := best.to_mend(leeway)) and leeway:
             break
-        seen = best.closer(wanted) if number else best
+        seen = best.afresh(wanted) if number else best
         if not given.setting.ground and abs(seen.floor - given.floor) > tol.STOREY * given.body.size:
             break  # the floor that fits it now is another storey, and rounds would flatten a climb step by step
         plans = plans if plans and not number else seen.plans(options)
         is_planned = planned(explaining(seen.detectors, plans, len(best.pose)))
+        if number and not any(each.kind == SLIDE or is_planned(each) for each in wanted):
+            break  # a slide may go though no plan sets out for it. A height does not
         only = np.full(len(best.pose), not leeway)
-        for each in wanted:  # a slide may go though no plan sets out for it. A height does not
-            only[each.frames] |= not number or each.kind == SLIDE or is_planned(each)
-        if not only.any():
-            break
+        for each in wanted:
+            only[each.frames] = True
         with progress.part(number, tol.ROUNDS):
             result = seen.solved(plans, options._replace(only=frames_from(only) * best.setting.step < tol.CONTEXT))
         before, after = (len(each.mendable.faults) for each in (best, result))

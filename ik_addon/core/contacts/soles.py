@@ -1,5 +1,6 @@
 """Measuring a body's patches. A sole is taken at rest if the skin stands there, or else where the clip has it flat."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,19 +22,25 @@ from .terrain import Terrain
 
 
 def body_of(
-    pose: Pose, anatomy: Anatomy, skin: Skin | None, left_out: str | None, step: float, ground: Ground | None = None
+    pose: Pose,
+    anatomy: Anatomy,
+    skin: Skin | None,
+    left_out: str | None,
+    step: float,
+    ground: Ground | None = None,
+    also: Sequence[int] = (),
 ) -> Body:
-    """`left_out` as for `patches_of`."""
+    """`left_out` and `also` as for `patches_of`."""
     if skin and anatomy.stands_on_origin:
         rest = replace(Pose.at_rest(pose.skeleton, 1), to_world=pose.to_world[:1])
         at_rest = [found for leg in anatomy.legs if (found := sole.of_skin(rest, leg, skin, anatomy.leg))]
         if len(at_rest) == len(anatomy.legs):
-            return Body(anatomy, patches_of(pose, anatomy, at_rest, skin, left_out, step))
+            return Body(anatomy, patches_of(pose, anatomy, at_rest, skin, left_out, step, also))
     spans = takes.unbroken(pose, anatomy.joints, anatomy.size)
     frames = np.arange(len(pose))[max(spans, key=lambda span: span.stop - span.start)][: 4 * takes.PART]
     terrain = Terrain(ground, frames, anatomy.leg) if ground else None
     soles = _soles(pose[frames].precise(), anatomy, skin, terrain, step) if anatomy.legs else []
-    return Body(anatomy, patches_of(pose, anatomy, soles, skin, left_out, step))
+    return Body(anatomy, patches_of(pose, anatomy, soles, skin, left_out, step, also))
 
 
 def _soles(pose: Pose, anatomy: Anatomy, skin: Skin | None, terrain: Terrain | None, step: float) -> list[Sole]:
