@@ -87,6 +87,8 @@ def test_a_loop_has_drafts_away_from_its_seam(at, is_draft):
 @pytest.mark.parametrize("at", [171, 174, 177])
 def test_a_planted_foot_does_not_twist_to_give_way_to_a_stray_key(at):
     pose, thigh = POSE.copy(), POSE.skeleton.index("Thigh.L")
-    pose.rotation[at, thigh] = quaternions.multiply(pose.rotation[at, thigh], quaternions.from_vector(np.array([0.04, 0, 0])))
+    pose.rotation[at, thigh] = quaternions.multiply(
+        pose.rotation[at, thigh], quaternions.from_vector(np.array([0.04, 0, 0]))
+    )
     sole = feet.soles(Job(pose, HeightField(feet.slope)).solved()[0])["L"][at - 1 : at + 2]
     assert np.ptp(sole[..., 0], axis=0).max() < 0.001

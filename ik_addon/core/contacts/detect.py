@@ -247,7 +247,8 @@ def slow_spans(relative: Floats, low: Floats, seconds: float) -> Iterator[slice]
     for gap in runs(~slow):
         # A brief skid is the fault that we are here to mend, not a step.
         is_inside = gap.start > 0 and gap.stop < len(slow) and (gap.stop - gap.start) * seconds < tol.SHORTEST
-        if is_inside and relative[gap].max() < 2.5 and np.ptp(low[gap.start - 1 : gap.stop + 2]) < tol.LOW_FOOT:
+        is_skid = relative[gap].max() < 2.5 or gap.stop - gap.start == 1  # no step takes a single sample
+        if is_inside and is_skid and np.ptp(low[gap.start - 1 : gap.stop + 2]) < tol.LOW_FOOT:
             slow[gap] = True
     for run in runs(slow):
         is_brief = (run.stop - run.start) * seconds < 1.5 * tol.SHORTEST

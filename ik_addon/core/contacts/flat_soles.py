@@ -70,6 +70,7 @@ class FlatSoles:
 
         firm = np.repeat((1 / weights.FREE + planted * (1 / weights.FLAT - 1 / weights.FREE))[..., None], 3, 2)
         firm[:, feet:] *= [0.5, 0.0, 0.0]
+        firm[:, :feet, 2] = np.minimum(firm[:, :feet, 2], 1 / weights.HEEL)  # or it would turn back while it stands
         lifts, past = firm[:, :feet, 0], angles[:, :feet, 0] - state.on(self.heel_lift)[:, None]
         lifts -= np.maximum(lifts - 1 / weights.HEEL, 0.0) * smoothstep(angles[:, :feet, 0], 0.0, weights.FLAT)
         used, stops = firm[0] > 0, planted[:, :feet] * (past > 0) / weights.STOP

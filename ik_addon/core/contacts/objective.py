@@ -15,7 +15,7 @@ from ..motion.posture import Goal, JointRange, KeepShape, LowerBound, NearInput,
 from ..motion.residuals import Term
 from ..motion.touch import NoPenetration, NoSlip, Patches, Touch
 from ..pose import Pose
-from ..solvers.denoise import denoised, without_glitches
+from ..solvers.denoise import denoised, without_flicks
 from . import rigging, weights
 from . import tolerances as tol
 from .flat_soles import FlatSoles
@@ -184,8 +184,8 @@ def _smooth_paths(
     still = 1 - smoothstep(speeds, 2 * tol.STILL, 4 * tol.STILL)
     unwanted = np.diff(places - unguessed - steadied, axis=0)
     turns, noise = plan.tilts[frames], np.zeros(places.shape)
-    # A resting foot loses a capture's shake, and a stray key, which it would otherwise give way to by twisting.
-    calmed = partial(denoised, frames=tol.CALM / survey.step) if plan.shakes else without_glitches
+    # A resting foot loses a capture's shake, or else its flicks, which it would give way to by twisting.
+    calmed = partial(denoised if plan.shakes else without_flicks, frames=tol.CALM / survey.step)
     for foot, sole in enumerate(body.soles):
         own = np.isin(marks.markers.nodes, mechanism.node_of[[sole.leg.ankle, *sole.leg.toes]])
         rests = np.sign(plan.touches[frames, foot, None])

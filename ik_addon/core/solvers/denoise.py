@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, dot, norm, windows
+from ..arrays import Floats, dot, median, norm, windows
 
 THIRD = np.array([-1.0, 3.0, -3.0, 1.0])
 GLITCH = 5.0  # times the usual kink: a lone sample that is so far out is no noise and no motion
@@ -17,7 +17,7 @@ def denoised(signals: Floats, frames: float) -> Floats:
     """
     if len(signals) < 5 or frames <= 0:
         return signals
-    signals = without_glitches(signals)
+    signals = _without_glitches(signals)
     stiffness = np.full((len(signals) - 3, signals.shape[1]), frames**6)
     removed = norm(signals - _whittaker(signals, stiffness)) ** 2
     usual = np.median(removed, axis=0) * IMPACT**2 + 1e-30
@@ -25,10 +25,13 @@ def denoised(signals: Floats, frames: float) -> Floats:
     return _whittaker(signals, stiffness / np.maximum(excess[1:-2], excess[2:-1]) ** 2)
 
 
-def without_glitches(signals: Floats) -> Floats:
+def without_flicks(signals: Floats, frames: float) -> Floats:
+    """Without what goes out and comes back within so many `frames`. What goes on one way is left as it is."""
+    return median(windows(signals, max(int(frames), 1)), -1)
+
+
+def _without_glitches(signals: Floats) -> Floats:
     """A glitch goes out and comes back, so its neighbours kink the other way. Those of an impact do not."""
-    if len(signals) < 5:
-        return signals
     kinks = np.diff(signals, 2, axis=0)
     sizes = dot(kinks, kinks)
     own, rebounds = sizes[1:-1], np.maximum(dot(kinks[:-2], kinks[1:-1]), dot(kinks[2:], kinks[1:-1]))
