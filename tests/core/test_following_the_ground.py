@@ -109,3 +109,9 @@ def test_a_foot_that_is_cut_off_as_it_steps_down_from_boxes_is_not_in_the_floor(
     lowest = np.concatenate([stood[:-6], np.linspace(0.3, 0.05, 6)])
     resting[-6:] = np.nan
     assert levels(resting, lowest, None, 1 / 30).floor < 0.06
+
+
+def test_a_body_that_flies_over_hills_is_not_taken_to_leap():
+    pose = faults.carried(faults.stand(3.0), np.linspace([0, 0, 0.6], [0, -3, 0.6], 91))
+    solved, _ = bodies.plant(pose, feet.hills, guard=False)
+    assert distance(np.diff(heads(solved, "Hips"), 2, axis=0)).max() < 0.005

@@ -100,9 +100,13 @@ def flights(detector: Detector, placed: list[Anchor], guessed: Floats, terrain: 
     `guessed` `(frames, patches, 3)` is where the first guess has the patches.
     """
     size, rises = detector.body.size, np.zeros(len(guessed))
-    flies = np.full(len(guessed), not detector.fitted)
+    flies = np.full(len(guessed), detector.grounded and not detector.fitted)
     for each in placed:
-        flies[each.contact.span] = False
+        flies[each.contact.span] &= each.contact.patch < 0
+    for run in runs(flies):  # a leap is seen to start and to end
+        flies[run] = (
+            0 < run.start < run.stop < len(flies) and (run.stop - run.start) * detector.survey.step < tol.FLIGHT
+        )
     if not len(at := np.flatnonzero(flies)):
         return rises
     seen = detector.reading.seen
@@ -113,8 +117,8 @@ def flights(detector: Detector, placed: list[Anchor], guessed: Floats, terrain: 
     for run in runs(flies):
         times = np.linspace(-1, 1, run.stop - run.start + 2)[1:-1]
         arc, most = 1 - times**2, tol.HIGHER * heights[run].max()
-        is_leap = run.start > 0 and run.stop < len(flies) and np.abs(rises[run]).max() < tol.WOBBLE * size
-        rises[run] = arc * np.clip(rises[run] @ arc / (arc @ arc), -most, most) if is_leap else 0.0
+        is_even = np.abs(rises[run]).max() < tol.WOBBLE * size  # or it crosses a pit or a wall
+        rises[run] = arc * np.clip(rises[run] @ arc / (arc @ arc), -most, most) if is_even else 0.0
     return rises
 
 
