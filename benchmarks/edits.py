@@ -53,7 +53,9 @@ def _warm(count: int) -> Table:
     skin = read_work(rig, Stack.of(FootPlant()), None).scene.skin
     steps = _solved(rig, earlier := dict[object, Any]())[2].outcome.steps
     stances = [step.frames for step in steps if step.foot == "Foot.L" and step.frames[-1] > count // 2]
-    middles = {"in a swing": (stances[0][-1] + stances[1][0]) // 2, "in a stance": stances[0][len(stances[0]) // 2]}
+    middles = {"in a swing": (stances[0][-1] + stances[1][0]) // 2}
+    for name, share in (("early in", 0.25), ("in the middle of", 0.5), ("late in", 0.75)):
+        middles[f"{name} a stance"] = stances[0][round(share * len(stances[0]))]
     for name, frame in middles.items():
         edit_key(rig, int(frame))
         trials = [(_solved(rig, remote.for_drafts(earlier)), _solved(rig, None)) for _ in range(RUNS)]
