@@ -7,6 +7,8 @@ from support import data, scenes
 from support.command import bake, opened
 from support.kinematics import distance
 
+from ik_addon import api
+
 MANNEQUIN = "characters/quaternius/AnimationLibrary_Godot_Standard.gltf"
 
 
@@ -61,3 +63,13 @@ def test_feet_that_swing_between_the_rungs_of_a_ladder_keep_their_paths(tmp_path
     bpy.ops.ik_stack.restore_source()
     rig.ik_stack.live = False
     assert 0.005 < distance(after, scenes.joints(rig, frames)).max() < 0.12
+
+
+def test_a_foot_comes_out_of_a_slope_though_the_other_is_then_seen_to_drag():
+    bpy.ops.import_scene.gltf(filepath=str(data("characters/knight.glb")))
+    rig = next(each for each in bpy.data.objects if each.type == "ARMATURE")
+    rig.animation_data.use_nla, rig.animation_data.action = False, bpy.data.actions["Hit_B"]
+    frames = range(int(rig.animation_data.action.frame_range[1]) + 1)
+    scenes.box("Slope", y=(-3.0, 3.0)).rotation_euler.y = np.arctan(0.1)
+    api.bake(rig, api.Stack.of(api.FootPlant("Slope", parts="body")))
+    assert (scenes.skin(rig, frames) @ [0.1, 0, 1]).min() > -0.006
