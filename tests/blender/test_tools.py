@@ -131,7 +131,7 @@ def test_a_footprint_is_drawn_and_can_be_moved_and_turned():
     drawn = overlay.lines(rig)["planted"].reshape(-1, 3)
     assert np.allclose(np.ptp(drawn, axis=0), [0.09, 0.26, 0], atol=0.005)
     ops.move_footprint(index=0)
-    assert distance(scenes.soles(rig)["L"], before).max() < 0.005
+    assert distance(scenes.soles(rig)["L"], before).max() < 0.004
     bpy.context.object.location.x += 0.1
     bpy.context.object.rotation_euler.z += 0.3
     after = scenes.soles(rig)
@@ -162,7 +162,7 @@ def test_walk_along_follows_a_curve_and_can_be_done_again():
     hips = path_of(rig, "Hips")
     assert np.abs(distance(hips[:, :2]) - 1.97).max() < 0.06  # they lean inward
     assert distance(hips[[0, -1], :2], [[2, 0], [-2, 0]]).max() < 0.1
-    feet.assert_planted(scenes.soles(rig), scenes.level(0.1), within=0.008)
+    feet.assert_planted(scenes.soles(rig), scenes.level(0.1))
 
 
 def test_walk_along_runs_headless_on_a_real_cycle(tmp_path):
@@ -170,7 +170,7 @@ def test_walk_along_runs_headless_on_a_real_cycle(tmp_path):
     assert bake(data("characters/knight.glb"), *options, "--out", tmp_path / "out.blend") == 0
     toes = path_of(opened(tmp_path / "out.blend"), "toes.l")
     assert toes[0, 1] - toes[-1, 1] > 1.5
-    assert np.quantile(distance(np.diff(toes, axis=0)), 0.15) < 0.002
+    assert np.quantile(distance(np.diff(toes, axis=0)), 0.15) < 0.0016
 
 
 def test_moved_and_duplicated_entries_keep_their_keys():

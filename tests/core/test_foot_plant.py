@@ -48,8 +48,8 @@ def test_sliding_feet_end_up_still_on_the_ground(height, speed):
     pose = walker.walk(4.0, speed=speed)
     assert feet.slide(feet.soles(pose)) > 0.04
     solved, report = plant(pose, height)
-    feet.assert_planted(feet.soles(solved), height, within=0.009 if height is feet.stairs else 0.004)
-    assert report.before["slide"] > 0.04 > 0.008 > max(report.after[name] for name in ("slide", "float", "penetration"))
+    feet.assert_planted(feet.soles(solved), height)
+    assert report.before["slide"] > 0.04 > 0.005 > max(report.after[name] for name in ("slide", "float", "penetration"))
     assert not report.outcome.faults
 
     for side in "LR":
@@ -111,21 +111,21 @@ def test_on_stairs_a_foot_rests_level():
 def test_feet_tilt_with_a_slope_as_far_as_the_settings_say(settings, degrees):
     solved, _ = plant(walker.walk(3.0), feet.slope, heel_lift=0.0, **settings)
     flat = feet.standing("L", len(solved), early=0.15, late=0.3)
-    assert toes_up(feet.soles(solved)["L"])[flat] == pytest.approx(degrees, abs=1.1)
+    assert toes_up(feet.soles(solved)["L"])[flat] == pytest.approx(degrees, abs=0.8)
 
 
 def test_a_rig_that_the_user_already_lifted_is_not_lifted_twice():
     pose = walker.walk(4.0)
     lifted = raised(pose, feet.slope(0, pose.to_world[:, 1, 3]))
-    assert distance(*(heads(plant(each, feet.slope)[0], "Hips") for each in (pose, lifted))).max() < 0.02
+    assert distance(*(heads(plant(each, feet.slope)[0], "Hips") for each in (pose, lifted))).max() < 0.015
 
 
 def test_a_heel_that_may_lift_spares_the_pelvis_some_of_its_drop():
     pose = Pose.at_rest(walker.skeleton(), 30)
     lifted, flat = (plant(pose, lambda x, y: -0.06 * (x > 0), heel_lift=most)[0] for most in (0.6, 0.0))
-    assert heads(lifted, "Hips")[15, 2] > heads(flat, "Hips")[15, 2] + 0.004
+    assert heads(lifted, "Hips")[15, 2] > heads(flat, "Hips")[15, 2] + 0.01
     sole = feet.soles(lifted)["L"][15]
-    assert sole[0, 2] > -0.055  # the heel is up
+    assert sole[0, 2] > -0.045  # the heel is up
     assert sole[[8, 10], 2] == pytest.approx(-0.06, abs=0.003)  # and the toes lie flat
 
 
@@ -207,7 +207,7 @@ def steep(x, y):
 def test_the_end_of_a_keyed_climb_is_not_taken_for_a_jump(seconds):
     pose = walker.walk(seconds, speed=1.1)
     solved, _ = plant(raised(pose, steep(0, pose.to_world[:, 1, 3])), steep)
-    feet.assert_planted(feet.soles(solved), steep, within=0.007)
+    feet.assert_planted(feet.soles(solved), steep)
 
 
 def test_feet_stay_above_ground_that_climbs_on_after_the_last_stance():
@@ -247,7 +247,7 @@ def test_a_loop_still_closes():
     solved, _ = plant(walker.walk(walker.CYCLE, speed=1.15), feet.slope)
     joints = np.array(heads(solved, *solved.skeleton.names))
     assert distance(*np.moveaxis(joints[:, [0, -1]] - joints[:1, [0, -1]], 1, 0)).max() < 1e-4
-    feet.assert_planted(feet.soles(solved), feet.slope, within=0.006)
+    feet.assert_planted(feet.soles(solved), feet.slope)
 
 
 def test_a_reference_pose_on_the_first_frame_has_no_effect():
