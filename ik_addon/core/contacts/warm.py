@@ -19,6 +19,7 @@ from .planting import ClipAnalysis
 from .solve import write
 
 MOST_CHANGED = 0.25  # of a clip's frames: past that, a full solve is as quick
+STEPS = 2  # more would only follow what the full solve left unsettled, which is balanced for its own bearing points
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class WarmStart:
                 )
                 terms, start = [*asked.terms, Preload.of(before.mechanism, before.terms)], 0 * asked.start
                 free = around[take.frames[frames]] & asked.free
-                values = motion.solve(asked.mechanism, terms, start, tolerance, free).values
+                values = motion.solve(asked.mechanism, terms, start, tolerance, free, iterations=STEPS).values
                 write(asked.mechanism, values, np.flatnonzero(free), result, take.frames[frames[free]])
 
 

@@ -35,6 +35,7 @@ def solve(
     free: Bools | None = None,
     spacing: int = 1,
     unsettled: Bools | None = None,
+    iterations: int = MOST_ITERATIONS,
 ) -> Solution:
     """The correction that minimises the sum of the `terms`, until a step moves no joint by the `tolerance`.
 
@@ -47,7 +48,7 @@ def solve(
     damping, by_term = np.full(len(frames), DAMPING), defaultdict[str, Floats](lambda: np.zeros(len(frames)))
     costs, previous, stepped = np.zeros(len(frames)), values.copy(), np.zeros(len(frames), bool)
     ends, is_moving = list[int](), active.copy()
-    for iteration in range(MOST_ITERATIONS + 1):
+    for iteration in range(iterations + 1):
         if not active.any():
             break
         progress.report(1 - 0.7**iteration)
@@ -71,7 +72,7 @@ def solve(
         costs[at[kept]] = own.sum(0)[kept]
         for name in {name for name, _ in linearized}:
             by_term[name][at[kept]] = own[[each == name for each, _ in linearized]].sum(0)[kept]
-        if iteration == MOST_ITERATIONS:
+        if iteration == iterations:
             values[refused] = previous[refused]
             break
 
