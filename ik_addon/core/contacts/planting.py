@@ -227,9 +227,9 @@ def mended(
 
 
 def _is_better(result: ClipAnalysis, best: ClipAnalysis, is_planned: Callable[[Finding], bool], leeway: float) -> bool:
-    # To come out of the ground is enough, even if the clip's own slides show only now that its feet are down.
+    # To come far out of the ground is enough, even if the clip's own slides show only now that its feet are down.
     was_sunk, is_sunk = (each.excess(lambda finding: finding.kind == PENETRATION) for each in (best, result))
-    if is_sunk < was_sunk / 2 - leeway * tol.LEAST_GAIN:
+    if is_sunk < was_sunk / 2 - 2 * leeway * tol.LEAST_GAIN:
         return True
     before, after = (len(each.mendable.faults) for each in (best, result))
     needed = leeway * max(tol.LEAST_GAIN, tol.GAIN * result.excess(is_planned), tol.GAIN / 3 * result.excess())
