@@ -223,3 +223,10 @@ def test_noisy_feet_that_wander_together_do_not_change_their_stance():
     ankles = heads(pose, "Foot.L", "Foot.R") + random.normal(0, 0.002, (2, len(pose), 3)) * [1, 1, 0]
     pose = Stack.of(TwoBone("Foot.L", ankles[0]), TwoBone("Foot.R", ankles[1])).solve(pose)[0]
     assert np.ptp(heads(bodies.plant(pose)[0], "Toe.L")[:, 0]) < 0.01
+
+
+def test_a_foot_that_jumps_a_little_in_one_frame_is_held():
+    pose = faults.stand(3.0)
+    pose = faults.with_feet(pose, pose, (faults.seconds_of(pose, 30) > 1.5) * np.array([0.04, 0, 0.014]))
+    sole = feet.soles(bodies.plant(pose)[0])["L"]
+    assert distance(np.ptp(sole.mean(1), axis=0)) < 0.015

@@ -57,7 +57,9 @@ def least_heights(plan: Plan, detector: Detector, foot: int, path: Floats) -> Fl
         seconds = (run.stop - run.start) * survey.step
         is_step = holds[run, :feet].mean(0).max() > 0.25 or lifts[run].max() > tol.LOW_FOOT * leg
         is_cut = run.start == 0 or run.stop == len(path)  # so the other foot's stance may be too short to be found
-        if (is_step or seconds < (tol.SWING if is_cut else tol.SHORTEST * 1.5)) and median(speeds[run]) > 1:  # or a hop
+        is_hop = seconds < (tol.SWING if is_cut else tol.SHORTEST * 1.5)
+        # A brief step takes its time to lift and to land, so most of it is slow.
+        if (is_step or is_hop) and (speeds[run].max() if seconds < tol.SWING else median(speeds[run])) > 1:
             gone = np.cumsum(np.append(travel[run.start - 1] if run.start else np.inf, travel[run]))[:-1]
             left = np.cumsum(travel[run][::-1])[::-1] + (np.inf if run.stop == len(path) else 0.0)
             heights[run] = np.minimum(gone, left) / 2

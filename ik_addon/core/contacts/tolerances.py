@@ -75,7 +75,7 @@ TREAD_GAP, OBSTACLE, SHIFT = 0.014, 0.024, 0.17  # σ: air under the sole, groun
 STEP_UP = 0.7  # leg lengths: anything higher above the surface being walked on is overhead, not an obstacle
 NEAR = 0.12  # sizes: a part further from the ground is not solved for
 CLEAR = 0.005  # sizes that points keep from a wall: a toe that grazes a riser is a stair deep in it
-GIVE = 0.002  # sizes that flesh stays in the ground where the clip has it there
+GIVE = 0.0015  # sizes that flesh stays in the ground where the clip has it there
 RECALL = 0.05  # sizes that a point moves before a wall or an edge that it has hit is forgotten
 
 # The solve
