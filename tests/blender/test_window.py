@@ -191,7 +191,7 @@ def test_a_click_on_a_footprint_or_a_drag_of_a_bar_does_not_wait_for_the_solve()
     run_timer()
     assert contacts.bars(rig)[1].last == bar.last + 2
     corners = scenes.soles(rig)[bar.part[-1]][int(bar.first) + 8]
-    assert distance([*corners.mean(0)[:2], corners[:, 2].min()], handle.location) < 0.015
+    assert distance([*corners.mean(0)[:2], corners[:, 2].min()], handle.location) < 0.011
 
 
 def test_a_setting_that_changes_in_playback_starts_the_timer():
